@@ -1,0 +1,50 @@
+"""The command line. A command's module imports its logic only when it runs, so --help is quick."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from tritongen import __version__
+from tritongen.errors import InputError, TritongenError
+from tritongen.results import printable
+
+_COMMANDS = ("render", "check", "build", "serve", "smoke", "stack")
+
+
+class _Tritongen(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except TritongenError as error:
+            failure = error
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            failure = InputError(f"{place}{error.strerror or error}")
+        click.echo(printable(f"error: {failure.message}"), err=True)
+        if failure.fix:
+            click.echo(printable(f"  fix: {failure.fix}"), err=True)
+        sys.exit(failure.exit_status)
+
+
+@click.group(cls=_Tritongen, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="tritongen")
+def main() -> None:
+    """Put TensorRT-LLM engines behind Triton Inference Server, and prove that they answer.
+
+    Exit status: 0 fine, 1 the thing under test is faulty, 2 wrong usage or unreadable input.
+    """

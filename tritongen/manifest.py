@@ -1,0 +1,101 @@
+"""The record in a rendered repository: what it was made from, and which files are tritongen's."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from tritongen.documents import read_json
+from tritongen.errors import InputError
+from tritongen.trtllm.engine import Build, Engine
+from tritongen.trtllm.releases import Release
+
+FILE_NAME = "tritongen.json"
+FORMAT_VERSION = 1
+
+Runtime = Literal["engine", "pytorch"]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    name: str
+    """Empty for the deployment that owns the plain model names."""
+    runtime: Runtime
+    trtllm: str
+    weights: str
+    """A Hugging Face id, or an absolute folder."""
+    revision: str | None
+    engine: Engine
+    """As read, or as planned from the Hugging Face config where `engine_source` is None."""
+    engine_source: str | None
+    """The folder that was read, on the machine that rendered."""
+    engine_path: str | None
+    """Where the server sees the engine. None on PyTorch, and for a rehearsal-only deployment."""
+    streaming: bool
+    settings: Mapping[str, str]
+    """The user's `--set` values."""
+    models: Mapping[str, str]
+    """Model names by role: ensemble, preprocessing, engine, postprocessing and bls."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """SHA-256 by path within the repository."""
+
+    @property
+    def release(self) -> Release:
+        return Release.parse(self.trtllm)
+
+    @property
+    def rehearsal_only(self) -> bool:
+        return self.runtime == "engine" and self.engine_path is None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    deployments: tuple[Deployment, ...] = ()
+    shared_files: Mapping[str, str] = field(default_factory=dict)
+    """Files that serve all deployments, such as requirements.txt."""
+
+    @property
+    def files(self) -> dict[str, str]:
+        owned = (item for deployment in self.deployments for item in deployment.files.items())
+        return {**self.shared_files, **dict(owned)}
+
+    def serving(self, engine_model: str) -> Deployment | None:
+        """The deployment whose engine is the model of this name."""
+        return next((d for d in self.deployments if d.models["engine"] == engine_model), None)
+
+    def to_bytes(self) -> bytes:
+        document = {"version": FORMAT_VERSION, **asdict(self)}
+        return (json.dumps(document, indent=2, sort_keys=True) + "\n").encode()
+
+
+def read_manifest(repository: Path) -> Manifest | None:
+    """None for a repository that tritongen did not render."""
+    path = repository / FILE_NAME
+    if not path.is_file():
+        return None
+    document = read_json(path)
+    version = document.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}", "upgrade tritongen.")
+    try:
+        deployments = tuple(_deployment(entry) for entry in document["deployments"])
+        manifest = Manifest(deployments, document["shared_files"])
+        for name in manifest.files:
+            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+                raise ValueError(f"{name} lies outside the repository")
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged ({type(error).__name__}: {error})",
+            "restore it, or delete it and render again with --force.",
+        ) from error
+    return manifest
+
+
+def _deployment(entry: Mapping[str, Any]) -> Deployment:
+    decoder, encoder = entry["engine"]["decoder"], entry["engine"]["encoder"]
+    engine = Engine(Build(**decoder), encoder and Build(**encoder))
+    deployment = Deployment(**{**entry, "engine": engine})
+    if "engine" not in deployment.models:
+        raise KeyError("models.engine")
+    return deployment
