@@ -1,0 +1,1 @@
+"""Rules: pure functions from a typed subject to findings. `rules.RULES` lists them all."""

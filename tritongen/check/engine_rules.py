@@ -1,0 +1,253 @@
+"""Rules for what `trtllm-build` wrote: one folder, or an encoder and a decoder together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tritongen.check.findings import Problem, rule
+from tritongen.check.ranks import RankFile, Ranks
+from tritongen.trtllm.checkpoint import Model
+from tritongen.trtllm.engine import Build
+from tritongen.trtllm.folders import Kind
+from tritongen.trtllm.gpus import Gpu
+from tritongen.trtllm.releases import FIRST_WITH_WHISPER, NEWEST_KNOWN, Release
+from tritongen.trtllm.tensorrt import tensorrt_of
+
+_DEFAULT_KV_FRACTION = 0.9
+
+
+@dataclass(frozen=True)
+class Built:
+    path: Path
+    """Its config.json."""
+    build: Build
+    model: Model
+    ranks: Ranks
+    built_on: Gpu | None
+    serving_release: Release | None
+    gpu: Gpu | None
+
+    @property
+    def release(self) -> Release:
+        return Release.parse(self.build.version)
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Pair:
+    path: Path
+    encoder: Build | None
+    decoder: Build | None
+    absent: tuple[str, ...]
+
+
+@rule("legacy-engine", "warning", "runtime source", "up to 0.10")
+def legacy_engine(folder: Folder) -> Iterator[Problem]:
+    """The engine comes from a per-model `build.py`. It records no release and is not checked."""
+    if folder.kind is Kind.LEGACY_ENGINE:
+        yield Problem(
+            "This engine comes from a per-model build.py and records no release, so it went "
+            "unchecked. It loads only in the TensorRT that built it.",
+            "convert the model and build it with trtllm-build from TensorRT-LLM 0.12 to 1.2.",
+        )
+
+
+@rule("engine-header", "warning", "one real TensorRT 10 plan; TensorRT #3073")
+def engine_header(built: Built) -> Iterator[Problem]:
+    """A rank file does not start like a TensorRT plan, or is shorter than its header says. The
+    format is undocumented."""
+    for file in built.ranks.present:
+        if file.has_content and (oddity := _header_oddity(file)):
+            yield Problem(
+                f"The file {oddity}. The format is undocumented, so this sign is unverified.",
+                "compare its checksum with the original's, or build it again.",
+                path=file.path,
+            )
+
+
+def _header_oddity(file: RankFile) -> str | None:
+    if not file.head.startswith(b"ftrt"):
+        return f"starts with {file.head[:4]!r}, where a TensorRT plan has b'ftrt'"
+    stated = int.from_bytes(file.head[16:24], "little")
+    if file.size < stated < 2**42:
+        return f"has {file.size} bytes and its header says {stated}, as if a copy was cut short"
+    return None
+
+
+@rule("engine-without-inflight-batching", "error", "runtime source; TensorRT-LLM #89")
+def engine_without_inflight_batching(built: Built) -> Iterator[Problem]:
+    """The engine lacks the GPT attention plugin, packed input or a paged KV cache, all of which
+    in-flight batching needs."""
+    build = built.build
+    # Encoders do not generate, and Mamba has a plugin and a paged state of its own.
+    if build.batches_in_flight or built.model.is_encoder or "Mamba" in build.architecture:
+        return
+    needs = (
+        ("gpt_attention_plugin", "auto", build.gpt_attention_plugin),
+        ("remove_input_padding", "enable", build.remove_input_padding),
+        ("paged_kv_cache", "enable", build.kv_cache_type != "continuous"),
+    )
+    lacking = {key: wanted for key, wanted, has in needs if not has}
+    flags = " ".join(f"--{key} {wanted}" for key, wanted in lacking.items())
+    yield Problem(
+        f"The engine was built without {' and '.join(lacking)}. The backend refuses to load it "
+        "for in-flight batching.",
+        f"build again with {flags}, or with trtllm-build's defaults.",
+        next(iter(lacking)),
+    )
+
+
+@rule("engine-release-mismatch", "error", "Triton's compatibility table; tensorrtllm_backend #531")
+def engine_release_mismatch(built: Built) -> Iterator[Problem]:
+    """The engine was built by another release than the one in `--trtllm`. A warning where the two
+    may share a TensorRT."""
+    ours, theirs = built.release, built.serving_release
+    if theirs is None or ours.version.public == theirs.version.public or ours == theirs:
+        return
+    builder, server = tensorrt_of(ours), tensorrt_of(theirs)
+    differs = bool(builder and server) and builder.isdisjoint(server)
+    yield Problem(
+        f"version is {ours}, but the server has TensorRT-LLM {theirs}. "
+        + (
+            "Their TensorRT versions differ, so the engine will not deserialise."
+            if differs
+            else "They may share a TensorRT, but whether the engine loads is unverified."
+        ),
+        f"build the engine again with {theirs}"
+        + (f", or serve it with {ours.image}." if ours.image else "."),
+        "version",
+        certain=differs,
+    )
+
+
+@rule("engine-without-image", "warning", "Triton's compatibility table")
+def engine_without_image(built: Built) -> Iterator[Problem]:
+    """No Triton image that tritongen knows ships the version that built the engine."""
+    # Whoever names the serving release has a server already.
+    if built.release.image is None and built.serving_release is None:
+        yield Problem(
+            f"version is {built.release}, which no Triton image known to tritongen ships. An "
+            "engine needs the TensorRT-LLM and TensorRT that built it.",
+            "build the engine inside the image that will serve it, such as "
+            f"{Release.parse(NEWEST_KNOWN).image}, or make an image with this version.",
+            "version",
+        )
+
+
+@rule("whisper-release-too-old", "error", "backend source", "before 0.15")
+def whisper_release_too_old(built: Built) -> Iterator[Problem]:
+    """A Whisper engine is from a release whose Triton backend takes no audio features."""
+    if built.model.is_whisper_encoder and built.release.series < FIRST_WITH_WHISPER:
+        yield Problem(
+            f"version is {built.release}. The tensorrtllm backend takes audio features from 0.15.",
+            "build the encoder and the decoder again with TensorRT-LLM 0.15 or later.",
+            "version",
+        )
+
+
+@rule("awq-fp8-kv-cache-paged-fmha", "warning", "TensorRT-LLM #9253", "seen in 1.2.0rc1")
+def awq_fp8_kv_cache_paged_fmha(built: Built) -> Iterator[Problem]:
+    """AWQ weights, an FP8 KV cache and paged context FMHA together have failed at run time."""
+    build = built.build
+    awq = (build.quant_algo or "").endswith("_AWQ")
+    if awq and build.kv_cache_quant_algo == "FP8" and build.use_paged_context_fmha:
+        yield Problem(
+            f"use_paged_context_fmha is on, with {build.quant_algo} weights and an FP8 KV cache. "
+            "Such an engine has failed with `FMHA kernels not found`; the cause is unverified.",
+            "if requests fail so, build again with --use_paged_context_fmha disable.",
+            "use_paged_context_fmha",
+        )
+
+
+@rule("engine-built-for-other-gpu", "warning", "TensorRT-LLM #3031", "0.9 to at least 0.17")
+def engine_built_for_other_gpu(built: Built) -> Iterator[Problem]:
+    """The config names a build GPU of another architecture than the one in `--gpu`."""
+    if built.gpu and built.built_on and built.gpu.sm != built.built_on.sm:
+        yield Problem(
+            f"cluster_key suggests a build on {built.built_on}, and the GPU is {built.gpu}. An "
+            "engine runs only on the architecture that built it. The key is only a hint.",
+            "build the engine on the kind of GPU that will serve it.",
+            "cluster_key",
+        )
+
+
+@rule("gpu-memory", "error", "KV cache manager source; tensorrtllm_backend #366")
+def gpu_memory(built: Built) -> Iterator[Problem]:
+    """The engine file is larger than the memory of the GPU in `--gpu`. A warning where, by an
+    estimate, what is left cannot hold the KV cache of one full sequence."""
+    build, gpu = built.build, built.gpu
+    if gpu is None or gpu.memory is None or build.weight_streaming:
+        return
+    weights = max((file.size for file in built.ranks.present), default=0)
+    if weights > gpu.memory:
+        yield Problem(
+            f"A rank file has {_gib(weights)}, and {gpu} has {_gib(gpu.memory)}.",
+            "split the model with a larger --tp_size, quantise it, or use a larger GPU.",
+        )
+        return
+    if built.model.is_encoder or build.kv_cache_type == "disabled":
+        return
+    room = int((gpu.memory - weights) * _DEFAULT_KV_FRACTION)
+    per_token = built.model.kv_bytes_per_token
+    if per_token * build.max_seq_len > room:
+        yield Problem(
+            f"max_seq_len is {build.max_seq_len}: one such sequence takes "
+            f"{_gib(per_token * build.max_seq_len)} of KV cache. By an estimate that ignores "
+            f"activations, {gpu} has {_gib(room)} for it, or {room // per_token} tokens.",
+            "build with a smaller --max_seq_len, a larger --tp_size or a quantised KV cache.",
+            "max_seq_len",
+            certain=False,
+        )
+
+
+def _gib(size: int) -> str:
+    return f"{size / 2**30:.1f} GiB"
+
+
+@rule("encoder-decoder-mismatch", "error", "the folder's layout")
+def encoder_decoder_mismatch(pair: Pair) -> Iterator[Problem]:
+    """One of `encoder/` and `decoder/` is missing, they are swapped, or they do not belong
+    together."""
+    for half in pair.absent:
+        yield Problem(
+            f"There is no {half}/ folder. An encoder-decoder model needs both halves.",
+            f"build the {half} with --output_dir {pair.path / half}.",
+        )
+    encoder, decoder = pair.encoder, pair.decoder
+    if encoder is None or decoder is None:
+        return
+    if encoder.architecture == "DecoderModel" or "Encoder" in decoder.architecture:
+        yield Problem(
+            f"encoder/ holds a {encoder.architecture} and decoder/ a {decoder.architecture}.",
+            "give each build its own --checkpoint_dir and --output_dir.",
+            "architecture",
+        )
+        return
+    for key in ("version", "dtype", "hidden_size"):
+        ours, theirs = getattr(encoder, key), getattr(decoder, key)
+        if ours != theirs:
+            yield Problem(
+                f"{key} is {ours} in the encoder and {theirs} in the decoder, as if they came "
+                "from different builds. Whether they work together is unverified.",
+                "convert and build both halves from one model, with one release.",
+                key,
+                certain=False,
+            )
+
+
+BUILT_RULES = (
+    engine_header,
+    engine_without_inflight_batching,
+    engine_release_mismatch,
+    engine_without_image,
+    whisper_release_too_old,
+    awq_fp8_kv_cache_paged_fmha,
+    engine_built_for_other_gpu,
+    gpu_memory,
+)
+RULES = (legacy_engine, *BUILT_RULES, encoder_decoder_mismatch)

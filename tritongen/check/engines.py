@@ -1,0 +1,94 @@
+"""Reading an engine folder for its rules."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tritongen.check import models, ranks, whisper
+from tritongen.check.engine_rules import (
+    BUILT_RULES,
+    Built,
+    Folder,
+    Pair,
+    encoder_decoder_mismatch,
+    legacy_engine,
+)
+from tritongen.check.findings import Finding, apply, guarded
+from tritongen.documents import read_json
+from tritongen.errors import InputError
+from tritongen.trtllm.checkpoint import model_from
+from tritongen.trtllm.engine import Build, Fields, read_build, read_engine
+from tritongen.trtllm.folders import Kind, kind_of
+from tritongen.trtllm.gpus import Gpu, find_gpu
+from tritongen.trtllm.releases import Release
+
+
+def check_engine(
+    folder: Path, release: Release | None = None, gpu: Gpu | None = None
+) -> list[Finding]:
+    """For an engine folder, or one with encoder/ and decoder/. `release` is the server's."""
+
+    def check() -> list[Finding]:
+        if kind_of(folder) is Kind.ENCODER_DECODER:
+            return check_pair(folder / "encoder", folder / "decoder", release, gpu)
+        return _check_one(folder, release, gpu)
+
+    return guarded(folder, check)
+
+
+def check_pair(
+    encoder: Path, decoder: Path, release: Release | None, gpu: Gpu | None
+) -> list[Finding]:
+    halves = {"encoder": encoder, "decoder": decoder}
+    absent = tuple(name for name, half in halves.items() if not half.is_dir())
+    pair = Pair(decoder.parent, _build_if_any(encoder), _build_if_any(decoder), absent)
+    hears = pair.encoder is not None and pair.encoder.architecture == "WhisperEncoder"
+    findings = encoder_decoder_mismatch.check(pair)
+    if "encoder" not in absent:
+        findings += guarded(encoder, lambda: _check_one(encoder, release, gpu))
+    if "decoder" not in absent:
+        findings += guarded(decoder, lambda: _check_one(decoder, release, gpu, hears))
+    return findings
+
+
+def describe_engine(folder: Path) -> str:
+    try:
+        engine = read_engine(folder)
+    except InputError:
+        return "an engine"
+    name = "Whisper" if engine.family == "whisper" else engine.decoder.architecture
+    image = f", for {engine.release.image}" if engine.release.image else ""
+    return f"a {name} engine from TensorRT-LLM {engine.release}{image}"
+
+
+def _build_if_any(folder: Path) -> Build | None:
+    """Why there is none is reported when the half itself is checked."""
+    try:
+        return read_build(folder)
+    except InputError:
+        return None
+
+
+def _check_one(
+    folder: Path, release: Release | None, gpu: Gpu | None, after_whisper_encoder: bool = False
+) -> list[Finding]:
+    if legacy := legacy_engine.check(Folder(folder, kind_of(folder))):
+        return legacy
+    build = read_build(folder)
+    config = folder / "config.json"
+    fields = Fields(config, read_json(config))
+    model = model_from(fields.section("pretrained_config"))
+    if after_whisper_encoder:
+        model = replace(model, model_type="whisper")
+    cluster = fields.section("build_config").section("auto_parallel_config")
+    built_on = find_gpu(cluster.get("cluster_key", str) or "")
+    files = ranks.read_ranks(folder, ".engine", build.world_size)
+    built = Built(config, build, model, files, built_on, release, gpu)
+    findings = [
+        *apply(ranks.RULES, files),
+        *apply(models.RULES, models.Target(config, model, release or built.release, gpu)),
+        *apply(BUILT_RULES, built),
+    ]
+    if built.release.series >= whisper.FRAMES_SINCE:
+        limits = {key: getattr(build, key) for key in whisper.LIMITS}
+        findings += apply(whisper.RULES, whisper.Lengths(config, model, limits))
+    return findings

@@ -1,0 +1,93 @@
+"""Rules for the one file a rank that an engine or a checkpoint holds beside its config."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tritongen.check.findings import Problem, rule
+from tritongen.documents import LFS_POINTER
+from tritongen.errors import InputError
+
+MAX_RANKS = 4096
+
+
+@dataclass(frozen=True)
+class RankFile:
+    path: Path
+    size: int
+    head: bytes
+
+    @property
+    def has_content(self) -> bool:
+        return self.size > 0 and not self.head.startswith(LFS_POINTER)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    path: Path
+    present: tuple[RankFile, ...]
+    missing: tuple[str, ...]
+    only_config: bool
+
+
+def read_ranks(folder: Path, suffix: str, count: int) -> Ranks:
+    if count > MAX_RANKS:
+        raise InputError(f"{folder}: {count} ranks are more than the limit of {MAX_RANKS}")
+    paths = [folder / f"rank{rank}{suffix}" for rank in range(count)]
+    visible = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
+    return Ranks(
+        folder,
+        tuple(_read_rank(path) for path in paths if path.is_file()),
+        tuple(path.name for path in paths if not path.is_file()),
+        only_config=visible == {"config.json"},
+    )
+
+
+def _read_rank(path: Path) -> RankFile:
+    with path.open("rb") as file:
+        return RankFile(path, path.stat().st_size, file.read(32))
+
+
+@rule("config-only", "warning", "the folder's layout")
+def config_only(ranks: Ranks) -> Iterator[Problem]:
+    """The folder holds nothing but `config.json`, so its weights were not checked."""
+    if ranks.only_config:
+        yield Problem(
+            f"The folder holds only config.json, so {_listed(ranks.missing)} went unchecked.",
+            "nothing, if the full folder is elsewhere: run `tritongen check` on it there.",
+        )
+
+
+@rule("rank-file-missing", "error", "builder source; TensorRT-LLM #1038")
+def rank_file_missing(ranks: Ranks) -> Iterator[Problem]:
+    """A rank's `.engine` or `.safetensors` file is missing or empty."""
+    fix = "copy the whole folder again. If the step that wrote it failed, run that again."
+    if ranks.missing and not ranks.only_config:
+        count = len(ranks.missing) + len(ranks.present)
+        yield Problem(
+            f"Missing: {_listed(ranks.missing)}. config.json's mapping needs {count} rank "
+            f"file{'s' * (count > 1)}.",
+            fix,
+        )
+    for file in ranks.present:
+        if file.size == 0:
+            yield Problem("The file is empty.", fix, path=file.path)
+
+
+@rule("git-lfs-pointer", "error", "the file's first bytes")
+def git_lfs_pointer(ranks: Ranks) -> Iterator[Problem]:
+    """A rank file is a Git LFS pointer, not the file itself."""
+    for file in ranks.present:
+        if file.head.startswith(LFS_POINTER):
+            yield Problem(
+                f"This is a Git LFS pointer of {file.size} bytes, not the file itself.",
+                "run `git lfs install && git lfs pull`.",
+                path=file.path,
+            )
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+RULES = (config_only, rank_file_missing, git_lfs_pointer)

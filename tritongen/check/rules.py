@@ -1,0 +1,16 @@
+"""Every rule, by the section of the reference that lists it and by id."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tritongen.check import engine_rules, logs, models, ranks, whisper
+from tritongen.check.findings import Rule, unreadable_input
+from tritongen.check.logs.signature import Signature
+
+SECTIONS: Mapping[str, Sequence[Rule[Any] | Signature]] = {
+    "Any input": (unreadable_input,),
+    "Engines and checkpoints": (*ranks.RULES, *models.RULES, *whisper.RULES),
+    "Engines": engine_rules.RULES,
+    "Logs": logs.SIGNATURES,
+}
+RULES = {rule.id: rule for rules in SECTIONS.values() for rule in rules}

@@ -1,0 +1,95 @@
+"""GPUs by name: their compute capability (SM) and memory."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+
+from tritongen.errors import InputError, nearest
+
+# SM and GB. A card that is sold in several sizes has its largest, so that nothing which could
+# fit is refused. A size in the name, as in A100-SXM4-40GB, takes precedence.
+_CARDS = {
+    "V100": (70, 32),
+    "T4": (75, 16),
+    "A100": (80, 80),
+    "A800": (80, 80),
+    "A30": (80, 24),
+    "A10": (86, 24),
+    "A10G": (86, 24),
+    "A40": (86, 48),
+    "A6000": (86, 48),
+    "RTX-3090": (86, 24),
+    "L4": (89, 24),
+    "L20": (89, 48),
+    "L40": (89, 48),
+    "L40S": (89, 48),
+    "RTX-4090": (89, 24),
+    "RTX-6000-ADA": (89, 48),
+    "H20": (90, 141),
+    "H100": (90, 80),
+    "H100-NVL": (90, 94),
+    "H800": (90, 80),
+    "H200": (90, 141),
+    "GH200": (90, 144),
+    "B200": (100, 192),
+    "GB200": (100, 192),
+    "B300": (103, 288),
+    "RTX-5090": (120, 32),
+    "RTX-PRO-6000": (120, 96),
+}
+_SM = re.compile(r"(?:SM-?)?([5-9]|1[0-9])\.?([0-9])A?")
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    sm: int
+    memory: int | None = None
+    """In bytes. Unknown where only an SM was given."""
+
+    def __str__(self) -> str:
+        return f"{self.name} (SM {self.sm})" if self.name else f"SM {self.sm}"
+
+
+def find_gpu(text: str) -> Gpu | None:
+    """From a name as people and nvidia-smi write it, or from an SM such as 90, 9.0 or sm_90."""
+    name = re.sub(r"[\s_-]+", "-", text.strip().upper())
+    if sm := _SM.fullmatch(name):
+        return Gpu("", int(sm[1] + sm[2]))
+    for card in sorted(_CARDS, key=len, reverse=True):
+        if re.search(rf"(?<![A-Z0-9]){card.replace('-', '-?')}(?![A-Z0-9])", name):
+            size = re.search(r"-([0-9]{1,3})-?GB?\b", name)
+            gigabytes = int(size[1]) if size else _CARDS[card][1]
+            return Gpu(card, _CARDS[card][0], gigabytes * 2**30)
+    return None
+
+
+def parse_gpu(text: str) -> Gpu:
+    if gpu := find_gpu(text):
+        return gpu
+    close = nearest(text.upper(), _CARDS, cutoff=0.7)
+    raise InputError(
+        f"{text!r} is not a GPU that tritongen knows",
+        (f"did you mean {close}? Or " if close else "")
+        + f"give its compute capability, such as 90, or one of {', '.join(_CARDS)}.",
+    )
+
+
+def installed_gpu() -> Gpu | None:
+    """The first GPU that a build on this machine would see, if nvidia-smi can tell."""
+    device = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    query = ["--query-gpu=name,compute_cap,memory.total", "--format=csv,noheader,nounits"]
+    try:
+        answer = subprocess.run(
+            ["nvidia-smi", *query, f"--id={device}"],
+            capture_output=True,
+            text=True,
+            timeout=20,
+            check=True,
+        )
+        name, capability, mebibytes = (part.strip() for part in answer.stdout.split(","))
+        memory = int(mebibytes) * 2**20 if mebibytes.isdecimal() else None
+        return Gpu(name, int(capability.replace(".", "")), memory)
+    except (OSError, subprocess.SubprocessError, ValueError):
+        return None
