@@ -1,0 +1,1 @@
+"""The `tensorrt_llm` model's tensor contract, over anything that produces tokens."""

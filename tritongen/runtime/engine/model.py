@@ -1,0 +1,68 @@
+"""A `tensorrt_llm` model on Triton's Python backend: requests, `stop` and cancellation."""
+
+from functools import partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+from ..inputs import RequestError, Tensors
+from ..settings import Contract
+from ..triton import OpenReplies, Reply, tensors_of
+from .jobs import known_inputs, read_jobs
+from .producer import Cancel, Producer, Progress
+from .responses import Responder
+
+
+class EngineModel:
+    def open(self, args: dict[str, str]) -> tuple[Contract, Producer]:
+        raise NotImplementedError
+
+    def initialize(self, args: dict[str, str]) -> None:
+        self._contract, self._producer = self.open(args)
+        self._replies = OpenReplies()
+        self._by_id: WeakValueDictionary[str, Reply] = WeakValueDictionary()
+
+    def execute(self, requests: list[Any]) -> None:
+        for request in requests:
+            reply = self._replies.open(request)
+            try:
+                tensors = known_inputs(tensors_of(request), self._contract)
+                if "stop" in tensors and tensors["stop"].any():
+                    self._stop(request.request_id(), reply)
+                else:
+                    self._start(request.request_id(), tensors, reply)
+            except Exception as error:
+                reply.fail(error)
+
+    def finalize(self) -> None:
+        self._replies.close()
+        self._producer.close()
+
+    def _start(self, request_id: str, tensors: Tensors, reply: Reply) -> None:
+        jobs = read_jobs(tensors, self._contract)
+        responders = [Responder(job, tensors, row, self._contract) for row, job in enumerate(jobs)]
+        reply.parts = sum(job.responders for job in jobs)
+        cancels: list[Cancel] = []
+        reply.abandon = partial(_cancel_all, cancels)
+        if request_id:
+            self._by_id[request_id] = reply
+        for job, responder in zip(jobs, responders, strict=True):
+            cancels.append(self._producer.start(job, partial(_forward, responder, reply)))
+
+    def _stop(self, request_id: str, reply: Reply) -> None:
+        if not request_id:
+            raise RequestError("Cannot send stop request without specifying a request_id")
+        if running := self._by_id.get(request_id):
+            running.abandon()
+        reply.send({}, ends_part=True)
+
+
+def _cancel_all(cancels: list[Cancel]) -> None:
+    for cancel in cancels:
+        cancel()
+
+
+def _forward(responder: Responder, reply: Reply, event: Progress | Exception) -> None:
+    if isinstance(event, Exception):
+        reply.fail(event)
+    elif (tensors := responder.tensors(event)) is not None:
+        reply.send(tensors, ends_part=event.done)

@@ -1,0 +1,81 @@
+"""A job's progress, as the tensors that the `tensorrtllm` backend sends."""
+
+import time
+
+import numpy as np
+
+from ..inputs import Array, Tensors, batch_size, column, padded, scalar
+from ..settings import Contract
+from .producer import Job, Progress
+
+_STAND_INS = {
+    "cum_log_probs": (1, 1),
+    "output_log_probs": (1, 1, 1),
+    "context_logits": (1, 1, 1),
+    "generation_logits": (1, 1, 1, 1),
+}
+
+
+class Responder:
+    def __init__(self, job: Job, request: Tensors, row: int, contract: Contract) -> None:
+        self._job = job
+        self._contract = contract
+        self._sent = [0] * job.responders
+        excluded = scalar(request, "exclude_input_in_output", row, not contract.echoes)
+        self._echo = [] if excluded or job.streaming else job.prompt
+        self._counts_output = scalar(request, "return_num_output_tokens", row)
+        self._times = scalar(request, "return_perf_metrics", row)
+        self._constant: Tensors = {}
+        if contract.sends_stand_ins:
+            self._constant = {name: np.zeros(s, np.float32) for name, s in _STAND_INS.items()}
+        if contract.sends_stand_ins or batch_size(request) > 1:
+            self._constant["batch_index"] = column([row])
+        if scalar(request, "return_num_input_tokens", row):
+            source = job.prompt if job.encoder_input is None else job.encoder_input
+            self._constant["num_input_tokens"] = column([len(source)])
+        if self._times:
+            self._constant["arrival_time_ns"] = _now()
+
+    def tensors(self, progress: Progress) -> Tensors | None:
+        """None while there is nothing to send."""
+        job, beams = self._job, progress.beams
+        if self._times:
+            self._constant.setdefault("first_token_time_ns", _now())
+            self._constant["last_token_time_ns"] = _now()
+        if not (job.streaming or progress.done):
+            return None
+        # One beam streams what is new. Several repeat everything, since earlier tokens can change.
+        start = self._sent[progress.sequence] if job.beam_width == 1 else 0
+        self._sent[progress.sequence] = len(beams[0].tokens)
+        rows = [self._echo + beam.tokens[start:] for beam in beams]
+        tensors = {
+            **self._constant,
+            "output_ids": padded(rows, -1)[np.newaxis],
+            "sequence_length": np.array([list(map(len, rows))], np.int32),
+        }
+        if job.responders > 1 or self._contract.always_sends_sequence_index:
+            tensors["sequence_index"] = column([progress.sequence])
+        if self._counts_output:
+            tensors["num_output_tokens"] = column([sum(map(len, rows))])
+        if job.wants_log_probs:
+            log_probs = [beam.log_probs for beam in beams]
+            tensors["cum_log_probs"] = np.array([list(map(sum, log_probs))], np.float32)
+            tensors["output_log_probs"] = padded(log_probs, -1, np.float32)[np.newaxis]
+        return tensors | self._logits(progress, start)
+
+    def _logits(self, progress: Progress, start: int) -> Tensors:
+        dtype, tensors = self._contract.logits_dtype, {}
+        if progress.context_logits is not None and not start:
+            tensors["context_logits"] = progress.context_logits[np.newaxis].astype(dtype)
+        if self._job.wants_generation_logits:
+            steps = [beam.logits[start:] for beam in progress.beams]
+            shape = (1, len(steps), max(map(len, steps)), self._contract.vocab_size)
+            table = tensors["generation_logits"] = np.zeros(shape, dtype)
+            for beam, logits in enumerate(steps):
+                for step, values in enumerate(logits):
+                    table[0, beam, step, : len(values)] = values[: shape[-1]]
+        return tensors
+
+
+def _now() -> Array:
+    return column([time.monotonic_ns()], np.int64)

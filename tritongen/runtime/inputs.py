@@ -1,0 +1,66 @@
+"""Reading values out of a request's tensors, whose first dimension is the batch."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Tensors = dict[str, Array]
+
+
+class RequestError(ValueError):
+    """This request is wrong. Its neighbours are not."""
+
+
+def batch_size(tensors: Tensors) -> int:
+    return len(next(iter(tensors.values())))
+
+
+def scalar(tensors: Tensors, name: str, row: int, default: Any = None) -> Any:
+    if name not in tensors:
+        return default
+    values = tensors[name][row : row + 1]
+    if values.size != 1:
+        raise RequestError(f"Invalid size for tensor {name}")
+    return values.item()
+
+
+def strings(tensors: Tensors, name: str, row: int) -> list[str]:
+    if name not in tensors:
+        return []
+    try:
+        return [value.decode() for value in tensors[name][row]]
+    except UnicodeDecodeError as error:
+        raise RequestError(f"{name} is not valid UTF-8 (at byte {error.start})") from None
+
+
+def string(tensors: Tensors, name: str, row: int) -> str:
+    return "".join(strings(tensors, name, row))
+
+
+def positive(tensors: Tensors, name: str, row: int) -> int | None:
+    value: int | None = scalar(tensors, name, row)
+    if value is not None and value <= 0:
+        raise RequestError(f"{name} must be positive, not {value}")
+    return value
+
+
+def column(values: list[Any], dtype: Any = np.int32) -> Array:
+    """One value for each row."""
+    return np.array(values, dtype).reshape(-1, 1)
+
+
+def padded(rows: Any, fill: float, dtype: Any = np.int32) -> Array:
+    if len(rows) == 1:
+        return np.array(rows, dtype)
+    table = np.full((len(rows), max(map(len, rows))), fill, dtype)
+    for index, row in enumerate(rows):
+        table[index, : len(row)] = row
+    return table
+
+
+def beams_of(response: Tensors, row: int = 0) -> list[list[int]]:
+    """The valid tokens of each beam in an engine's response."""
+    lengths = response["sequence_length"][row].tolist()
+    return [ids[:n] for ids, n in zip(response["output_ids"][row].tolist(), lengths, strict=True)]

@@ -1,0 +1,1 @@
+"""Audio in and text out: for Whisper."""

@@ -1,0 +1,28 @@
+"""The ensemble's first step: one clip of up to 30 s to features and a decoder prompt."""
+
+from typing import Any
+
+from .. import settings
+from ..inputs import RequestError, Tensors, batch_size
+from ..triton import answer_each
+from ..vocabulary import Vocabulary
+from .audio import Limit, read_clip
+from .features import WINDOW_SECONDS
+from .prompts import Prompter
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        folder = settings.version_folder(args)
+        speech = settings.load(settings.SpeechSettings, folder)
+        self._prompter = Prompter(Vocabulary.load(folder), speech)
+        self._limit = Limit(WINDOW_SECONDS, f"send it to {speech.long_audio_model}")
+
+    def execute(self, requests: list[Any]) -> list[Any]:
+        return answer_each(requests, self._prepare)
+
+    def _prepare(self, request: Tensors) -> Tensors:
+        if batch_size(request) > 1:
+            raise RequestError(f"the ensemble takes no batch of clips: {self._limit.way_out}")
+        prompt = self._prompter.prompt(request, 0)
+        return self._prompter.tensors(read_clip(request, 0, self._limit), prompt)

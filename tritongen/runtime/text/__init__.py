@@ -1,0 +1,1 @@
+"""Text in and text out: for decoder-only models, T5 and BART."""

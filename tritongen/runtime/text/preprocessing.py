@@ -1,0 +1,38 @@
+"""The ensemble's first step: text to tokens."""
+
+from itertools import islice
+from typing import Any
+
+from .. import settings
+from ..inputs import Tensors
+from ..triton import response_for, tensors_of
+from ..vocabulary import Vocabulary
+from .prompts import Prompter
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        folder = settings.version_folder(args)
+        self._prompter = Prompter(
+            Vocabulary.load(folder), settings.load(settings.TextSettings, folder)
+        )
+
+    def execute(self, requests: list[Any]) -> list[Any]:
+        outcomes: dict[int, Tensors | Exception] = {}
+        accepted: dict[int, tuple[Tensors, list[str]]] = {}
+        for index, request in enumerate(map(tensors_of, requests)):
+            try:
+                accepted[index] = request, self._prompter.texts(request)
+            except Exception as error:
+                outcomes[index] = error
+
+        # One call for all the requests, which `tokenizers` spreads over its threads.
+        ids = iter(self._prompter.tokenize([t for _, texts in accepted.values() for t in texts]))
+        for index, (request, texts) in accepted.items():
+            rows = list(islice(ids, len(texts)))
+            try:
+                prompts = [self._prompter.prompt(request, *row) for row in enumerate(rows)]
+                outcomes[index] = self._prompter.tensors(prompts, request)
+            except Exception as error:
+                outcomes[index] = error
+        return [response_for(outcomes[index]) for index in range(len(requests))]

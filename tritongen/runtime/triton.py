@@ -1,0 +1,111 @@
+"""The edge to Triton's Python backend: requests to tensors, and tensors or errors to responses."""
+
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import triton_python_backend_utils as pb_utils
+
+from .inputs import Tensors
+
+_CANCELLATION_PERIOD_S = 0.1
+
+
+def tensors_of(request: Any) -> Tensors:
+    return {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+
+
+def wrap(tensors: Tensors) -> list[Any]:
+    return [pb_utils.Tensor(name, array) for name, array in tensors.items()]
+
+
+def response_for(outcome: Tensors | Exception) -> Any:
+    if not isinstance(outcome, Exception):
+        return pb_utils.InferenceResponse(wrap(outcome))
+    if isinstance(outcome, ValueError):
+        error = pb_utils.TritonError(str(outcome), pb_utils.TritonError.INVALID_ARG)
+    else:
+        # The traceback is for the operator; the client gets one line.
+        pb_utils.Logger.log_error("".join(traceback.format_exception(outcome)))
+        error = pb_utils.TritonError(str(outcome) or type(outcome).__name__)
+    return pb_utils.InferenceResponse([], error)
+
+
+def answer_each(requests: list[Any], answer: Callable[[Tensors], Tensors]) -> list[Any]:
+    """One response for each request, so that a bad one fails alone."""
+    responses = []
+    for request in requests:
+        try:
+            responses.append(response_for(answer(tensors_of(request))))
+        except Exception as error:
+            responses.append(response_for(error))
+    return responses
+
+
+class Reply:
+    """The responses to one request, sent from any thread. It closes after its last part."""
+
+    def __init__(self, request: Any) -> None:
+        self._sender = request.get_response_sender()
+        # Triton frees the sender with the final flag: nothing may touch it afterwards.
+        self._lock = threading.Lock()
+        self.parts = 1
+        """How many sequences have yet to end."""
+        self.closed = False
+        self.abandon: Callable[[], None] = lambda: None
+        """Stops the work for this reply. It may be called more than once."""
+
+    def send(self, tensors: Tensors, ends_part: bool = False) -> None:
+        with self._lock:
+            self.parts -= ends_part
+            self._send(tensors, final=self.parts == 0)
+
+    def fail(self, error: Exception) -> None:
+        with self._lock:
+            self._send(error, final=True)
+        self.abandon()
+
+    def cancelled(self) -> bool:
+        with self._lock:
+            return not self.closed and self._sender.is_cancelled()
+
+    def _send(self, outcome: Tensors | Exception, final: bool) -> None:
+        if not self.closed:
+            flags = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL if final else 0
+            response = response_for(outcome)
+            self.closed = final
+            self._sender.send(response, flags)
+
+
+class OpenReplies:
+    """Abandons the replies whose clients have gone.
+
+    Asking Triton costs a round trip, so one thread polls, instead of every token.
+    """
+
+    def __init__(self) -> None:
+        self._replies: set[Reply] = set()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._poll, daemon=True)
+        self._thread.start()
+
+    def open(self, request: Any) -> Reply:
+        reply = Reply(request)
+        self._replies.add(reply)
+        return reply
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        for reply in self._replies:
+            if not reply.closed:
+                reply.abandon()
+
+    def _poll(self) -> None:
+        while not self._closing.wait(_CANCELLATION_PERIOD_S):
+            for reply in self._replies.copy():
+                if reply.closed:
+                    self._replies.discard(reply)
+                elif reply.cancelled():
+                    reply.abandon()

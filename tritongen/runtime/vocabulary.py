@@ -1,0 +1,86 @@
+"""Tokens to text through the bytes that each token stands for.
+
+A tokenizer's own `decode` treats its input as a whole text: it drops a leading space and replaces
+half a character. Bytes can be joined at any cut, which is what a stream needs.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer
+
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+
+
+def _byte_level_alphabet() -> dict[str, int]:
+    """Byte-level BPE writes visible bytes as themselves, and the others from U+0100 on."""
+    visible = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    others = sorted(set(range(256)) - set(visible))
+    return {chr(b): b for b in visible} | {chr(0x100 + i): b for i, b in enumerate(others)}
+
+
+_BYTE_OF = _byte_level_alphabet()
+
+
+class _Memo(dict[int, bytes]):
+    def __init__(self, compute: Callable[[int], bytes]) -> None:
+        self._compute = compute
+
+    def __missing__(self, token: int) -> bytes:
+        value = self[token] = self._compute(token)
+        return value
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Tokenizer, hidden: Iterable[int] = ()) -> None:
+        """Special tokens and those in `hidden` decode to nothing."""
+        self.tokenizer = tokenizer
+        added = tokenizer.get_added_tokens_decoder()
+        self._hidden = {token for token, entry in added.items() if entry.special} | set(hidden)
+        self.hidden_names = {added[t].content: t for t in sorted(self._hidden) if t in added}
+        decoder = tokenizer.decoder
+        self._steps = _decoder_steps(json.loads(decoder.__getstate__())) if decoder else set()
+        self._drops_first_space = not self._decode_pieces("▁a").startswith(" ") and (
+            "ByteLevel" not in self._steps
+        )
+        self.pieces = _Memo(lambda token: b"" if token in self._hidden else self.spelt(token))
+
+    @classmethod
+    def load(cls, folder: Path, hidden: Iterable[int] = ()) -> "Vocabulary":
+        return cls(Tokenizer.from_file(str(folder / "tokenizer.json")), hidden)
+
+    def encode(self, text: str) -> list[int]:
+        ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False).ids
+        return ids
+
+    def decode(self, ids: Sequence[int], opens_text: bool = False) -> str:
+        text = b"".join(map(self.pieces.__getitem__, ids)).decode(errors="replace")
+        return self.opening(text) if opens_text else text
+
+    def opening(self, text: str) -> str:
+        """`text` without the space that SentencePiece puts before a text's first word."""
+        return text.removeprefix(" ") if self._drops_first_space else text
+
+    def spelt(self, token: int) -> bytes:
+        """The bytes of a token in the middle of a text, whether it is hidden or not."""
+        # An engine's vocabulary can be padded past the tokenizer's.
+        piece = self.tokenizer.id_to_token(token) if token >= 0 else None
+        if piece is None:
+            return b""
+        if "ByteLevel" in self._steps:
+            in_alphabet = all(char in _BYTE_OF for char in piece)
+            return bytes(_BYTE_OF[char] for char in piece) if in_alphabet else piece.encode()
+        if "ByteFallback" in self._steps and (byte := _BYTE_TOKEN.fullmatch(piece)):
+            return bytes.fromhex(byte[1])
+        return self._decode_pieces("a", piece).removeprefix(self._decode_pieces("a")).encode()
+
+    def _decode_pieces(self, *pieces: str) -> str:
+        decoder = self.tokenizer.decoder
+        return str(decoder.decode(list(pieces))) if decoder else " ".join(pieces)
+
+
+def _decoder_steps(decoder: dict[str, Any]) -> set[str]:
+    return {decoder["type"]}.union(*map(_decoder_steps, decoder.get("decoders", ())))
