@@ -45,6 +45,10 @@ class Deployment:
         return Release.parse(self.trtllm)
 
     @property
+    def engine_instances(self) -> int:
+        return int(self.settings.get("engine_instance_count", 1))
+
+    @property
     def rehearsal_only(self) -> bool:
         return self.runtime == "engine" and self.engine_path is None
 

@@ -1,0 +1,1 @@
+"""Engine + model + options -> a plan (pure) -> files -> one safe write."""

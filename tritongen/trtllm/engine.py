@@ -43,6 +43,7 @@ class Build:
     num_hidden_layers: int | None = None
     n_mels: int | None = None
     world_size: int = 1
+    pp_size: int = 1
     quant_algo: str | None = None
     kv_cache_quant_algo: str | None = None
     kv_cache_type: str = "paged"
@@ -186,6 +187,7 @@ def _build_from(root: Fields) -> Build:
         num_hidden_layers=model.get("num_hidden_layers", int),
         n_mels=model.get("n_mels", int),
         world_size=model.section("mapping").size("world_size", default=1),
+        pp_size=model.section("mapping").size("pp_size", default=1),
         quant_algo=quantization.get("quant_algo", str),
         kv_cache_quant_algo=quantization.get("kv_cache_quant_algo", str),
         kv_cache_type=(

@@ -78,8 +78,8 @@ class Parameter:
         return f"from {self.low} to {self.high}"
 
 
-def _always(*choices: str) -> tuple[tuple[str, Series], ...]:
-    return tuple((choice, OLDEST) for choice in choices)
+def choices(*values: str) -> tuple[tuple[str, Series], ...]:
+    return tuple((value, OLDEST) for value in values)
 
 
 _ID_GROUPS = (r"[0-9]+([,;][0-9]+)*", "0,1 or 0,1;2,3")
@@ -89,24 +89,24 @@ _PARAMETERS = (
     Parameter(
         "gpt_model_type",
         "text",
-        choices=_always("inflight_fused_batching", "inflight_batching", "v1", "V1"),
+        choices=choices("inflight_fused_batching", "inflight_batching", "v1", "V1"),
     ),
     Parameter("gpt_model_path", "text"),
     Parameter("encoder_model_path", "text"),
     Parameter("tokenizer_dir", "text", (0, 19)),
     Parameter("xgrammar_tokenizer_info_path", "text", (0, 19)),
-    Parameter("guided_decoding_backend", "text", (0, 19), choices=_always("xgrammar")),
+    Parameter("guided_decoding_backend", "text", (0, 19), choices=choices("xgrammar")),
     Parameter("max_beam_width", "int", low=1),
     Parameter(
         "decoding_mode",
         "text",
         choices=(
-            *_always("top_k", "top_p", "top_k_top_p", "beam_search", "medusa"),
+            *choices("top_k", "top_p", "top_k_top_p", "beam_search", "medusa"),
             *((mode, (0, 16)) for mode in ("redrafter", "lookahead", "eagle")),
         ),
     ),
     Parameter(
-        "batch_scheduler_policy", "text", choices=_always("guaranteed_no_evict", "max_utilization")
+        "batch_scheduler_policy", "text", choices=choices("guaranteed_no_evict", "max_utilization")
     ),
     Parameter("exclude_input_in_output", "bool"),
     Parameter("kv_cache_free_gpu_mem_fraction", "float", high=1, open_range=True),

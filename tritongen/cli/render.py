@@ -1,0 +1,113 @@
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tritongen.errors import InputError
+from tritongen.results import printable
+
+_DEFAULT_SPEC = Path("tritongen.yaml")
+_PATH = click.Path(path_type=Path)
+
+
+@click.command(short_help="Write a model repository for an engine.")
+@click.argument("spec", required=False, type=_PATH)
+@click.option(
+    "--hf-model", "--tokenizer", metavar="ID|DIR", help="The model the engine was built from."
+)
+@click.option(
+    "--engine",
+    type=_PATH,
+    metavar="DIR",
+    help="An engine folder, or one with encoder/ and decoder/.",
+)
+@click.option(
+    "-o", "--output", type=_PATH, metavar="DIR", help="[default: model_repos/<name or model>]"
+)
+@click.option("--name", help="--name x gives ensemble_x, preprocessing_x, tensorrt_llm_x, ...")
+@click.option(
+    "--engine-path",
+    metavar="PATH",
+    help="Where the server will see the engine. [default: --engine]",
+)
+@click.option(
+    "--trtllm",
+    metavar="VERSION",
+    help="[default: the engine's, else the installed one, else the newest]",
+)
+@click.option(
+    "--streaming/--no-streaming",
+    default=None,
+    help="Decoupled mode. [default: on for text, off for speech]",
+)
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="A backend parameter, or Triton's batch size, queue or instance counts.",
+)
+@click.option(
+    "--templates", type=_PATH, metavar="DIR", help="Templates that override or extend ours."
+)
+@click.option(
+    "--runtime",
+    type=click.Choice(["engine", "pytorch"]),
+    help="pytorch serves the weights with no engine. [default: engine]",
+)
+@click.option(
+    "--allow", multiple=True, metavar="RULE", help="Render although this rule finds an error."
+)
+@click.option("--dry-run", is_flag=True, help="Show what would be written.")
+@click.option(
+    "--check", is_flag=True, help="Write nothing; show the drift, and exit 1 if there is any."
+)
+@click.option("--force", is_flag=True, help="Overwrite hand edits and models of the same name.")
+def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: Any) -> None:
+    """Write the model repository for one engine, or for every deployment in SPEC.
+
+    With neither SPEC nor --hf-model, ./tritongen.yaml is the spec.
+
+    \b
+      tritongen render --engine engines/llama --hf-model meta-llama/Llama-3.1-8B-Instruct
+      tritongen render --engine engines/whisper --hf-model openai/whisper-large-v3
+    """
+    from tritongen.render import run, summary
+    from tritongen.render.options import from_flags
+    from tritongen.render.spec import read_spec
+
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    if spec and given:
+        raise InputError(
+            "give a spec or the flags of one deployment, not both", "spec keys are the flag names."
+        )
+    if not (spec or given or _DEFAULT_SPEC.exists()):
+        raise InputError(
+            f"there is no {_DEFAULT_SPEC} here", "give a spec, or --hf-model and --engine."
+        )
+    deployments = [from_flags(**given)] if given else read_spec(spec or _DEFAULT_SPEC)
+    results = run.render(deployments, write=not (dry_run or check), force=force)
+    for result in results:
+        revision = result.revision
+        for warning in (warning for plan in result.plans for warning in plan.sources.warnings):
+            click.echo(printable(warning), err=True)
+        if check:
+            _print(
+                summary.drift(revision) if revision.pending else [f"{revision.folder}: no drift"]
+            )
+            continue
+        _print(summary.derived(result))
+        if dry_run:
+            _print([*summary.statuses(revision), "dry run: nothing was written"])
+            run.refuse_losses(revision, force)
+        else:
+            _print(summary.outcome(revision))
+    if check and any(result.revision.pending for result in results):
+        sys.exit(1)
+
+
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        click.echo(printable(line))

@@ -1,0 +1,80 @@
+"""The small files of a Hugging Face model, from a folder or the hub. Never its weights or code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tritongen.documents import read_json
+from tritongen.errors import InputError
+
+# Tokenizer configs list every added token.
+_MAX_JSON_BYTES = 32 * 2**20
+_CONFIG_FILES = ("generation_config.json", "tokenizer_config.json", "tokenizer.json")
+
+
+@dataclass(frozen=True)
+class HubModel:
+    source: str
+    """A hub id, or an absolute folder."""
+    revision: str | None
+    folder: Path
+
+    def json(self, name: str) -> Mapping[str, Any]:
+        """Empty if the model has no such file."""
+        path = self.folder / name
+        return read_json(path, _MAX_JSON_BYTES) if path.is_file() else {}
+
+
+def find_model(name: str) -> HubModel:
+    """`name` is a folder, or a hub id with an optional `@revision`."""
+    path = Path(name).expanduser()
+    if path.is_dir():
+        return HubModel(str(path.resolve()), None, path)
+    if path.exists() or name.startswith((".", "/", "~")) or name.partition("@")[0].count("/") > 1:
+        raise InputError(f"{name} is not a folder", "give the model's folder, or its hub id.")
+    repository, _, revision = name.partition("@")
+    folder = _download(repository, revision or None)
+    return HubModel(repository, folder.name, folder)
+
+
+def _download(repository: str, revision: str | None) -> Path:
+    from huggingface_hub import constants, errors, hf_hub_download
+
+    try:
+        folder = Path(hf_hub_download(repository, "config.json", revision=revision)).parent
+        for name in _CONFIG_FILES:
+            try:
+                # The folder's name is the commit, so that all the files come from one.
+                hf_hub_download(repository, name, revision=folder.name)
+            except errors.EntryNotFoundError as error:
+                # A file that could not be fetched is not an absent one: end tokens would be lost.
+                if (
+                    isinstance(error, errors.LocalEntryNotFoundError)
+                    and not constants.HF_HUB_OFFLINE
+                ):
+                    raise
+    except errors.GatedRepoError:
+        raise InputError(
+            f"{repository} is a gated model",
+            f"accept its licence at https://huggingface.co/{repository}, then run `hf auth login` "
+            "or set HF_TOKEN. A local folder works too.",
+        ) from None
+    except errors.LocalEntryNotFoundError as error:
+        raise InputError(
+            f"{repository} is not a folder, is not cached, and the Hugging Face hub did not give "
+            f"it: {_first_line(error.__cause__ or error)}",
+            "check the name, HF_TOKEN and the network, or give a local folder.",
+        ) from None
+    except Exception as error:
+        # The hub's client raises its own errors, and those of whichever HTTP library it is on.
+        raise InputError(
+            f"{repository} is neither a folder nor a model on the Hugging Face hub: "
+            f"{_first_line(error)}",
+            "check the spelling. A private or gated model needs `hf auth login` or HF_TOKEN.",
+        ) from None
+    return folder
+
+
+def _first_line(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]

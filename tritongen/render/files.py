@@ -1,0 +1,95 @@
+"""A plan as the bytes of its files."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tritongen import pbtxt, runtime
+from tritongen.errors import InputError
+from tritongen.render.plan import Plan
+from tritongen.runtime import settings
+from tritongen.templating import Templates
+
+Files = dict[str, bytes]
+
+_RUNTIME = Path(runtime.__file__).parent
+_STEPS = ("preprocessing", "engine", "postprocessing")
+
+
+def deployment_files(plan: Plan) -> Files:
+    templates = Templates(plan.sources.options.templates)
+    files: Files = {}
+    for role, name in plan.deployment.models.items():
+        files[f"{name}/config.pbtxt"] = _config(plan, role, templates)
+        version = _version_folder(plan, role, templates)
+        files.update((f"{name}/1/{path}", data) for path, data in version.items())
+    return files
+
+
+def _config(plan: Plan, role: str, templates: Templates) -> bytes:
+    deployment, interface = plan.deployment, plan.wiring.interfaces[role]
+    name = deployment.models[role]
+    on_engine = role == "engine" and deployment.runtime == "engine"
+    template = f"models/{role}.pbtxt.j2"
+    text = templates.render(
+        template,
+        {
+            "model": {
+                "name": name,
+                "backend": "tensorrtllm" if on_engine else "python",
+                "inputs": interface.inputs,
+                "outputs": interface.outputs,
+            },
+            "streaming": deployment.streaming,
+            "triton": plan.triton,
+            "parameters": plan.parameters,
+            "steps": [
+                {"model": deployment.models[step], "inputs": inputs, "outputs": outputs}
+                for step in _STEPS
+                for inputs, outputs in [plan.wiring.step(step)]
+            ],
+        },
+    )
+    try:
+        data = text.encode()
+        config = pbtxt.parse(text)
+    except UnicodeEncodeError:
+        raise InputError(f"a path or value for {name}/config.pbtxt is not valid UTF-8") from None
+    except pbtxt.ConfigSyntaxError as error:
+        raise InputError(
+            f"{template} gives a config that Triton cannot parse, at its line {error.line}: "
+            f"{error.reason}"
+        ) from error
+    if config.name != name:
+        raise InputError(f"{template} names the model {config.name!r}, but its folder is {name}")
+    return data
+
+
+def _version_folder(plan: Plan, role: str, templates: Templates) -> Files:
+    if role == "engine" and plan.llm_arguments is not None:
+        sections = {"Contract": asdict(plan.contract), "LLM": plan.llm_arguments}
+        return _python_model("engine", "pytorch", sections, templates)
+    if role in ("ensemble", "engine"):
+        # Triton needs the version folder, and git and tar keep no empty one.
+        return {".keep": b""}
+    package = "speech" if plan.deployment.engine.family == "whisper" else "text"
+    values = (plan.settings, plan.link) if role == "bls" else (plan.settings,)
+    files = _python_model(package, role, {type(v).__name__: asdict(v) for v in values}, templates)
+    return {**files, "tokenizer.json": plan.sources.tokenizer.file}
+
+
+def _python_model(
+    package: str, module: str, sections: dict[str, Any], templates: Templates
+) -> Files:
+    modules = sorted([*_RUNTIME.glob("*.py"), *(_RUNTIME / package).glob("*.py")])
+    return {
+        "model.py": templates.render(
+            "models/model.py.j2", {"module": f"{package}.{module}"}
+        ).encode(),
+        settings.FILE_NAME: (json.dumps(sections, indent=2) + "\n").encode(),
+        **{
+            f"runtime/{path.relative_to(_RUNTIME).as_posix()}": path.read_bytes()
+            for path in modules
+        },
+    }

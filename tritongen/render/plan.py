@@ -1,0 +1,145 @@
+"""Every decision about one deployment, made without touching a file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from tritongen.errors import InputError
+from tritongen.manifest import Deployment
+from tritongen.render import pytorch
+from tritongen.render.settings import Entry, Triton, engine_parameters, split_triton
+from tritongen.render.sources import Sources
+from tritongen.render.tokens import speech_settings, text_settings
+from tritongen.render.wiring import HANDLED_BY_BLS, Wiring, speech_wiring, text_wiring
+from tritongen.runtime.settings import Contract, EngineLink, SpeechSettings, TextSettings
+from tritongen.trtllm.contract import contract_of
+from tritongen.trtllm.engine import Engine
+from tritongen.trtllm.parameters import effective
+
+
+@dataclass(frozen=True)
+class Plan:
+    sources: Sources
+    deployment: Deployment
+    """Its `files` are still empty."""
+    triton: Triton
+    parameters: list[Entry]
+    wiring: Wiring
+    contract: Contract
+    settings: TextSettings | SpeechSettings
+    link: EngineLink
+    llm_arguments: Mapping[str, Any] | None
+
+
+def make_plan(sources: Sources) -> Plan:
+    options, engine, release = sources.options, sources.engine, sources.release
+    speech = engine.family == "whisper"
+    streaming = not speech if options.streaming is None else options.streaming
+    models = _model_names(options.name, speech)
+    origin = "the engine's" if options.engine else "a default: no engine was read"
+    triton, settings = split_triton(options.settings, engine, release.series, origin)
+    engine_path = _engine_path(sources)
+
+    llm = None
+    if options.runtime == "pytorch":
+        llm = pytorch.plan_llm(settings, sources.model, engine, release)
+        engine, parameters, engine_path = llm.engine, llm.parameters, None
+        if "max_batch_size" in settings and triton.batch_size_origin == origin:
+            triton = replace(
+                triton, max_batch_size=engine.max_batch_size, batch_size_origin="--set"
+            )
+        if triton.engine_instance_count > 1:
+            raise InputError("--set engine_instance_count: the PyTorch runtime runs one instance")
+    else:
+        if not options.engine:
+            engine = _as_the_settings_imply(sources, settings)
+        path = engine_path or f"/engines/{options.name or 'default'}"
+        parameters = engine_parameters(settings, engine, release, path)
+
+    values = effective({entry.key: entry.value for entry in parameters}, release.series)
+    contract = contract_of(engine, release, values, streaming)
+    if llm:
+        beams = engine.decoder.max_beam_width
+        contract = replace(
+            contract, max_beam_width=beams, fixed_beam_width=True, refused=pytorch.REFUSED
+        )
+
+    runtime_settings: TextSettings | SpeechSettings
+    if speech:
+        runtime_settings = speech_settings(sources, engine, contract, models["bls"])
+        wiring = speech_wiring(runtime_settings.feature_dtype, release, streaming)
+    else:
+        wiring = text_wiring(engine, release, refuses=bool(llm))
+        declared = [tensor.name for tensor in wiring.interfaces["engine"].inputs]
+        runtime_settings = text_settings(sources, contract, declared)
+
+    link = EngineLink(
+        model=models["engine"],
+        decoupled=streaming,
+        echoes=contract.echoes,
+        inputs={ours: its for ours, its in wiring.options.items() if ours not in HANDLED_BY_BLS},
+        outputs=[n for n in wiring.extras if n != "batch_index" and not n.startswith("num_")],
+    )
+    deployment = Deployment(
+        name=options.name,
+        runtime=options.runtime,
+        trtllm=str(release),
+        weights=sources.model.source,
+        revision=sources.model.revision,
+        engine=engine,
+        engine_source=str(options.engine.resolve()) if options.engine and not llm else None,
+        engine_path=engine_path,
+        streaming=streaming,
+        settings=dict(options.settings),
+        models=models,
+    )
+    return Plan(
+        sources,
+        deployment,
+        triton,
+        parameters,
+        wiring,
+        contract,
+        runtime_settings,
+        link,
+        llm.arguments if llm else None,
+    )
+
+
+def _model_names(name: str, speech: bool) -> dict[str, str]:
+    stems = {
+        "ensemble": "ensemble",
+        "preprocessing": "preprocessing",
+        "engine": "tensorrt_llm",
+        "postprocessing": "postprocessing",
+        "bls": "whisper_bls" if speech else "tensorrt_llm_bls",
+    }
+    return {role: f"{stem}_{name}" if name else stem for role, stem in stems.items()}
+
+
+def _engine_path(sources: Sources) -> str | None:
+    options = sources.options
+    path = options.engine_path or (options.engine and options.engine.resolve().as_posix())
+    if path and not PurePosixPath(path).is_absolute():
+        raise InputError(
+            f"the server cannot find an engine at {path!r:.200}",
+            "give --engine-path as the absolute path at which the server sees it.",
+        )
+    return path or None
+
+
+def _as_the_settings_imply(sources: Sources, settings: Mapping[str, str]) -> Engine:
+    """An engine that was not read is taken to have what the user's settings need."""
+    values = effective(settings, sources.release.series)
+    decoder = replace(
+        sources.engine.decoder,
+        max_beam_width=max(int(values.get("max_beam_width", 1)), 1),
+        use_paged_context_fmha=bool(
+            values.get("enable_chunked_context") or values.get("enable_kv_cache_reuse")
+        ),
+        lora=any(key.startswith("lora_") for key in values),
+        weight_streaming="gpu_weights_percent" in values,
+        world_size=str(values.get("gpu_device_ids", "")).split(";")[0].count(",") + 1,
+    )
+    return replace(sources.engine, decoder=decoder)

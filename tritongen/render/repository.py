@@ -1,0 +1,158 @@
+"""What rendering some plans into one folder would change there."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from tritongen.errors import InputError
+from tritongen.manifest import FILE_NAME, Deployment, Manifest, read_manifest
+from tritongen.render import sharing
+from tritongen.render.files import Files, deployment_files
+from tritongen.render.plan import Plan
+from tritongen.templating import Templates
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    old: bytes | None
+    new: bytes | None
+    loses: str | None = None
+    """Whose work this change would destroy."""
+
+    @property
+    def status(self) -> Literal["create", "update", "remove", "same"]:
+        if self.old == self.new:
+            return "same"
+        return "create" if self.old is None else "remove" if self.new is None else "update"
+
+
+@dataclass(frozen=True)
+class Revision:
+    folder: Path
+    manifest: Manifest
+    changes: list[Change]
+    """The manifest's own change is the last."""
+
+    @property
+    def pending(self) -> list[Change]:
+        return [change for change in self.changes if change.status != "same"]
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _digests(files: Files) -> dict[str, str]:
+    return {path: _digest(data) for path, data in files.items()}
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+
+
+def revise(folder: Path, plans: Sequence[Plan], force: bool) -> Revision:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, not a folder")
+    before = _previous(folder, force)
+    names = [plan.deployment.name for plan in plans]
+    kept = [deployment for deployment in before.deployments if deployment.name not in names]
+    everyone = [*kept, *(plan.deployment for plan in plans)]
+    _refuse_clashes(folder, everyone)
+
+    wanted: Files = {}
+    deployments = []
+    for plan in plans:
+        files = deployment_files(plan)
+        files |= _shared_out(plan.deployment, everyone, files)
+        deployments.append(replace(plan.deployment, files=_digests(files)))
+        wanted |= files
+    for deployment in kept:
+        files = _neighbours_share(folder, deployment, before.deployments, everyone)
+        deployments.append(replace(deployment, files={**deployment.files, **_digests(files)}))
+        wanted |= files
+    speech = any(deployment.engine.family == "whisper" for deployment in everyone)
+    requirements = Templates().render("requirements.txt.j2", {"speech": speech})
+    shared = {"requirements.txt": requirements.encode()}
+    after = Manifest(tuple(sorted(deployments, key=lambda d: d.name)), _digests(shared))
+
+    changes = [*_changes(folder, wanted | shared, before.files, after.files)]
+    changes.append(Change(FILE_NAME, _read(folder / FILE_NAME), after.to_bytes()))
+    return Revision(folder, after, changes)
+
+
+def _previous(folder: Path, force: bool) -> Manifest:
+    try:
+        return read_manifest(folder) or Manifest()
+    except InputError:
+        if force:
+            return Manifest()
+        raise
+
+
+def _refuse_clashes(folder: Path, everyone: Sequence[Deployment]) -> None:
+    seen = set()
+    for name in (name for deployment in everyone for name in deployment.models.values()):
+        # Some file systems ignore case.
+        if name.lower() in seen:
+            raise InputError(
+                f"two deployments in {folder} would both have a model named {name}",
+                "give each a different name.",
+            )
+        seen.add(name.lower())
+
+
+def _engine_config(deployment: Deployment) -> str:
+    return f"{deployment.models['engine']}/config.pbtxt"
+
+
+def _shared_out(deployment: Deployment, everyone: Sequence[Deployment], files: Files) -> Files:
+    share, path = sharing.fraction(deployment, everyone), _engine_config(deployment)
+    return {} if share is None else {path: sharing.with_fraction(files[path], share)}
+
+
+def _neighbours_share(
+    folder: Path, deployment: Deployment, before: Sequence[Deployment], after: Sequence[Deployment]
+) -> Files:
+    """The engine config of a deployment that is not being rendered, if its share has changed."""
+    path = _engine_config(deployment)
+    config = _read(folder / path)
+    if config is None or sharing.fraction(deployment, before) == sharing.fraction(
+        deployment, after
+    ):
+        return {}
+    return _shared_out(deployment, after, {path: config})
+
+
+def _changes(
+    folder: Path, wanted: Files, owned: Mapping[str, str], staying: Mapping[str, str]
+) -> Iterator[Change]:
+    paths = sorted({*wanted, *(owned.keys() - staying.keys())})
+    for parent in {parent for path in paths for parent in Path(path).parents[:-1]}:
+        if (folder / parent).is_symlink():
+            raise InputError(
+                f"{folder / parent} is a symbolic link, and tritongen does not write through one",
+                "remove the link, or render under another --name.",
+            )
+    for path in paths:
+        change = Change(path, _read(folder / path), wanted.get(path))
+        if (
+            change.old is None
+            or change.status == "same"
+            or _is_as_rendered(change.old, owned.get(path))
+        ):
+            yield change
+        elif path in owned:
+            yield replace(change, loses="was edited by hand")
+        else:
+            yield replace(change, loses="was not written by tritongen")
+
+
+def _is_as_rendered(data: bytes, digest: str | None) -> bool:
+    # Git on Windows changes line endings, which is no one's edit.
+    return digest in (_digest(data), _digest(data.replace(b"\r\n", b"\n")))

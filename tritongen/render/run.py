@@ -1,0 +1,55 @@
+"""`tritongen render` from end to end."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from tritongen.errors import InputError
+from tritongen.render import writing
+from tritongen.render.options import Options
+from tritongen.render.plan import Plan, make_plan
+from tritongen.render.repository import Revision, revise
+from tritongen.render.sources import gather
+
+_MOST_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Rendered:
+    plans: list[Plan]
+    revision: Revision
+
+
+def render(
+    deployments: Sequence[Options], write: bool = True, force: bool = False
+) -> list[Rendered]:
+    """One result for each output folder. Nothing is written unless everything can be."""
+    folders: dict[Path, list[Plan]] = {}
+    for options in deployments:
+        folders.setdefault(options.output.resolve(), []).append(make_plan(gather(options)))
+    results = []
+    with ExitStack() as stack:
+        for _, plans in sorted(folders.items()):
+            folder = plans[0].sources.options.output
+            if write and not folder.is_file():
+                stack.enter_context(writing.exclusive(folder))
+            results.append(Rendered(plans, revise(folder, plans, force)))
+        if write:
+            for result in results:
+                refuse_losses(result.revision, force)
+            for result in results:
+                writing.apply(result.revision)
+    return results
+
+
+def refuse_losses(revision: Revision, force: bool) -> None:
+    losses = [f"{revision.folder / c.path} {c.loses}" for c in revision.changes if c.loses]
+    if losses and not force:
+        more = len(losses) - _MOST_LISTED
+        raise InputError(
+            "\n  ".join(["rendering would lose work:", *losses[:_MOST_LISTED]])
+            + (f"\n  and {more} more" if more > 0 else ""),
+            "see the difference with --check. Move an edit into --set or --templates, choose "
+            "another --name, or overwrite with --force.",
+        )

@@ -1,0 +1,48 @@
+"""KV cache fractions for engines that share a server.
+
+Each engine takes its fraction of the memory that is free when it loads, and they load at the same
+time, so the fractions on one GPU have to fit together.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+
+from tritongen.errors import InputError
+from tritongen.manifest import Deployment
+from tritongen.render.settings import KV_BUDGET, KV_FRACTION
+
+_KEYS = (KV_FRACTION, "kv_cache_config.free_gpu_memory_fraction")
+_LINE = re.compile(rf'(key: "{KV_FRACTION}", value {{ string_value: ")[^"]*'.encode())
+
+
+def _chosen(deployment: Deployment) -> float | None:
+    return next((float(deployment.settings[k]) for k in _KEYS if k in deployment.settings), None)
+
+
+def _gpus(deployment: Deployment) -> list[int]:
+    """One entry for each rank of each instance."""
+    first_free = ",".join(map(str, range(deployment.engine.decoder.world_size)))
+    groups = deployment.settings.get("gpu_device_ids", first_free).split(";")
+    instances = range(deployment.engine_instances)
+    return [int(gpu) for i in instances for gpu in groups[i % len(groups)].split(",")]
+
+
+def fraction(deployment: Deployment, everyone: Sequence[Deployment]) -> float | None:
+    """An even share of what the user's own fractions leave. None where the user chose it."""
+    shares = []
+    for gpu in set(_gpus(deployment)):
+        tenants = [_chosen(other) for other in everyone for used in _gpus(other) if used == gpu]
+        taken = sum(chosen for chosen in tenants if chosen)
+        if taken >= 1 or (None in tenants and taken > KV_BUDGET - 0.01 * tenants.count(None)):
+            raise InputError(
+                f"{len(tenants)} engines share GPU {gpu}, and --set {KV_FRACTION} already gives "
+                f"away {taken:g} of its memory",
+                "lower the fractions, or keep the engines apart with --set gpu_device_ids.",
+            )
+        shares.append((KV_BUDGET - taken) / max(tenants.count(None), 1))
+    return None if _chosen(deployment) else math.floor(min(shares) * 1000 + 1e-6) / 1000
+
+
+def with_fraction(config: bytes, share: float) -> bytes:
+    return _LINE.sub(lambda match: match[1] + str(share).encode(), config)

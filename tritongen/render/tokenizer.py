@@ -1,0 +1,112 @@
+"""A model's tokenizer, rewritten so that the `tokenizers` of every supported image reads it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tritongen.documents import read_json
+from tritongen.errors import InputError
+from tritongen.hub import HubModel
+from tritongen.trtllm.releases import Release
+
+MAX_BYTES = 128 * 2**20
+_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+_VOCABULARY_FILES = ("tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    file: bytes
+    ids: Mapping[str, int]
+    prefix_ids: list[int]
+    suffix_ids: list[int]
+    eos_id: int | None
+
+    @cached_property
+    def size(self) -> int:
+        return max(self.ids.values()) + 1
+
+
+def read_tokenizer(model: HubModel, release: Release) -> Tokenizer:
+    import tokenizers
+
+    path = model.folder / "tokenizer.json"
+    document = read_json(path, MAX_BYTES) if path.is_file() else _convert(model)
+    config = model.json("tokenizer_config.json")
+    try:
+        _make_portable(document, config, release)
+        text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
+        tokenizer = tokenizers.Tokenizer.from_str(text)
+        ids = tokenizer.get_vocab()
+        prefix, suffix = _frame(tokenizer)
+    except InputError:
+        raise
+    except Exception as error:  # `tokenizers` raises nothing narrower.
+        raise InputError(
+            f"{path} is not a tokenizer that `tokenizers` can read: {error}",
+            "save it again with `AutoTokenizer.save_pretrained`.",
+        ) from error
+    bos_id = ids.get(_content(config.get("bos_token")))
+    if not prefix and config.get("add_bos_token") and bos_id is not None:
+        prefix = [bos_id]
+    return Tokenizer(text.encode(), ids, prefix, suffix, ids.get(_content(config.get("eos_token"))))
+
+
+def _content(token: Any) -> Any:
+    return token.get("content") if isinstance(token, dict) else token
+
+
+def _frame(tokenizer: Any) -> tuple[list[int], list[int]]:
+    """The special tokens that the tokenizer puts before and after a text."""
+    encoding = tokenizer.encode("a")
+    own = [index for index, added in enumerate(encoding.special_tokens_mask) if not added]
+    return (encoding.ids[: own[0]], encoding.ids[own[-1] + 1 :]) if own else ([], [])
+
+
+def _make_portable(document: dict[str, Any], config: Mapping[str, Any], release: Release) -> None:
+    # Training leaves these behind, and they would cut, pad or vary every prompt.
+    document["truncation"] = document["padding"] = None
+    model = document["model"]
+    if model.get("dropout"):
+        model["dropout"] = None
+    # Fine-tunes sometimes record their new tokens in tokenizer_config.json alone.
+    added = {token["id"]: token for token in document.get("added_tokens", [])}
+    for number, token in config.get("added_tokens_decoder", {}).items():
+        flags = {flag: bool(token.get(flag)) for flag in _FLAGS}
+        added.setdefault(int(number), {"id": int(number), "content": token["content"], **flags})
+    document["added_tokens"] = [added[number] for number in sorted(added)]
+
+    # tokenizers 0.20 writes merges as pairs, which earlier versions reject.
+    merges = model.get("merges")
+    if merges and not isinstance(merges[0], str):
+        if not any(" " in left or " " in right for left, right in merges):
+            model["merges"] = [f"{left} {right}" for left, right in merges]
+        elif release.series < (0, 15):
+            raise InputError(
+                "the tokenizer merges tokens that hold a space, which the `tokenizers` in the "
+                f"image of TensorRT-LLM {release} cannot read",
+                "use TensorRT-LLM 0.15 or later.",
+            )
+
+
+def _convert(model: HubModel) -> dict[str, Any]:
+    """For a model that has only a SentencePiece file or a vocabulary."""
+    fix = "give a folder with a tokenizer.json. tritongen never runs a model's own code."
+    if "auto_map" in model.json("tokenizer_config.json"):
+        raise InputError(f"the tokenizer of {model.source} needs custom code", fix)
+    if model.revision is None and not any((model.folder / n).exists() for n in _VOCABULARY_FILES):
+        raise InputError(f"{model.source} holds no tokenizer", fix)
+    from transformers import AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(
+            model.source, revision=model.revision, trust_remote_code=False
+        )
+        document: dict[str, Any] = json.loads(tokenizer.backend_tokenizer.to_str())
+    except Exception as error:
+        raise InputError(
+            f"`tokenizers` cannot express the tokenizer of {model.source}: {error!s:.300}", fix
+        ) from error
+    return document

@@ -1,0 +1,50 @@
+"""The engine that a Hugging Face model would give, for when no engine can be read."""
+
+from dataclasses import replace
+
+from tritongen.errors import InputError
+from tritongen.hub import HubModel
+from tritongen.trtllm.engine import Build, Engine, Fields
+from tritongen.trtllm.releases import Release
+
+_BATCH_SIZE = 64
+_FALLBACK_POSITIONS = 2048
+
+
+def plan_engine(model: HubModel, release: Release) -> Engine:
+    if not (values := model.json("config.json")):
+        raise InputError(
+            f"{model.source} has no config.json to plan from",
+            "give the whole Hugging Face model, or its engine with --engine.",
+        )
+    config = Fields(model.folder / "config.json", values)
+    model_type = config.get("model_type", str)
+    positions = next(
+        (
+            config.size(key)
+            for key in ("max_target_positions", "max_position_embeddings", "n_positions")
+            if values.get(key) is not None
+        ),
+        _FALLBACK_POSITIONS,
+    )
+    decoder = Build(
+        version=str(release),
+        architecture=str((config.get("architectures", list) or [model_type])[0]),
+        dtype="float16",
+        vocab_size=config.size("vocab_size"),
+        max_batch_size=_BATCH_SIZE,
+        max_input_len=positions - 1,
+        max_seq_len=positions,
+        model_type=model_type,
+    )
+    if model_type == "whisper":
+        frames = 2 * config.size("max_source_positions")
+        encoder = replace(
+            decoder, architecture="WhisperEncoder", n_mels=config.size("num_mel_bins")
+        )
+        return Engine(decoder, replace(encoder, max_input_len=frames, max_seq_len=frames))
+    if config.flag("is_encoder_decoder"):
+        return Engine(
+            decoder, replace(decoder, architecture="EncoderModel", max_input_len=positions)
+        )
+    return Engine(decoder)
