@@ -1,0 +1,1 @@
+"""Finding Triton, building its command line, and supervising it."""

@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tritongen.results import printable
+
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command(short_help="Start Triton on a repository, with or without a GPU.")
+@click.argument("repository", metavar="REPO", type=click.Path(path_type=Path))
+@click.option(
+    "--rehearse", is_flag=True, help="Run the Hugging Face weights in place of TensorRT-LLM."
+)
+@click.option(
+    "--weights", metavar="ID|DIR", help="The weights to rehearse with. [default: the manifest's]"
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--http-port", type=_PORT, metavar="N", default=8000, help="[default: 8000]")
+@click.option("--grpc-port", type=_PORT, metavar="N", default=8001, help="[default: 8001]")
+@click.option("--metrics-port", type=_PORT, metavar="N", default=8002, help="[default: 8002]")
+@click.option("--verbose", is_flag=True, help="Show Triton's own log.")
+def serve(verbose: bool, **options: Any) -> None:
+    """Start Triton Inference Server on REPO, and stop it on Ctrl-C. Port 0 picks a free one.
+
+    Without --rehearse this runs the `tritonserver` on PATH, under `mpirun` if the engines need it.
+    """
+    from tritongen.serve.server import Launch, running
+
+    def progress(line: str) -> None:
+        click.echo(printable(line), err=True)
+
+    launch = Launch(**options)
+    try:
+        with running(launch, progress, verbose) as server:
+            click.echo(f"ready: HTTP {server.http}, gRPC {server.grpc}, metrics {server.metrics}")
+            progress(f"next: tritongen smoke --url {server.http}")
+            server.wait()
+    except KeyboardInterrupt:
+        progress("stopped")

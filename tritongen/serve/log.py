@@ -1,0 +1,45 @@
+"""Triton's log, as progress while it runs and as an explanation when it fails."""
+
+import re
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+from tritongen.check.logs import explain
+from tritongen.errors import Fault
+
+_LOADED = re.compile(r"successfully loaded '([^']+)'")
+_TROUBLE = re.compile(r"^E\d{4} |UNAVAILABLE|\[ERROR\]|Error|error:")
+# What Triton says on every machine that has no GPU.
+_HARMLESS = re.compile(r"CudaDriverHelper|unable to create stream|NVML|CUDA driver|pinned system")
+_MOST_LINES = 8
+
+
+class Follower:
+    def __init__(self, log: BinaryIO, show: Callable[[str], None], verbose: bool) -> None:
+        self._log = log
+        self._show = show
+        self._verbose = verbose
+
+    def catch_up(self) -> None:
+        for raw in self._log:
+            line = raw.decode(errors="replace").rstrip()
+            if self._verbose:
+                self._show(line)
+            elif loaded := _LOADED.search(line):
+                self._show(f"  loaded {loaded[1]}")
+
+
+def failure(what: str, log: Path) -> Fault:
+    trouble: list[str] = []
+    tail: deque[str] = deque(maxlen=_MOST_LINES)
+    with log.open(errors="replace") as lines:
+        findings = explain(lines)
+        lines.seek(0)
+        for line in lines:
+            tail.append(line.rstrip()[:400])
+            if len(trouble) < _MOST_LINES and _TROUBLE.search(line) and not _HARMLESS.search(line):
+                trouble.append(" ".join(line.split())[:400])
+    parts = [f"{what}. From its log:", *(f"  {line}" for line in trouble or tail)]
+    return Fault("\n".join(parts + [finding.describe() for finding in findings[:3]]))

@@ -1,0 +1,53 @@
+"""The engine models of a repository, whoever wrote it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tritongen import pbtxt
+from tritongen.documents import read_text
+from tritongen.errors import InputError
+from tritongen.manifest import Deployment, Manifest
+from tritongen.trtllm.engine import Engine, read_build
+
+
+@dataclass(frozen=True)
+class EngineModel:
+    folder: Path
+    config: pbtxt.ModelConfig
+    deployment: Deployment | None
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return pbtxt.parameters(self.config)
+
+    @property
+    def instances(self) -> int:
+        return sum(max(group.count, 1) for group in self.config.instance_group) or 1
+
+    def find_engine(self) -> Engine | None:
+        """From the manifest, the config's paths, or the version folder that people copy it to."""
+        if self.deployment:
+            return self.deployment.engine
+        decoder, encoder = (self.parameters.get(f"{key}_model_path") for key in ("gpt", "encoder"))
+        for folder in [*([Path(decoder)] if decoder else []), self.folder / "1"]:
+            try:
+                has_encoder = encoder and Path(encoder).is_dir()
+                return Engine(
+                    read_build(folder), read_build(Path(encoder or "")) if has_encoder else None
+                )
+            except InputError:
+                continue
+        return None
+
+
+def engine_models(repository: Path, manifest: Manifest | None) -> Iterator[EngineModel]:
+    for path in sorted(repository.glob("*/config.pbtxt")):
+        try:
+            config = pbtxt.parse(read_text(path, pbtxt.MAX_BYTES))
+        except (InputError, pbtxt.ConfigSyntaxError, RecursionError):
+            # Triton has its own words for this, which the log rules explain.
+            continue
+        deployment = manifest.serving(path.parent.name) if manifest else None
+        if config.backend == "tensorrtllm" or deployment:
+            yield EngineModel(path.parent, config, deployment)

@@ -1,0 +1,163 @@
+"""A supervised Triton: started, awaited, and stopped without leaving anything behind."""
+
+import http.client
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tritongen.errors import InputError
+from tritongen.runtime.settings import REHEARSAL_VARIABLE
+from tritongen.serve.launch import Launch
+from tritongen.serve.log import Follower, failure
+from tritongen.serve.production import production_command
+from tritongen.serve.rehearsal import rehearsal_command
+
+__all__ = ["Launch", "Server", "running"]
+
+_POLL_S = 0.05
+_GRACE_S = {True: 8, False: 35}  # By whether it is a rehearsal: a little over Triton's own timeout.
+
+
+@dataclass(frozen=True)
+class Server:
+    http: str
+    grpc: str
+    metrics: str
+    log: Path
+    process: "subprocess.Popen[bytes]"
+    follower: Follower
+
+    def wait(self) -> None:
+        """Returns never: Triton does not end of its own accord unless it has failed."""
+        while self.process.poll() is None:
+            self.follower.catch_up()
+            time.sleep(4 * _POLL_S)
+        raise failure(f"Triton ended with status {self.process.returncode}", self.log)
+
+
+@contextmanager
+def running(
+    launch: Launch,
+    progress: Callable[[str], None] = lambda line: None,
+    verbose: bool = False,
+    timeout: float | None = None,
+) -> Iterator[Server]:
+    """A ready server. Inside, SIGTERM and SIGHUP raise KeyboardInterrupt, as Ctrl-C does."""
+    if not any(launch.repository.glob("*/config.pbtxt")):
+        raise InputError(
+            f"{launch.repository} is not a model repository: no folder in it has a config.pbtxt",
+            "give the folder that `tritongen render` wrote.",
+        )
+    launch = _with_free_ports(replace(launch, repository=launch.repository.resolve()))
+    shm_prefix = f"tritongen_{secrets.token_hex(6)}_"
+    with ExitStack() as stack:
+        stack.enter_context(_on_stop_signals(signal.default_int_handler))
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tritongen-")))
+        if launch.rehearse:
+            command = rehearsal_command(launch, scratch, shm_prefix)
+            progress("starting Triton with the rehearsal backend, which is not TensorRT-LLM")
+        else:
+            command = production_command(launch, shm_prefix)
+            progress("starting Triton")
+        inherited = {key: value for key, value in os.environ.items() if key != REHEARSAL_VARIABLE}
+        log = scratch / "triton.log"
+        process = subprocess.Popen(
+            command.arguments,
+            env=inherited | command.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=stack.enter_context(log.open("ab")),
+            stderr=subprocess.STDOUT,
+            # Its own group, so that its stubs can be ended with it, and Ctrl-C reaches only us.
+            start_new_session=True,
+        )
+        stack.callback(_stop, process, shm_prefix, _GRACE_S[launch.rehearse])
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(launch.host, launch.host)
+        host = f"[{host}]" if ":" in host else host
+        addresses = [
+            f"{host}:{p}" for p in (launch.http_port, launch.grpc_port, launch.metrics_port)
+        ]
+        follower = Follower(stack.enter_context(log.open("rb")), progress, verbose)
+        server = Server(addresses[0], addresses[1], addresses[2], log, process, follower)
+        _await_readiness(server, timeout)
+        yield server
+
+
+def _with_free_ports(launch: Launch) -> Launch:
+    chosen = []
+    family = socket.AF_INET6 if ":" in launch.host else socket.AF_INET
+    with ExitStack() as stack:
+        for flag, port in (
+            ("--http-port", launch.http_port),
+            ("--grpc-port", launch.grpc_port),
+            ("--metrics-port", launch.metrics_port),
+        ):
+            try:
+                listener = stack.enter_context(
+                    socket.create_server((launch.host, port), family=family)
+                )
+            except OSError as error:
+                reason = str(error.strerror).partition(" (while")[0]
+                raise InputError(
+                    f"cannot listen on {launch.host} port {port}: {reason}",
+                    f"stop what is using it, or choose another {flag} or --host.",
+                ) from error
+            chosen.append(listener.getsockname()[1])
+    return replace(launch, http_port=chosen[0], grpc_port=chosen[1], metrics_port=chosen[2])
+
+
+def _await_readiness(server: Server, timeout: float | None) -> None:
+    started = time.monotonic()
+    while not _is_ready(server.http):
+        server.follower.catch_up()
+        if server.process.poll() is not None:
+            raise failure("Triton did not start", server.log)
+        if timeout is not None and time.monotonic() - started > timeout:
+            raise failure(f"Triton was not ready after {timeout:g} s", server.log)
+        time.sleep(_POLL_S)
+    server.follower.catch_up()
+
+
+def _is_ready(address: str) -> bool:
+    # Not `requests`, which would send this through the user's proxy.
+    connection = http.client.HTTPConnection(address, timeout=2)
+    try:
+        connection.request("GET", "/v2/health/ready")
+        return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+def _stop(process: "subprocess.Popen[bytes]", shm_prefix: str, grace: float) -> None:
+    # A second Ctrl-C skips the wait, but never the clean-up.
+    with _on_stop_signals(lambda *_: process.kill()):
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(grace)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        # Triton leaves these behind when a model's process has died.
+        for region in Path("/dev/shm").glob(f"{shm_prefix}*"):
+            region.unlink(missing_ok=True)
+
+
+@contextmanager
+def _on_stop_signals(handler: Callable[..., object]) -> Iterator[None]:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                # Under nohup a hang-up is meant to be ignored.
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                    stack.callback(signal.signal, number, signal.signal(number, handler))
+        yield
