@@ -1,0 +1,34 @@
+# Triton's Python backend needs one of these. The first that works is used.
+PYTHON ?= $(shell for p in python3 python3.12 python3.11 python3.10; do \
+	$$p -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))' 2>/dev/null \
+	&& echo $$p && exit; done; echo python3)
+BIN := .venv/bin
+
+.PHONY: demo test lint test-runtimes
+
+demo: .venv/.installed
+	$(BIN)/tritongen render
+	$(BIN)/tritongen smoke --launch model_repos/demo --rehearse
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The code that runs inside Triton, on the oldest and the newest packages that an image may hold.
+OLDEST_PYTHON ?= python3.10
+test-runtimes:
+	$(OLDEST_PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet pytest 'tokenizers==0.19.1' 'numpy<2'
+	.venv-oldest/bin/pytest tests/runtime
+	$(PYTHON) -m venv .venv-newest
+	.venv-newest/bin/pip install --quiet --upgrade pytest tokenizers 'numpy>=2' soundfile soxr
+	.venv-newest/bin/pytest tests/runtime
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) scripts/install.py .venv dev
+	@touch $@
