@@ -1,0 +1,68 @@
+"""Why a request got no answer, in words."""
+
+from collections.abc import Iterable
+
+from tritongen.check import logs
+from tritongen.check.findings import Finding
+from tritongen.smoke.excerpts import shorten
+from tritongen.smoke.verdicts import Verdict, failed
+from tritongen.smoke.wire import Exchange, Trouble
+
+READ_THE_LOG = "The server's log may say why: pass it with --server-log."
+_BY_KIND = {
+    "refused": f"The model refused or failed a valid request. {READ_THE_LOG}",
+    "unreachable": f"The server has stopped or crashed. {READ_THE_LOG}",
+    "dropped": f"The server, or a proxy before it, crashed on this request. {READ_THE_LOG}",
+    "hung": "The engine hangs, or the reply never ends. If it is only slow, raise --timeout.",
+    "garbled": "The model's output is out of control, or something other than Triton answered.",
+}
+
+
+def summary(trouble: Trouble) -> str:
+    text = shorten(" ".join(trouble.text.split()), 240)
+    if trouble.kind != "refused":
+        return text
+    return f"error under HTTP {trouble.status}: {text}" if trouble.status else f"error: {text}"
+
+
+def in_words(findings: Iterable[Finding]) -> str:
+    return "\n".join(f"[{found.rule}] {found.message} Fix: {found.fix}" for found in findings)
+
+
+def known(error: str) -> str:
+    """What `check`'s log rules make of an error text, if anything."""
+    return in_words(
+        found for found in logs.explain(error.splitlines()) if found.severity == "error"
+    )
+
+
+def broken(exchange: Exchange, what: str = "") -> Verdict:
+    """The failure for a request that deserved an answer."""
+    trouble = exchange.trouble
+    assert trouble
+    if exchange.responses:
+        what = f"{what}after {len(exchange.responses):,} responses, "
+    cause = known(trouble.text) or _at_the_gate(trouble) or _BY_KIND[trouble.kind]
+    return failed(what + summary(trouble), cause, exchange)
+
+
+def of_no_server(trouble: Trouble) -> str:
+    if "certificate" in trouble.text.lower():
+        return "The server's certificate is not trusted: name its authority with --cacert."
+    if trouble.kind == "unreachable":
+        return (
+            "Nothing of this protocol listens there. Triton's ports are usually 8000 for HTTP and "
+            "8001 for gRPC. For a server that is still starting, use --wait."
+        )
+    return _at_the_gate(trouble) or (
+        "This does not look like Triton. Check the port and the path prefix. Behind a gateway "
+        "that exposes only /generate, name the model with --model."
+    )
+
+
+def _at_the_gate(trouble: Trouble) -> str:
+    if trouble.status in (401, 403):
+        return "Access was denied: pass credentials with -H, and name the model with --model."
+    if trouble.status and 300 <= trouble.status < 400:
+        return "Redirects are not followed, as they would pass -H values on. Give the final URL."
+    return ""

@@ -1,0 +1,163 @@
+"""A served model as its config describes it, and how to spell a request for it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Kind = Literal["text", "speech"]
+
+# What the probes call a field, and every name that some release or flavour gives it.
+_SPELLINGS = {
+    "max_tokens": ("max_tokens", "sampling_param_max_tokens"),
+    "min_tokens": ("min_tokens", "min_length"),
+    "seed": ("seed", "random_seed", "sampling_param_seed"),
+    "stop_words": ("stop_words", "sampling_param_stop"),
+    "stream": ("stream", "streaming"),
+    "temperature": ("temperature", "sampling_param_temperature"),
+    "top_k": ("top_k", "sampling_param_top_k"),
+    "top_p": ("top_p", "sampling_param_top_p"),
+}
+ENGLISH_PREFIX = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
+# Older templates require these. The values ask for nothing special.
+_NEUTRAL: dict[str, Any] = {
+    "bad_words": "",
+    "stop_words": "",
+    "stream": False,
+    "streaming": False,
+    "beam_width": 1,
+    "temperature": 1.0,
+    "top_k": 1,
+    "max_tokens": 96,
+    "TEXT_PREFIX": ENGLISH_PREFIX,
+}
+_ALWAYS_SENT = {"text_input", "sampling_param_max_tokens", "WAV", "WAV_LENS", "audio"}
+
+
+@dataclass(frozen=True)
+class Tensor:
+    datatype: str
+    dims: tuple[int, ...] = (1,)
+    optional: bool = True
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of an ensemble. The maps lead from the step's tensor names to the ensemble's."""
+
+    model: str
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    inputs: Mapping[str, Tensor]
+    outputs: frozenset[str]
+    batched: bool = True
+    decoupled: bool = False
+    steps: tuple[Step, ...] = ()
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    assumed: bool = False
+    """The server would not show the config, so the inputs are a guess."""
+
+    @property
+    def kind(self) -> Kind | None:
+        """What an entry model does, or None for any other model."""
+        if self.text_output is None:
+            return None
+        if "WAV" in self.inputs or "audio" in self.inputs:
+            return "speech"
+        return "text" if "text_input" in self.inputs else None
+
+    @property
+    def text_output(self) -> str | None:
+        return next((name for name in ("TRANSCRIPTS", "text_output") if name in self.outputs), None)
+
+    @property
+    def is_engine(self) -> bool:
+        return "request_output_len" in self.inputs and "output_ids" in self.outputs
+
+    @property
+    def unknown_requirements(self) -> list[str]:
+        """Required inputs for which smoke has no value."""
+        known = _ALWAYS_SENT | _NEUTRAL.keys()
+        return [name for name, t in self.inputs.items() if not t.optional and name not in known]
+
+    def takes(self, name: str) -> bool:
+        return any(spelling in self.inputs for spelling in _SPELLINGS.get(name, (name,)))
+
+    def spell(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """`fields` under the names that this model declares, and nothing else.
+
+        Triton takes an unknown key without complaint, so a probe that sent one would blame the
+        model for ignoring it.
+        """
+        inputs = {
+            spelling: value
+            for name, value in fields.items()
+            for spelling in _SPELLINGS.get(name, (name,))
+            if spelling in self.inputs
+        }
+        for name, tensor in self.inputs.items():
+            if not tensor.optional and name in _NEUTRAL:
+                inputs.setdefault(name, _NEUTRAL[name])
+        return inputs
+
+
+def from_config(name: str, config: Mapping[str, Any]) -> Model:
+    """Raises ValueError for JSON that is no model config."""
+    try:
+        inputs = {
+            str(tensor["name"]): Tensor(
+                tensor["data_type"].removeprefix("TYPE_").replace("STRING", "BYTES"),
+                tuple(int(size) for size in tensor.get("dims", ())),
+                bool(tensor.get("optional")),
+            )
+            for tensor in config["input"]
+        }
+        steps = tuple(
+            Step(str(step["model_name"]), dict(step["input_map"]), dict(step["output_map"]))
+            for step in config.get("ensemble_scheduling", {}).get("step", ())
+        )
+        parameters = config.get("parameters", {})
+        return Model(
+            name,
+            inputs,
+            frozenset(str(tensor["name"]) for tensor in config.get("output", ())),
+            batched=int(config.get("max_batch_size", 0)) > 0,
+            decoupled=bool(config.get("model_transaction_policy", {}).get("decoupled")),
+            steps=steps,
+            parameters={key: str(v.get("string_value", "")) for key, v in parameters.items()},
+        )
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"not a model config: {error!r}") from error
+
+
+def assume_text(name: str, *, word_lists_required: bool = False, llm_api: bool = False) -> Model:
+    """NVIDIA's usual inputs, for a model behind a gateway that shows no config."""
+    inputs = {
+        "text_input": Tensor("BYTES"),
+        "max_tokens": Tensor("INT32"),
+        "stop_words": Tensor("BYTES", (-1,), optional=not word_lists_required),
+        "bad_words": Tensor("BYTES", (-1,), optional=not word_lists_required),
+        "stream": Tensor("BOOL"),
+        "return_log_probs": Tensor("BOOL"),
+    }
+    if llm_api:
+        inputs = {
+            "text_input": Tensor("BYTES"),
+            "sampling_param_max_tokens": Tensor("INT32"),
+            "sampling_param_top_k": Tensor("INT32"),
+            "streaming": Tensor("BOOL"),
+        }
+    return Model(name, inputs, frozenset({"text_output"}), decoupled=True, assumed=True)
+
+
+def assume_speech(name: str) -> Model:
+    inputs = {
+        "WAV": Tensor("FP32", (-1,)),
+        "WAV_LENS": Tensor("INT32"),
+        "TEXT_PREFIX": Tensor("BYTES", optional=False),
+    }
+    return Model(name, inputs, frozenset({"TRANSCRIPTS"}), assumed=True)

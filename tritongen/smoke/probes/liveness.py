@@ -1,0 +1,46 @@
+"""Whether the model still answers. Triton's health endpoints stay green over a dead engine."""
+
+import itertools
+from dataclasses import replace
+
+from tritongen.smoke import causes
+from tritongen.smoke.clips import Clip
+from tritongen.smoke.excerpts import abridged
+from tritongen.smoke.session import Question, Session
+from tritongen.smoke.verdicts import Verdict, failed
+from tritongen.smoke.wire import Exchange
+
+_PATIENCE_AFTER_A_HANG = 3.0
+
+
+def death(session: Session, when: str) -> Verdict | None:
+    """Sends one small request. If that fails too, names the requests around the last answer."""
+    connection = session.connection
+    timeout = min(connection.timeout, _PATIENCE_AFTER_A_HANG) if session.hang else None
+    last = connection.exchange(session.request(smallest_question(session)), timeout)
+    session.history.append(last)
+    if last.trouble is None:
+        return None
+
+    unanswered = list(itertools.takewhile(lambda e: e.trouble, reversed(session.history)))[::-1]
+    answered = session.history[: -len(unanswered)][-1:]
+    # Of requests in flight together, any may be the killer.
+    suspects = [*answered, *unanswered[: session.width]]
+    told = f"the first request that failed was {_describe(unanswered[0])}"
+    if answered:
+        told = f"the last request answered was {_describe(answered[0])}; {told}"
+    errors = (exchange.trouble.text for exchange in unanswered if exchange.trouble)
+    cause = causes.known("\n".join(errors)) or causes.broken(last).cause
+    message = f"stopped answering {when} ({causes.summary(last.trouble)}): {told}"
+    return failed(message, cause, *suspects)
+
+
+def smallest_question(session: Session) -> Question:
+    if session.model.kind == "text":
+        return replace(session.script.opening[0], max_tokens=2)
+    clips = [clip for clip in (*session.clips, *session.own) if isinstance(clip, Clip)]
+    return min(clips, key=lambda clip: clip.seconds)
+
+
+def _describe(exchange: Exchange) -> str:
+    return abridged(exchange.request.inputs, 60)

@@ -1,0 +1,58 @@
+"""The first requests, each sent alone, and what can be read from their answers."""
+
+from tritongen.smoke import blanks, prompts, symptoms, tokens
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.session import Answer, Question, Session
+from tritongen.smoke.verdicts import Verdict, failed, passed, warned
+
+
+def generate(session: Session) -> Verdict:
+    """An error, a dropped connection or a hang on the first or a later plain request."""
+    questions: list[Question] = [*session.clips]
+    if session.model.kind == "text":
+        session.script = _script_for(session)
+        questions = [*session.script.opening]
+    answers = [session.ask(question) for question in [*questions, *session.own]]
+    if session.model.kind == "text" and all(map(_holds_prompt, answers[: len(questions)])):
+        session.echoes_after_template = True
+    session.opening = [session.read(answer.question, answer.exchange) for answer in answers]
+    shown = session.opening[len(questions) :] or session.opening[:1]
+    return passed("\n".join(f"{answer.label} -> {quoted(answer.text, 160)}" for answer in shown))
+
+
+def _script_for(session: Session) -> prompts.Script:
+    if session.engine:
+        return prompts.TRANSFORMING if tokens.has_encoder(session.engine) else prompts.CONTINUING
+    # With no engine config to read, a model that translates but cannot count is taken for T5.
+    if session.ask(prompts.counting(11, 8)).is_right:
+        return prompts.CONTINUING
+    translation = session.ask(prompts.TRANSFORMING.knowledge[0]).raw
+    return prompts.TRANSFORMING if "Haus" in translation else prompts.CONTINUING
+
+
+def _holds_prompt(answer: Answer) -> bool:
+    assert isinstance(answer.question, prompts.Prompt)
+    return symptoms.after_echo(answer.raw, answer.question.text, anywhere=True) is not None
+
+
+def blank(session: Session) -> Verdict:
+    """A reply that is empty, whitespace, only special tokens or only the echoed prompt."""
+    found = [answer for answer in session.opening if answer.is_blank]
+    if not found:
+        return passed(f"all {len(session.opening)} replies hold text")
+    first = found[0]
+    count = f"{len(found)} of {len(session.opening)} replies are blank"
+    message = f"{count}: that to {first.label} is {blanks.shape(first)}"
+    return failed(message, blanks.diagnose(session, first), first.exchange)
+
+
+def echo(session: Session) -> Verdict:
+    """The prompt repeated before the answer. That is NVIDIA's default, so it only warns."""
+    if not all(map(_holds_prompt, session.built_in)):
+        return passed("the prompt is not repeated")
+    return warned(
+        "replies start with the prompt",
+        "exclude_input_in_output is false, the backend's default. Set it to true in the engine "
+        "model's config, unless clients expect the echo.",
+        session.opening[0].exchange,
+    )

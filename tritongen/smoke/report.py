@@ -1,0 +1,164 @@
+"""Results as a console table, JSON and JUnit XML. The server's text stays text in each."""
+
+import json
+import re
+import shlex
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+from xml.etree import ElementTree
+
+from tritongen.check.findings import one_line
+from tritongen.results import is_ok, printable
+from tritongen.smoke.endpoint import Endpoint
+from tritongen.smoke.excerpts import abridged, shorten
+from tritongen.smoke.verdicts import Result
+from tritongen.smoke.wire import Exchange, Request
+
+Record = dict[str, Any]
+"""A result as `--format json` gives it. The other formats are made from these."""
+
+_EXCERPT = 400
+_LONGEST_INLINE_BODY = 8000
+_STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
+
+
+@dataclass
+class Recorder:
+    http: Endpoint
+    """Where curl can reach the server."""
+    _folder: Path | None = None
+
+    def record(self, result: Result) -> Record:
+        verdict = result.verdict
+        return {
+            "id": result.probe,
+            "model": result.model,
+            "status": verdict.status,
+            "message": verdict.message,
+            "cause": verdict.cause or None,
+            "evidence": [self._evidence(exchange) for exchange in verdict.evidence],
+            "seconds": round(result.seconds, 3),
+        }
+
+    def _evidence(self, exchange: Exchange) -> dict[str, str]:
+        request = exchange.request
+        return {
+            "model": request.model.name,
+            "request": abridged(request.inputs, _EXCERPT),
+            "reply": _reply(exchange),
+            "curl": self._curl(request),
+        }
+
+    def _curl(self, request: Request) -> str:
+        command = ["curl", "-sSN" if request.streamed else "-sS"]
+        if self.http.cacert:
+            command += ["--cacert", shlex.quote(str(self.http.cacert))]
+        command.append(shlex.quote(self.http.model_url(request.model.name, request.route)))
+        for name, _ in self.http.headers:
+            variable = "HEADER_" + re.sub(r"\W", "_", name).upper()
+            command += ["-H", f'{shlex.quote(f"{name}: ")}"${variable}"']
+        body = json.dumps(dict(request.inputs))
+        if len(body) > _LONGEST_INLINE_BODY:
+            body = f"@{self._save(body)}"
+        return " ".join([*command, "-H 'Content-Type: application/json' -d", shlex.quote(body)])
+
+    def _save(self, body: str) -> Path:
+        """Audio does not fit on a command line."""
+        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="tritongen-smoke-"))
+        path = self._folder / f"request-{len(list(self._folder.iterdir())) + 1}.json"
+        path.write_text(body)
+        return path
+
+
+def _reply(exchange: Exchange) -> str:
+    model, responses = exchange.request.model, exchange.responses
+    parts = []
+    if len(responses) == 1:
+        outputs = {
+            name: v for name, v in responses[0].items() if name in model.outputs or model.assumed
+        }
+        parts.append(
+            abridged({k: v[0] if len(v) == 1 else v for k, v in outputs.items()}, _EXCERPT)
+        )
+    elif responses:
+        chunks = [text for r in responses for text in r.get(model.text_output or "", [])[:1]]
+        parts.append(abridged({"chunks": chunks}, _EXCERPT))
+    if trouble := exchange.trouble:
+        status = f"HTTP {trouble.status}: " if trouble.status else ""
+        parts.append(status + shorten(trouble.text, 2 * _EXCERPT))
+    return ", then ".join(parts) or "no response"
+
+
+def details(record: Record) -> str:
+    lines = [f"cause:   {line}" for line in (record["cause"] or "").split("\n") if line]
+    for evidence in record["evidence"]:
+        lines += [f"{f'{key}:':9}{evidence[key]}" for key in ("request", "reply")]
+        lines.append(f"repeat:  {evidence['curl']}")
+    return "\n".join(one_line(line) for line in lines)
+
+
+def write_text(records: Sequence[Record], strict: bool, file: IO[str]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    # A log or a pipe gets whole lines, so that they can be searched.
+    console = Console(file=file, highlight=False, width=None if file.isatty() else 1000)
+    for model in dict.fromkeys(record["model"] for record in records):
+        table = Table.grid(padding=(0, 2))
+        table.add_column(no_wrap=True)
+        table.add_column(no_wrap=True, min_width=17)
+        table.add_column(overflow="fold")
+        for record in (record for record in records if record["model"] == model):
+            status = Text(f"  {record['status']}", _STYLES[record["status"]])
+            table.add_row(status, record["id"], Text(printable(record["message"])))
+        console.print(Text(one_line(model or "server"), "bold"))
+        with console.capture() as capture:
+            console.print(table)
+        file.writelines(f"{line.rstrip()}\n" for line in capture.get().rstrip().split("\n"))
+        console.print()
+    for record in (record for record in records if details(record)):
+        heading = f"{record['model'] or 'server'}: {record['status']} [{record['id']}]"
+        console.print(Text(one_line(heading), _STYLES[record["status"]]))
+        lines = [one_line(record["message"]), *details(record).split("\n")]
+        file.writelines([*(f"  {line}\n" for line in lines), "\n"])
+
+    counts = Counter(record["status"] for record in records)
+    ok = is_ok(counts, strict)
+    tally = ", ".join(f"{counts[status]} {status}" for status in _STYLES if counts[status])
+    console.print(Text(f"{'PASS' if ok else 'FAIL'}: {tally}", _STYLES["pass" if ok else "fail"]))
+
+
+def as_junit(records: Sequence[Record], strict: bool) -> bytes:
+    root = ElementTree.Element("testsuites", name="tritongen smoke")
+    for model in dict.fromkeys(record["model"] for record in records):
+        name = one_line(model or "server")
+        suite = ElementTree.SubElement(root, "testsuite", name=name)
+        for record in (record for record in records if record["model"] == model):
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=name, name=record["id"], time=str(record["seconds"])
+            )
+            message, status = printable(record["message"]), record["status"]
+            if not is_ok([status], strict):
+                failure = ElementTree.SubElement(case, "failure", message=message, type=status)
+                failure.text = details(record)
+            elif status == "skip":
+                ElementTree.SubElement(case, "skipped", message=message)
+            else:
+                told = f"{status}: {message}\n{details(record)}"
+                ElementTree.SubElement(case, "system-out").text = told.rstrip()
+    for element in (root, *root):
+        for attribute, tag in (
+            ("tests", "testcase"),
+            ("failures", "failure"),
+            ("skipped", "skipped"),
+        ):
+            element.set(attribute, str(len(list(element.iter(tag)))))
+        element.set("errors", "0")
+    ElementTree.indent(root)
+    xml: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
+    return xml + b"\n"

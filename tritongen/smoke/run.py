@@ -1,0 +1,161 @@
+"""One run of smoke, from the user's options to the records of its report."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tritongen.check import logs
+from tritongen.errors import Fault, InputError, did_you_mean
+from tritongen.smoke import causes, clients, clips, endpoint, probes, suite
+from tritongen.smoke.clips import Clip
+from tritongen.smoke.connection import Connection
+from tritongen.smoke.discovery import Surveyor
+from tritongen.smoke.endpoint import Endpoint
+from tritongen.smoke.probes import Probe
+from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.report import Record, Recorder
+from tritongen.smoke.session import Question, Session
+from tritongen.smoke.verdicts import Result, failed, skipped, warned
+
+OWN_PROMPT_TOKENS = 32
+_TRITON_HTTP_PORT = 8000
+
+
+@dataclass(frozen=True)
+class Options:
+    url: str | None = None
+    launch: Path | None = None
+    rehearse: bool = False
+    weights: str | None = None
+    models: Sequence[str] = ()
+    protocol: str | None = None
+    wait: float = 0
+    timeout: float = 60
+    headers: Sequence[str] = ()
+    cacert: Path | None = None
+    stress: bool = False
+    only: Sequence[str] = ()
+    skip: Sequence[str] = ()
+    prompts: Sequence[str] = ()
+    audio: Sequence[Path] = ()
+    bundled_clips: bool = True
+    cases: Path | None = None
+    save_baseline: Path | None = None
+    baseline: Path | None = None
+    server_log: Path | None = None
+
+
+@dataclass(frozen=True)
+class _Target:
+    http: Endpoint
+    grpc: Endpoint
+    log: Path | None
+
+
+def run(options: Options, progress: suite.Progress = lambda step: None) -> list[Record]:
+    # Everything that the user gave is read before a server is started or a request is sent.
+    _refuse_contradictions(options)
+    own: list[Question] = [Prompt(text, OWN_PROMPT_TOKENS) for text in options.prompts]
+    own += [Clip(path.name, clips.read(path)) for path in options.audio]
+    selected = _select(probes.PROBES, options)
+    if options.server_log:
+        next(logs.read_log(options.server_log), None)
+
+    with ExitStack() as stack:
+        try:
+            target = stack.enter_context(_target(options, progress))
+        except Fault as fault:
+            verdict = failed(fault.message, fault.fix)
+            return [Recorder(endpoint.parse("localhost")).record(Result("ready", None, verdict))]
+        protocol = options.protocol or ("grpc" if str(options.url).startswith("grpc") else "http")
+        where = target.grpc if protocol == "grpc" else target.http
+        client = stack.enter_context(closing(clients.connect(where, protocol)))
+        connection = Connection(client, where, options.timeout)
+        results = _examine(connection, options, own, selected, progress)
+        if target.log and _has_failure(results):
+            results.append(_from_log(target.log, where))
+    # Only gRPC's port is known. Triton's HTTP port is the one before it, unless it was changed.
+    guessed = replace(where, port=where.port - 1 if where.port else _TRITON_HTTP_PORT)
+    recorder = Recorder(guessed if options.url and protocol == "grpc" else target.http)
+    return [recorder.record(result) for result in results]
+
+
+def _refuse_contradictions(options: Options) -> None:
+    if bool(options.url) == bool(options.launch):
+        raise InputError("give either --url or --launch", "for example, --url localhost:8000.")
+    if options.url and (options.rehearse or options.weights):
+        raise InputError("--rehearse and --weights go with --launch, not with --url")
+    if not options.bundled_clips and not (options.audio or options.cases):
+        raise InputError("--no-bundled-clips leaves no audio", "add --audio or --cases.")
+    if not all(text.strip() for text in options.prompts):
+        raise InputError("a --prompt is empty")
+    for text in (*options.prompts, *options.models):
+        if text != text.encode(errors="replace").decode():
+            raise InputError(f"{text!r} is not valid UTF-8")
+
+
+def _select(available: Sequence[Probe], options: Options) -> list[Probe]:
+    known = {*probes.ALWAYS, *(probe.id for probe in available)}
+    for name in (*options.only, *options.skip):
+        if name not in known:
+            raise InputError(f"there is no probe {name!r} in this run", did_you_mean(name, known))
+        if name in options.skip and name in probes.ALWAYS:
+            raise InputError(f"{name} cannot be skipped: the other probes depend on it")
+    wanted = {*probes.ALWAYS, *(options.only or known)} - set(options.skip)
+    return [probe for probe in available if probe.id in wanted]
+
+
+@contextmanager
+def _target(options: Options, progress: suite.Progress) -> Iterator[_Target]:
+    def at(url: str) -> Endpoint:
+        return endpoint.parse(url, options.headers, options.cacert)
+
+    if options.launch is None:
+        given = at(options.url or "")
+        yield _Target(given, given, options.server_log)
+        return
+    from tritongen.serve.server import Launch, running
+
+    at("localhost")  # A mistyped header is refused before the wait for a server, not after it.
+    launch = Launch(options.launch, rehearse=options.rehearse, weights=options.weights)
+    with running(launch, progress, timeout=options.wait or None) as server:
+        yield _Target(at(server.http), at(server.grpc), server.log)
+
+
+def _examine(
+    connection: Connection,
+    options: Options,
+    own: Sequence[Question],
+    selected: Sequence[Probe],
+    progress: suite.Progress,
+) -> list[Result]:
+    progress(f"looking for models at {connection.endpoint.address}")
+    survey = Surveyor(connection, options.models).survey(options.wait)
+    speech = any(model.kind == "speech" for model in survey.entries)
+    bundled = clips.bundled() if speech and options.bundled_clips else []
+    sessions = [
+        Session(
+            connection,
+            model,
+            survey.models,
+            stress=options.stress or options.launch is not None,
+            own=[q for q in own if isinstance(q, Clip) == (model.kind == "speech")],
+            clips=bundled,
+        )
+        for model in survey.entries
+    ]
+    return survey.results + suite.examine(sessions, selected, progress)
+
+
+def _has_failure(results: Sequence[Result]) -> bool:
+    return any(result.verdict.status == "fail" for result in results)
+
+
+def _from_log(path: Path, where: Endpoint) -> Result:
+    """The log only explains a failure. Its lines may be older than this run, so it makes none."""
+    findings = logs.explain(map(where.hide, logs.read_log(path)))
+    if not findings:
+        return Result("server-log", None, skipped("the server's log holds no known error"))
+    message = f"the server's log points to {', '.join(found.rule for found in findings)}"
+    return Result("server-log", None, warned(message, causes.in_words(findings)))

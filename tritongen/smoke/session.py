@@ -1,0 +1,175 @@
+"""A conversation with one entry model: asking, overlapping requests, and keeping the record."""
+
+import itertools
+import re
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from tritongen.smoke import prompts, symptoms, wire
+from tritongen.smoke.clips import Clip
+from tritongen.smoke.connection import Connection
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.models import Model
+from tritongen.smoke.prompts import Prompt, Script
+from tritongen.smoke.wire import Exchange, Request
+
+GENTLE_WIDTH = 4
+Question = Prompt | Clip
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Unanswered(Exception):
+    """A request that deserved an answer got none. It ends the probe, as a failure."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: Question
+    exchange: Exchange
+    chunks: list[str]
+    """The first beam's text in each response."""
+    raw: str
+    text: str
+    """`raw` without an echoed prompt."""
+
+    @property
+    def is_blank(self) -> bool:
+        return symptoms.is_blank(self.text)
+
+    @property
+    def is_right(self) -> bool:
+        return isinstance(self.question, Prompt) and self.question.is_answered_by(self.text)
+
+    @property
+    def label(self) -> str:
+        return label(self.question)
+
+    def required(self) -> "Answer":
+        """Itself, unless the request was refused."""
+        if self.exchange.trouble:
+            raise Unanswered(self.exchange)
+        return self
+
+
+def label(question: Question) -> str:
+    return question.name if isinstance(question, Clip) else quoted(question.text, 50)
+
+
+def is_cumulative(chunks: list[str]) -> bool:
+    """Whether each chunk holds all the text so far, as some of NVIDIA's models send it."""
+    texts = [symptoms.squeezed(chunk).rstrip(symptoms.REPLACEMENT) for chunk in chunks if chunk]
+    return len(set(texts)) > 2 and all(b.startswith(a) for a, b in itertools.pairwise(texts))
+
+
+@dataclass
+class Session:
+    connection: Connection
+    model: Model
+    models: Mapping[str, Model]
+    stress: bool = False
+    own: list[Question] = field(default_factory=list)
+    """The user's prompts or clips."""
+    clips: list[Clip] = field(default_factory=list)
+    script: Script = prompts.CONTINUING
+    opening: list[Answer] = field(default_factory=list)
+    """The answers to the first requests, each sent alone. Other probes compare with them."""
+    echoes_after_template: bool = False
+    width: int = GENTLE_WIDTH
+    history: list[Exchange] = field(default_factory=list)
+    """In the order of their ending."""
+    hang: Exchange | None = None
+
+    @property
+    def engine(self) -> Model | None:
+        """The engine model behind this one, where the configs show it."""
+        model = self.model
+        named = [step.model for step in model.steps] or [
+            model.parameters.get("tensorrt_llm_model_name", ""),
+            *model.parameters.values(),
+            re.sub(r"^(tensorrt_llm|whisper)_bls", "tensorrt_llm", model.name),
+        ]
+        engines = {name: other for name, other in self.models.items() if other.is_engine}
+        return next((engines[name] for name in named if name in engines), None)
+
+    @property
+    def built_in(self) -> list[Answer]:
+        return [answer for answer in self.opening if answer.question not in self.own]
+
+    def send(self, request: Request, timeout: float | None = None) -> Exchange:
+        """Returns a refusal, which may be in order, but raises for any other trouble."""
+        if self.hang:
+            raise Unanswered(self.hang)
+        exchange = self.connection.exchange(request, timeout)
+        self.history.append(exchange)
+        if exchange.trouble and exchange.trouble.kind != "refused":
+            if exchange.trouble.kind == "hung":
+                self.hang = self.hang or exchange
+            raise Unanswered(exchange)
+        return exchange
+
+    def request(self, question: Question, **fields: Any) -> Request:
+        model = self.model
+        given: dict[str, Any]
+        if isinstance(question, Prompt):
+            given = {"text_input": question.text, "max_tokens": question.max_tokens}
+            # The engine backend is greedy unless told otherwise. Nothing says that others are.
+            if not self.engine and not model.steps:
+                given["top_k"] = 1
+        elif "WAV" in model.inputs and "audio" not in fields:
+            given = {"WAV": question.as_floats(), "WAV_LENS": len(question.samples)}
+        else:
+            given = {"audio": question.as_base64()}
+        # NVIDIA's decoupled whisper_bls streams whether it is asked to or not.
+        streams = model.kind == "speech" and model.decoupled
+        fields = {**given, **question.fields, **fields}
+        streams |= bool(fields.get("stream") or fields.get("streaming"))
+        return Request(model, model.spell(fields), streams)
+
+    def try_ask(self, question: Question, timeout: float | None = None, **fields: Any) -> Answer:
+        """Like `ask`, for a request that a healthy model may refuse."""
+        return self.read(question, self.send(self.request(question, **fields), timeout))
+
+    def ask(self, question: Question, **fields: Any) -> Answer:
+        return self.try_ask(question, **fields).required()
+
+    def read(self, question: Question, exchange: Exchange) -> Answer:
+        output = self.model.text_output or ""
+        chunks = [str(r[output][0] or "") for r in exchange.responses if r.get(output)]
+        revised = self.model.kind == "speech" and len(chunks) > 1 and not self.model.steps
+        whole = is_cumulative(chunks) or (revised and chunks[-1].startswith(chunks[0]))
+        raw = next(filter(None, reversed(chunks)), "") if whole else "".join(chunks)
+        rest = None
+        # An encoder-decoder never echoes its input, though it may well copy it.
+        if isinstance(question, Prompt) and self.script is prompts.CONTINUING:
+            rest = symptoms.after_echo(raw, question.text, anywhere=self.echoes_after_template)
+        return Answer(question, exchange, chunks, raw, raw if rest is None else rest)
+
+    def overlap(self, work: Callable[[T], R], items: Iterable[T], width: int = 0) -> list[R]:
+        """`work` for each item, a few at a time. All have ended before the first error rises."""
+        slots = threading.Semaphore(width or self.width)
+        failed = threading.Event()
+
+        def run(item: T) -> R:
+            try:
+                return work(item)
+            except Exception:
+                failed.set()
+                raise
+            finally:
+                slots.release()
+
+        running = []
+        for item in items:
+            slots.acquire()
+            if failed.is_set():
+                break
+            running.append(wire.in_background(lambda item=item: run(item)))  # type: ignore[misc]
+        for future in running:
+            future.exception()
+        return [future.result() for future in running]

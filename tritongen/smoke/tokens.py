@@ -1,0 +1,161 @@
+"""Driving an ensemble's steps one by one, to see the tokens behind the text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tritongen.smoke.models import Model, Step
+from tritongen.smoke.session import Session
+from tritongen.smoke.wire import Exchange, Request
+
+END = -1
+"""Stands for the end token, which the backend leaves out of its output."""
+
+
+class Refused(Exception):
+    """A step would not be called directly, or not with this input. That alone is no fault."""
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    log_prob: float | None = None
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """What preprocessing hands to the engine, under the engine's names."""
+
+    tensors: Mapping[str, list[int]]
+    context_name: str
+    """The input that generation continues: the decoder's, if there is an encoder."""
+
+    @property
+    def context(self) -> list[int]:
+        return self.tensors.get(self.context_name) or self.tensors.get("pad_id", [0])
+
+    @property
+    def end_id(self) -> int | None:
+        return next((token for token in self.tensors.get("end_id", []) if token >= 0), None)
+
+
+@dataclass(frozen=True)
+class Generation:
+    tokens: list[Token]
+    """Closed by END if the engine stopped before the limit."""
+    exchange: Exchange
+
+    @property
+    def ids(self) -> list[int]:
+        return [token.id for token in self.tokens if token.id != END]
+
+
+def has_encoder(engine: Model) -> bool:
+    path = engine.parameters.get("encoder_model_path", "")
+    return bool(path) and not path.startswith("${")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    session: Session
+    ensemble: Model
+    encoder: Step
+    core: Step
+    decoder: Step | None
+
+    @property
+    def engine(self) -> Model:
+        return self.session.models[self.core.model]
+
+    def encode(self, text: str) -> Encoded:
+        given = self.ensemble.spell({"text_input": text, "max_tokens": 1})
+        exchange = self._call(self.encoder, given)
+        made = {tensor: exchange.values(name) for name, tensor in self.encoder.outputs.items()}
+        tensors = {
+            name: _integers(made.get(self.core.inputs.get(name, ""), []))
+            for name in ("input_ids", "decoder_input_ids", "end_id", "pad_id", "stop_words_list")
+        }
+        if not tensors["input_ids"]:
+            raise Refused("preprocessing gave no input_ids")
+        # The engine alone must not be sent a decoder prompt, which some preprocessors always make.
+        context_name = "decoder_input_ids" if has_encoder(self.engine) else "input_ids"
+        return Encoded({name: ids for name, ids in tensors.items() if ids}, context_name)
+
+    def generate(
+        self,
+        prompt: Encoded,
+        count: int,
+        prefix: Sequence[int] = (),
+        banned: Sequence[int] = (),
+        stop_words: bool = False,
+    ) -> Generation:
+        """Up to `count` tokens after the prompt and `prefix`, none of them in `banned`."""
+        context = [*prompt.context, *prefix]
+        fields: dict[str, Any] = {**prompt.tensors, prompt.context_name: context}
+        if prompt.context_name == "input_ids":
+            fields.pop("decoder_input_ids", None)
+        else:
+            fields["decoder_input_lengths"] = len(context)
+        if not stop_words:
+            fields.pop("stop_words_list", None)
+        if banned:
+            fields["bad_words_list"] = [*banned, *range(1, len(banned) + 1)]
+        fields |= {"input_lengths": len(fields["input_ids"]), "request_output_len": count}
+        inputs = self.engine.spell({**fields, "return_log_probs": True})
+        exchange = self._send(Request(self.engine, inputs))
+
+        ids = [token for token in _integers(exchange.values("output_ids")) if token >= 0]
+        ids = ids[: next(iter(_integers(exchange.values("sequence_length"))), None)]
+        if ids[: len(context)] == context:
+            ids = ids[len(context) :]
+        log_probs = [*exchange.values("output_log_probs"), *[None] * len(ids)]
+        tokens = [Token(token, _usable(p)) for token, p in zip(ids, log_probs, strict=False)]
+        return Generation([*tokens, Token(END)][:count], exchange)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        if self.decoder is None:
+            raise Refused("the ensemble has no postprocessing step")
+        made = {"output_ids": list(ids), "sequence_length": [len(ids)]}
+        given = {tensor: made[name] for name, tensor in self.core.outputs.items() if name in made}
+        exchange = self._call(self.decoder, given)
+        names = [name for name, tensor in self.decoder.outputs.items() if tensor == "text_output"]
+        return "".join(str(text) for name in names for text in exchange.values(name))
+
+    def _call(self, step: Step, given: Mapping[str, Any]) -> Exchange:
+        inputs = {name: given[tensor] for name, tensor in step.inputs.items() if tensor in given}
+        model = self.session.models[step.model]
+        return self._send(Request(model, model.spell(inputs)))
+
+    def _send(self, request: Request) -> Exchange:
+        exchange = self.session.send(request)
+        if exchange.trouble:
+            raise Refused(exchange.trouble.text)
+        return exchange
+
+
+def pipeline(session: Session) -> Pipeline | None:
+    """The model's own steps or, for an orchestrating model, those of an ensemble on its engine."""
+    engine = session.engine
+    if engine is None or session.model.kind != "text":
+        return None
+    for ensemble in [session.model] if session.model.steps else session.models.values():
+        steps = [step for step in ensemble.steps if step.model in session.models]
+        for core in (step for step in steps if step.model == engine.name):
+            ids_in, ids_out = core.inputs.get("input_ids"), core.outputs.get("output_ids")
+            encoder = next((step for step in steps if ids_in in step.outputs.values()), None)
+            decoder = next((step for step in steps if ids_out in step.inputs.values()), None)
+            if encoder and "text_input" in encoder.inputs.values():
+                return Pipeline(session, ensemble, encoder, core, decoder)
+    return None
+
+
+def _integers(values: list[Any]) -> list[int]:
+    return [value for value in values if isinstance(value, int)]
+
+
+def _usable(log_prob: Any) -> float | None:
+    """Normalised greedy log-probs, and the stand-ins of old releases, are all zero."""
+    if isinstance(log_prob, float) and math.isfinite(log_prob) and log_prob < 0:
+        return log_prob
+    return None

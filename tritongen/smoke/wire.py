@@ -1,0 +1,90 @@
+"""What passes between smoke and a server, whichever protocol carries it."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeVar
+
+from tritongen.smoke.models import Model
+
+MAX_REPLY_BYTES = 8 * 2**20
+MAX_RESPONSES = 20_000
+
+Response = dict[str, list[Any]]
+"""One response of a model: each output, flattened."""
+T = TypeVar("T")
+
+
+class Trouble(Exception):
+    """Why there is no whole reply. Only `refused` means that the server itself said no."""
+
+    def __init__(
+        self,
+        kind: Literal["refused", "unreachable", "dropped", "hung", "garbled"],
+        text: str,
+        status: int | None = None,
+    ) -> None:
+        super().__init__(text)
+        self.kind = kind
+        self.text = text
+        self.status = status
+
+
+def hung(timeout: float) -> Trouble:
+    return Trouble("hung", f"no complete reply within {timeout:g} s")
+
+
+def endless() -> Trouble:
+    limits = f"{MAX_REPLY_BYTES // 2**20} MiB or {MAX_RESPONSES:,} responses"
+    return Trouble("garbled", f"the reply is endless or huge: it went past {limits}")
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Model
+    inputs: Mapping[str, Any]
+    streamed: bool = False
+
+    @property
+    def route(self) -> str:
+        return "generate_stream" if self.streamed else "generate"
+
+
+@dataclass(frozen=True)
+class Exchange:
+    request: Request
+    responses: tuple[Response, ...]
+    """Those that arrived, even if `trouble` followed."""
+    trouble: Trouble | None = None
+
+    def values(self, output: str) -> list[Any]:
+        """An output of the last response that has it."""
+        return next((r[output] for r in reversed(self.responses) if output in r), [])
+
+
+class Client(Protocol):
+    """Every method ends within its timeout, and raises nothing but `Trouble`."""
+
+    def index(self, timeout: float) -> list[dict[str, Any]]: ...
+
+    def config(self, model: str, timeout: float) -> dict[str, Any]: ...
+
+    def send(self, request: Request, receive: Callable[[Response], None], timeout: float) -> None:
+        """Hands each response to `receive` as it arrives."""
+
+    def close(self) -> None: ...
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """On a daemon thread: an executor would keep the process alive for a request that hangs."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
