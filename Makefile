@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.11 python3.10; do \
 	&& echo $$p && exit; done; echo python3)
 BIN := .venv/bin
 
-.PHONY: demo test lint test-runtimes
+.PHONY: demo test test-slow lint test-runtimes
 
 demo: .venv/.installed
 	$(BIN)/tritongen render
@@ -12,6 +12,9 @@ demo: .venv/.installed
 
 test: lint
 	$(BIN)/pytest
+
+test-slow: .venv/.installed
+	$(BIN)/pytest -m slow
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

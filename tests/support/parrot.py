@@ -35,7 +35,8 @@ class Recital:
             token = self.script[self.position % len(self.script)]
         else:
             token = self.job.end_id
-        logits = np.tile(np.linspace(0, 1, self.vocab_size, dtype=np.float32), (rows, 1))
+        logits = np.tile(np.linspace(1, 0, self.vocab_size, dtype=np.float32), (rows, 1))
+        logits[:, :20] = 0  # So that the runner-up is no special token.
         logits[:, token] = 12
         return logits
 

@@ -17,6 +17,7 @@ WHISPER = "openai/whisper-tiny"
 T5 = "google-t5/t5-small"
 
 PARROT = Path(__file__).with_name("parrot.py")
+TIMEOUT = 120
 
 
 def rendered(output, hf_model, **options):
@@ -39,12 +40,12 @@ def serving(repository, backend=PARROT, weights=None):
 
 def generate(server, model, **fields):
     url = f"http://{server.http}/v2/models/{model}/generate"
-    return requests.post(url, json=fields, timeout=120).json()
+    return requests.post(url, json=fields, timeout=TIMEOUT).json()
 
 
 def open_stream(server, model, **fields):
     url = f"http://{server.http}/v2/models/{model}/generate_stream"
-    return requests.post(url, json={"stream": True, **fields}, timeout=120, stream=True)
+    return requests.post(url, json={"stream": True, **fields}, timeout=TIMEOUT, stream=True)
 
 
 def stream(server, model, **fields):
@@ -54,6 +55,7 @@ def stream(server, model, **fields):
 
 
 def joined(events):
+    assert all("text_output" in event for event in events), events
     return "".join(event["text_output"] for event in events)
 
 
@@ -67,7 +69,9 @@ def infer(server, model, inputs, outputs=None, request_id=""):
         tensors.append(tensor.set_data_from_numpy(value))
     events = queue.SimpleQueue()
     with grpc.InferenceServerClient(server.grpc) as client:
-        client.start_stream(lambda result, error: events.put(error or result), stream_timeout=120)
+        client.start_stream(
+            lambda result, error: events.put(error or result), stream_timeout=TIMEOUT
+        )
         wanted = outputs and [grpc.InferRequestedOutput(name) for name in outputs]
         client.async_stream_infer(model, tensors, outputs=wanted, request_id=request_id)
         client.stop_stream()

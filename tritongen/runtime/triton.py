@@ -43,6 +43,10 @@ def answer_each(requests: list[Any], answer: Callable[[Tensors], Tensors]) -> li
     return responses
 
 
+def _nothing() -> None:
+    pass
+
+
 class Reply:
     """The responses to one request, sent from any thread. It closes after its last part."""
 
@@ -53,7 +57,7 @@ class Reply:
         self.parts = 1
         """How many sequences have yet to end."""
         self.closed = False
-        self.abandon: Callable[[], None] = lambda: None
+        self.abandon: Callable[[], None] = _nothing
         """Stops the work for this reply. It may be called more than once."""
 
     def send(self, tensors: Tensors, ends_part: bool = False) -> None:
@@ -75,7 +79,11 @@ class Reply:
             flags = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL if final else 0
             response = response_for(outcome)
             self.closed = final
+            # Up to Triton 24.11, `send` frees the outputs that the client did not ask for without
+            # holding the GIL, which corrupts the heap, unless something else still refers to them.
+            kept = response.output_tensors()
             self._sender.send(response, flags)
+            del kept
 
 
 class OpenReplies:
@@ -84,7 +92,8 @@ class OpenReplies:
     Asking Triton costs a round trip, so one thread polls, instead of every token.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, on_poll: Callable[[], None]) -> None:
+        self._on_poll = on_poll
         self._replies: set[Reply] = set()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._poll, daemon=True)
@@ -101,11 +110,15 @@ class OpenReplies:
         for reply in self._replies:
             if not reply.closed:
                 reply.abandon()
+        self._replies.clear()
 
     def _poll(self) -> None:
         while not self._closing.wait(_CANCELLATION_PERIOD_S):
+            self._on_poll()
             for reply in self._replies.copy():
                 if reply.closed:
                     self._replies.discard(reply)
+                    # The work refers back to its reply: this frees both without the collector.
+                    reply.abandon = _nothing
                 elif reply.cancelled():
                     reply.abandon()

@@ -9,6 +9,7 @@ from ..settings import Contract
 from ..triton import OpenReplies, Reply, tensors_of
 from .jobs import known_inputs, read_jobs
 from .producer import Cancel, Producer, Progress
+from .pulse import Pulse
 from .responses import Responder
 
 
@@ -18,7 +19,8 @@ class EngineModel:
 
     def initialize(self, args: dict[str, str]) -> None:
         self._contract, self._producer = self.open(args)
-        self._replies = OpenReplies()
+        self._pulse = Pulse(args["model_name"])
+        self._replies = OpenReplies(on_poll=self._pulse.report)
         self._by_id: WeakValueDictionary[str, Reply] = WeakValueDictionary()
 
     def execute(self, requests: list[Any]) -> None:
@@ -36,6 +38,7 @@ class EngineModel:
     def finalize(self) -> None:
         self._replies.close()
         self._producer.close()
+        self._pulse.close()
 
     def _start(self, request_id: str, tensors: Tensors, reply: Reply) -> None:
         jobs = read_jobs(tensors, self._contract)
@@ -46,7 +49,7 @@ class EngineModel:
         if request_id:
             self._by_id[request_id] = reply
         for job, responder in zip(jobs, responders, strict=True):
-            cancels.append(self._producer.start(job, partial(_forward, responder, reply)))
+            cancels.append(self._producer.start(job, partial(self._forward, responder, reply)))
 
     def _stop(self, request_id: str, reply: Reply) -> None:
         if not request_id:
@@ -55,14 +58,15 @@ class EngineModel:
             running.abandon()
         reply.send({}, ends_part=True)
 
+    def _forward(self, responder: Responder, reply: Reply, event: Progress | Exception) -> None:
+        if isinstance(event, Exception):
+            reply.fail(event)
+            return
+        self._pulse.beating = True
+        if (tensors := responder.tensors(event)) is not None:
+            reply.send(tensors, ends_part=event.done)
+
 
 def _cancel_all(cancels: list[Cancel]) -> None:
     for cancel in cancels:
         cancel()
-
-
-def _forward(responder: Responder, reply: Reply, event: Progress | Exception) -> None:
-    if isinstance(event, Exception):
-        reply.fail(event)
-    elif (tensors := responder.tensors(event)) is not None:
-        reply.send(tensors, ends_part=event.done)

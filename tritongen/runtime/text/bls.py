@@ -40,8 +40,9 @@ class TritonPythonModel:
         ids = self._prompter.tokenize(self._prompter.texts(request))
         rows = [{k: v[row : row + 1] for k, v in request.items()} for row in range(len(ids))]
         prompts = [self._prompter.prompt(row, 0, ids[index]) for index, row in enumerate(rows)]
+        crowded = exchange.engine.is_crowded
         shapes = [
-            self._shape(row, prompts[index], index if len(rows) > 1 else None)
+            self._shape(row, prompts[index], index if len(rows) > 1 else None, crowded)
             for index, row in enumerate(rows)
         ]
         exchange.reply.parts = sum(shape.sequences for shape in shapes)
@@ -52,15 +53,15 @@ class TritonPythonModel:
             exchange.start(self._generate, exchange, *others)
         self._generate(exchange, rows[0], prompts[0], shapes[0])
 
-    def _shape(self, row: Tensors, prompt: Prompt, batch_index: int | None) -> Shape:
+    def _shape(self, row: Tensors, prompt: Prompt, batch_index: int | None, crowded: bool) -> Shape:
         beams = scalar(row, "beam_width", 0, 1)
         streams = bool(scalar(row, "stream", 0))
         logits = scalar(row, "return_context_logits", 0) or scalar(
             row, "return_generation_logits", 0
         )
-        # Seeing the tokens as they come is what lets a stop word end the engine's work. Beams
-        # cannot be streamed as deltas, because later tokens change earlier ones.
-        watch = any(strings(row, "stop_words", 0)) and not logits
+        # Seeing the tokens as they come lets a stop word end the engine's work, and gives a call's
+        # turn back at the first. Beams cannot be deltas, because later tokens change earlier ones.
+        watch = (crowded or any(strings(row, "stop_words", 0))) and not logits
         engine_streams = self._link.decoupled and beams == 1 and (streams or watch)
         decoder_prompt = prompt.decoder_ids or prompt.ids
         echoes = not streams and not scalar(
@@ -93,7 +94,6 @@ class TritonPythonModel:
         for response in call.responses():
             if taken := generation.take(response):
                 reply.send(*taken)
-            # The responses are read to their end even so: Triton holds them until they are.
             if shape.engine_streams and not stopping and (generation.done or exchange.abandoned):
                 stopping = True
                 call.stop()

@@ -1,0 +1,292 @@
+"""Both text entry points on real Triton, over an engine that says the prompt back."""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests.support.engines import write_engine
+from tests.support.tokenizers import KINDS, SMALL_VOCABULARY, write_model
+from tests.support.triton import (
+    generate,
+    infer,
+    joined,
+    open_stream,
+    rendered,
+    row,
+    serving,
+    stream,
+)
+
+BLS = "tensorrt_llm_bls"
+both = pytest.mark.parametrize("model", ["ensemble", BLS])
+ENDLESS = {"text_input": "one two three ", "max_tokens": 8000, "end_id": -1}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    root = tmp_path_factory.mktemp("text")
+    repository = root / "repository"
+
+    def add(name, kind="byte_level", version="0.19.0", build=None, **options):
+        build = {"max_beam_width": 2, "max_seq_len": 8192, "max_batch_size": 64, **(build or {})}
+        engine = write_engine(root / f"engine-{name}", version, SMALL_VOCABULARY, build)
+        rendered(repository, write_model(root / kind, kind), engine=engine, name=name, **options)
+
+    add("", settings={"postprocessing_instance_count": "2"})
+    add("byte_fallback", "byte_fallback", "0.12.0", settings={"exclude_input_in_output": "false"})
+    gathers = {"gather_context_logits": True, "gather_generation_logits": True}
+    add("unigram", "unigram", "1.2.1", gathers)
+    add("unary", streaming=False, build={"max_seq_len": 12})
+    with serving(repository) as server:
+        yield server
+
+
+def bls_of(kind):
+    return BLS if kind == "byte_level" else f"{BLS}_{kind}"
+
+
+def reply(server, model, text, **fields):
+    return generate(server, model, text_input=text, **{"max_tokens": 200, **fields})
+
+
+@both
+def test_the_request_of_the_blank_output_report_is_accepted_as_it_stands(server, model):
+    fields = {
+        "bad_words": "",
+        "stop_words": "",
+        "pad_id": 128004,
+        "end_id": 128009,
+        "beam_width": 1,
+    }
+    text = "What is machine learning?"
+    assert reply(server, model, text, **fields)["text_output"] == text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_joined_stream_equals_the_plain_reply(server, kind):
+    rng = random.Random(kind)
+    for _ in range(15):
+        text = "Hello" + "".join(
+            rng.choices(["你好", "世界", "🙂", "   ", " ", "world", "é"], k=12)
+        )
+        fields = {"text_input": text, "max_tokens": 200, "exclude_input_in_output": True}
+        plain = generate(server, bls_of(kind), **fields)["text_output"]
+        assert joined(stream(server, bls_of(kind), **fields)) == plain
+        assert plain.removeprefix(" ") == text
+
+
+@pytest.mark.parametrize("model", ["ensemble", "ensemble_byte_fallback", "ensemble_unigram"])
+def test_spaces_survive_the_ensembles_stream(server, model):
+    text = "Hello big  world on the mat"
+    assert joined(stream(server, model, text_input=text, max_tokens=50)).removeprefix(" ") == text
+
+
+@both
+def test_64_streams_at_once_neither_block_nor_cross_nor_lose_their_order(server, model):
+    texts = [" ".join(str(100 * client + n) for n in range(12)) for client in range(64)]
+    with ThreadPoolExecutor(64) as pool:
+        streams = pool.map(lambda t: stream(server, model, text_input=t, max_tokens=99), texts)
+    assert list(map(joined, streams)) == texts
+
+
+@both
+def test_a_short_request_is_answered_while_an_endless_one_runs(server, model):
+    with open_stream(server, BLS, **ENDLESS) as endless:
+        lines = endless.iter_lines()
+        next(lines)
+        assert reply(server, model, "Hello")["text_output"] == "Hello"
+        assert b"finish_reason" not in next(lines)
+
+
+@both
+def test_a_second_end_token_ends_the_reply_unseen(server, model):
+    assert reply(server, model, "Hello<|eot|> world")["text_output"] == "Hello"
+    assert joined(stream(server, model, text_input="Hello<|eot|> world", max_tokens=9)) == "Hello"
+
+
+@both
+def test_a_clients_end_id_is_honoured(server, model):
+    end_id = KINDS["byte_level"]().token_to_id("Ġbig")
+    assert reply(server, model, "Hello big world", end_id=end_id)["text_output"] == "Hello"
+
+
+@pytest.mark.parametrize("text", ["one User two", "one\nUser two"])
+def test_the_ensemble_matches_words_with_and_without_a_leading_space(server, text):
+    assert reply(server, "ensemble", text, stop_words="User")["text_output"] == text[:8]
+    assert "User" not in reply(server, "ensemble", text, bad_words="User")["text_output"]
+
+
+@pytest.mark.parametrize("model", [BLS, f"{BLS}_unary"])
+@pytest.mark.parametrize(("stop", "expected"), [("User", "one "), ("ser t", "one U"), ("o", "")])
+def test_the_bls_leaves_out_a_stop_word_however_it_was_tokenised(server, model, stop, expected):
+    answer = reply(server, model, "one User two", stop_words=["END", stop])
+    assert (answer["text_output"], answer["finish_reason"]) == (expected, "stop")
+
+
+def test_a_stop_word_that_begins_in_the_prompt_does_not_count(server):
+    assert reply(server, BLS, "!one?", stop_words="?!")["text_output"] == "!one?"
+
+
+@pytest.mark.parametrize(
+    ("model", "max_tokens", "reason"),
+    [(BLS, 9, "stop"), (BLS, 2, "length"), (f"{BLS}_unary", 99, "length")],
+)
+def test_finish_reason_tells_an_end_from_a_limit(server, model, max_tokens, reason):
+    text = "one two three the cat sat on mat"
+    assert reply(server, model, text, max_tokens=max_tokens)["finish_reason"] == reason
+
+
+def engine_steps_once_idle(server):
+    """The marks that endless jobs have left, once none has come for a while."""
+    marks, seen = server.log.with_name("steps"), -1
+    marks.touch()
+    while seen != (seen := marks.stat().st_size):
+        time.sleep(0.4)
+    return seen
+
+
+@pytest.mark.parametrize("how", ["stop word", "disconnect", "disconnect before any reply"])
+def test_the_engine_itself_stops(server, how):
+    before = engine_steps_once_idle(server)
+    if how == "stop word":
+        assert joined(stream(server, BLS, **ENDLESS, stop_words="ree on")) == "one two th"
+    elif how == "disconnect":
+        with open_stream(server, BLS, **ENDLESS) as response:
+            next(response.iter_lines())
+    else:
+        from tritonclient import grpc, utils
+
+        with grpc.InferenceServerClient(server.grpc) as client:
+            inputs = [
+                grpc.InferInput(
+                    n, [1, 1], utils.np_to_triton_dtype(row(v).dtype)
+                ).set_data_from_numpy(row(v))
+                for n, v in ENDLESS.items()
+            ]
+            client.start_stream(lambda result, error: None)
+            client.async_stream_infer(BLS, inputs)
+            while server.log.with_name("steps").stat().st_size == before:
+                time.sleep(0.01)
+            client.stop_stream(cancel_requests=True)
+    assert 0 < engine_steps_once_idle(server) - before < ENDLESS["max_tokens"] / 2
+
+
+@both
+def test_a_bad_request_fails_alone_and_says_why(server, model):
+    cases = {
+        "not valid UTF-8": (b"\xff", 5),
+        "text_input is empty": (b"", 5),
+        "exceeds maximum input length": (b"x" * 9000, 5),
+        "max_tokens must be positive": (b"x", -1),
+        "Hello": (b"Hello", 5),
+    }
+
+    def send(expected):
+        text, max_tokens = cases[expected]
+        [answer] = infer(server, model, {"text_input": row(text), "max_tokens": row(max_tokens)})
+        assert isinstance(answer, dict) == (expected == "Hello")
+        return expected in str(answer)
+
+    with ThreadPoolExecutor(10) as pool:
+        assert all(pool.map(send, list(cases) * 6))
+
+
+@both
+def test_a_batch_of_prompts_gives_one_tagged_reply_each(server, model):
+    texts = [b"one", b"Hello big world", b"the cat"]
+    inputs = {
+        "text_input": np.array(texts, object).reshape(3, 1),
+        "max_tokens": np.full((3, 1), 9, np.int32),
+    }
+    answers = {a["batch_index"].item(): a["text_output"][0] for a in infer(server, model, inputs)}
+    assert answers == dict(enumerate(texts))
+    assert "Batch size > 1 requires" in infer(server, f"{model}_unary", inputs)[0]
+
+
+@both
+def test_beams_sequences_sampling_and_log_probs_work(server, model):
+    beams = reply(server, model, "Hello big", beam_width=2, return_log_probs=True)
+    assert beams["text_output"][0] == "Hello big" != beams["text_output"][1]
+    assert 0 > beams["cum_log_probs"][0] > beams["cum_log_probs"][1]
+    hot = {"top_p": 1.0, "temperature": 9.0, "max_tokens": 8}
+    sampled = [reply(server, model, "Hello", seed=s, **hot)["text_output"] for s in (1, 1, 2)]
+    assert sampled[0] == sampled[1] != sampled[2]
+    several = stream(server, model, text_input="one", num_return_sequences=2, stream=False, **hot)
+    assert sorted(event["sequence_index"] for event in several) == [0, 1]
+
+
+@both
+@pytest.mark.parametrize("suffix", ["", "_byte_fallback", "_unigram"], ids=["0.19", "0.12", "1.2"])
+def test_both_spellings_of_the_renamed_inputs_take_effect_on_every_release(server, model, suffix):
+    def text(**fields):
+        return reply(server, model + suffix, "Hello", max_tokens=6, **fields)["text_output"]
+
+    hot = {"top_p": 1.0, "temperature": 9.0}
+    assert text(seed=5, **hot) == text(random_seed=5, **hot) != text(**hot)
+    assert text(min_tokens=4) == text(min_length=4) != text()
+
+
+@both
+@pytest.mark.parametrize("suffix", ["", "_byte_fallback", "_unigram"], ids=["0.19", "0.12", "1.2"])
+def test_what_stock_clients_send_is_accepted_on_every_release(server, model, suffix):
+    common = {"text_input": row("Hello big"), "max_tokens": row(9), "stream": row(True)}
+    openai_frontend = {
+        **dict.fromkeys(["return_num_input_tokens", "return_num_output_tokens"], row(True)),
+        **dict.fromkeys(["frequency_penalty", "presence_penalty"], row(0.0)),
+        "temperature": row(0.1),
+        "top_p": row(1.0),
+        "seed": row(1, np.uint64),
+        "stop_words": row(["END"], object),
+    }
+    genai_perf = {"exclude_input_in_output": row(True), "min_length": row(1)}
+    example_client = {
+        "beam_width": row(1),
+        "temperature": row(1.0),
+        "num_return_sequences": row(1),
+        "exclude_input_in_output": row(False),
+    }
+    for fields in (openai_frontend, genai_perf, example_client):
+        chunks = infer(server, model + suffix, common | fields)
+        assert {chunk["text_output"].shape for chunk in chunks} == {(1,)}
+        assert b"".join(chunk["text_output"][0] for chunk in chunks).strip() == b"Hello big"
+
+
+@pytest.mark.parametrize("model", ["ensemble_unigram", BLS])
+def test_token_counts_add_up_over_a_stream(server, model):
+    counts = {"return_num_input_tokens": True, "return_num_output_tokens": True}
+    events = stream(server, model, text_input="Hello big world", max_tokens=9, **counts)
+    assert events[0]["num_input_tokens"] == 4
+    assert sum(event["num_output_tokens"] for event in events) == 3
+
+
+@both
+def test_the_prompt_is_echoed_only_when_asked(server, model):
+    asked = reply(server, model, "Hello big", exclude_input_in_output=False)
+    assert asked["text_output"] == "Hello bigHello big"
+    by_default = reply(server, f"{model}_byte_fallback", "Hello big")
+    assert by_default["text_output"] == "Hello big Hello big"
+
+
+@both
+def test_logits_come_from_an_engine_that_gathers_them(server, model):
+    wanted = dict.fromkeys(["return_context_logits", "return_generation_logits"], row(True))
+    inputs = {"text_input": row("Hello big"), "max_tokens": row(2), **wanted}
+    [answer] = infer(server, f"{model}_unigram", inputs)
+    assert answer["context_logits"].shape == (1, 3, 512)
+    assert answer["generation_logits"].shape == (1, 1, 2, 512)
+
+
+def test_a_stop_request_ends_the_generation_of_the_same_id(server):
+    required = {"input_ids": row([9]), "input_lengths": row(1), "request_output_len": row(8000)}
+    before = engine_steps_once_idle(server)
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(infer, server, "tensorrt_llm", required, request_id="mine")
+        while server.log.with_name("steps").stat().st_size == before:
+            time.sleep(0.01)
+        assert infer(
+            server, "tensorrt_llm", {**required, "stop": row(True)}, request_id="mine"
+        ) == [{}]
+    assert 0 < running.result()[0]["sequence_length"].item() < 4000

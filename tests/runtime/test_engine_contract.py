@@ -1,0 +1,181 @@
+"""The backend's tensor rules, from a request's tensors to each response's."""
+
+import queue
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tritongen.runtime import wordlists
+from tritongen.runtime.engine.jobs import known_inputs, read_jobs
+from tritongen.runtime.engine.responses import Responder
+from tritongen.runtime.inputs import RequestError, beams_of
+from tritongen.runtime.rehearsal.scheduler import Scheduler
+from tritongen.runtime.settings import Contract
+
+CONTRACT = Contract(
+    inputs={},
+    decoupled=True,
+    echoes=False,
+    vocab_size=10,
+    longest_prompt=6,
+    max_seq_len=12,
+    max_beam_width=3,
+)
+
+
+class Counting:
+    """After n comes n + 1, and less probably n + 2."""
+
+    def context(self, job):
+        self.last = job.prompt[-1]
+        return self
+
+    def prefill(self):
+        return self.step([self.last], [0])
+
+    def step(self, tokens, parents):
+        logits = np.zeros((len(tokens), 10), np.float32)
+        for beam, token in enumerate(tokens):
+            logits[beam, [(token + 1) % 10, (token + 2) % 10]] = 5, 4
+        return logits
+
+
+def tensors_of(**fields):
+    fields = {"input_ids": [1, 2], "request_output_len": 4, **fields}
+    return {n: v if isinstance(v, np.ndarray) else np.array([v]) for n, v in fields.items()}
+
+
+def respond(contract=CONTRACT, normalize=False, **fields):
+    request, responses, events = tensors_of(**fields), [], queue.SimpleQueue()
+    scheduler = Scheduler(Counting(), 1, normalize)
+    for row, job in enumerate(read_jobs(request, contract)):
+        responder = Responder(job, request, row, contract)
+        scheduler.start(job, lambda p, r=responder: events.put((r.tensors(p), p.done)))
+        remaining = job.responders
+        while remaining:
+            tensors, done = events.get(timeout=10)
+            responses += [tensors] if tensors else []
+            remaining -= done
+    scheduler.close()
+    return responses
+
+
+def tokens(contract=CONTRACT, **fields):
+    return [beams_of(response) for response in respond(contract, **fields)]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({}, [[[3, 4, 5, 6]]]),
+        ({"exclude_input_in_output": False}, [[[1, 2, 3, 4, 5, 6]]]),
+        ({"end_id": 5}, [[[3, 4]]]),
+        ({"end_id": 3}, [[[]]]),
+        ({"end_id": 3, "min_length": 2}, [[[4, 5, 6, 7]]]),
+        ({"end_id": 5, "streaming": True}, [[[3]], [[4]], [[]]]),
+        ({"stop_words_list": wordlists.pack([[(4, 5), (9,)]])}, [[[3, 4, 5]]]),
+        ({"bad_words_list": wordlists.pack([[(3, 4), (7,)]])}, [[[3, 5, 6, 8]]]),
+        ({"embedding_bias": np.eye(10)[:1] * 9}, [[[0, 0, 0, 0]]]),
+        ({"request_output_len": 99}, [[[3, 4, 5, 6, 7, 8, 9, 0, 1, 2]]]),
+        ({"temperature": 50.0}, [[[3, 4, 5, 6]]]),
+        ({"input_ids": [4, 2], "presence_penalty": 2.0}, [[[3, 5, 6, 7]]]),
+        ({"input_ids": [4, 2], "repetition_penalty": 2.0}, [[[3, 5, 6, 7]]]),
+        ({"input_ids": [4, 4, 2], "frequency_penalty": 0.6}, [[[3, 5, 6, 7]]]),
+        ({"beam_width": 2, "end_id": 4}, [[[3], []]]),
+    ],
+    ids=str,
+)
+def test_generation_follows_the_backends_rules(fields, expected):
+    assert tokens(**fields) == expected
+
+
+def test_sampling_is_fixed_by_the_seed_which_defaults_to_zero():
+    options = {"runtime_top_k": 2, "request_output_len": 10}
+    runs = [str(tokens(**options, seed=seed)) for seed in range(8)]
+    assert str(tokens(**options)) == runs[0] == str(tokens(**options, random_seed=0))
+    assert len(set(runs)) > 4
+
+
+@pytest.mark.parametrize(
+    ("options", "steps"), [({"runtime_top_k": 2}, {1, 2}), ({"runtime_top_p": 0.5}, {1})]
+)
+def test_top_k_and_top_p_bound_the_candidates(options, steps):
+    [[ids]] = tokens(**options, request_output_len=10)
+    assert {(b - a) % 10 for a, b in zip([2, *ids], ids, strict=False)} == steps
+
+
+def test_greedy_log_probs_are_zero_only_when_normalised():
+    [real], [flat] = (respond(normalize=n, return_log_probs=True) for n in (False, True))
+    expected = 5 - np.log(np.exp(5) + np.exp(4) + 8)
+    assert real["output_log_probs"] == pytest.approx(np.full((1, 1, 4), expected), abs=1e-5)
+    assert real["cum_log_probs"].item() == pytest.approx(4 * expected, abs=1e-4)
+    assert not flat["output_log_probs"].any()
+
+
+def test_shorter_beams_are_padded_and_streamed_beams_repeat_everything():
+    assert respond(beam_width=2, end_id=4)[0]["output_ids"].tolist() == [[[3], [-1]]]
+    assert [len(beams[0]) for beams in tokens(beam_width=2, streaming=True)] == [1, 2, 3, 4]
+
+
+def test_the_rows_of_a_batch_are_unpadded_and_tagged():
+    responses = respond(
+        input_ids=np.array([[1, 2], [6, 0]]),
+        input_lengths=np.array([2, 1]),
+        request_output_len=np.array([1, 2]),
+    )
+    assert [(r["batch_index"].item(), beams_of(r)) for r in responses] == [
+        (0, [[3]]),
+        (1, [[7, 8]]),
+    ]
+
+
+def test_only_early_releases_send_zeros_for_what_was_not_asked_for():
+    assert set(respond()[0]) == {"output_ids", "sequence_length"}
+    assert respond(replace(CONTRACT, sends_stand_ins=True))[0]["context_logits"].item() == 0
+
+
+def test_each_returned_sequence_has_its_own_response():
+    responses = respond(num_return_sequences=3, runtime_top_k=2)
+    assert [response["sequence_index"].item() for response in responses] == [0, 1, 2]
+
+
+def test_an_encoder_decoder_starts_from_the_pad_id_unless_it_is_given_a_prompt():
+    contract = replace(CONTRACT, longest_encoder_input=4)
+    assert tokens(contract, pad_id=0) == [[[1, 2, 3, 4]]]
+    assert tokens(contract, pad_id=0, decoder_input_ids=[5]) == [[[6, 7, 8, 9]]]
+
+
+@pytest.mark.parametrize(
+    ("changes", "fields", "message"),
+    [
+        ({}, {"input_ids": [1] * 7}, r"Prompt length \(7\) exceeds maximum input length \(6\)"),
+        ({}, {"input_ids": []}, "must not be empty"),
+        ({}, {"input_ids": [10]}, "Token ID out of range"),
+        ({}, {"request_output_len": 0}, "must be positive"),
+        ({}, {"end_id": [1, 2]}, "Invalid size for tensor end_id"),
+        ({}, {"beam_width": 4}, "larger than configured max beam width 3"),
+        ({}, {"runtime_top_p": 1.5}, "at most 1"),
+        ({}, {"temperature": float("nan")}, "temperature"),
+        ({"fixed_beam_width": True}, {}, "differs from the max beam width 3"),
+        ({"decoupled": False}, {"streaming": True}, "Streaming is only supported"),
+        ({"decoupled": False}, {"input_ids": np.ones((2, 2), int)}, "Batch size > 1 requires"),
+        ({"refused": {"lora_task_id": "no LoRA"}}, {"lora_task_id": 0}, "honoured: no LoRA"),
+        ({"longest_encoder_input": 1}, {}, r"Encoder length \(2\) exceeds"),
+        ({"n_mels": 80}, {"encoder_input_features": np.zeros((1, 80, 3000))}, r"\[even, 80\]"),
+    ],
+)
+def test_requests_that_the_backend_refuses_are_refused(changes, fields, message):
+    with pytest.raises(RequestError, match=message):
+        read_jobs(tensors_of(**fields), replace(CONTRACT, **changes))
+
+
+def test_a_refused_switch_that_is_off_is_no_request_for_it():
+    contract = replace(CONTRACT, refused={"return_context_logits": "not gathered"})
+    assert tokens(contract, return_context_logits=False) == [[[3, 4, 5, 6]]]
+
+
+def test_unknown_inputs_are_ignored_and_dtypes_are_reinterpreted():
+    tensors = {"seed": np.array([1]), "runtime_top_k": np.array([1], np.float32)}
+    known = known_inputs(tensors, replace(CONTRACT, inputs={"runtime_top_k": "int32"}))
+    assert {name: array.item() for name, array in known.items()} == {"runtime_top_k": 0x3F800000}
