@@ -1,7 +1,8 @@
-"""Reading the text, JSON and YAML files that people write, however their editor saved them."""
+"""People's text, JSON and YAML files: read however an editor saved them, and written whole."""
 
 import codecs
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,21 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     if data.startswith(LFS_POINTER):
         raise InputError(f"{path} is a Git LFS pointer, not the file", "run `git lfs pull`.")
     return data
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Whole or not at all, so that a full disk does not cost the previous file."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)  # Such as /dev/stdout.
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:

@@ -49,6 +49,14 @@ class Deployment:
         return int(self.settings.get("engine_instance_count", 1))
 
     @property
+    def gpus(self) -> list[int]:
+        """One entry for each rank of each instance."""
+        first = ",".join(map(str, range(self.engine.decoder.world_size)))
+        groups = self.settings.get("gpu_device_ids", first).split(";")
+        instances = range(self.engine_instances)
+        return [int(gpu) for i in instances for gpu in groups[i % len(groups)].split(",")]
+
+    @property
     def rehearsal_only(self) -> bool:
         return self.runtime == "engine" and self.engine_path is None
 

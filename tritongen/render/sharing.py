@@ -20,19 +20,11 @@ def _chosen(deployment: Deployment) -> float | None:
     return next((float(deployment.settings[k]) for k in _KEYS if k in deployment.settings), None)
 
 
-def _gpus(deployment: Deployment) -> list[int]:
-    """One entry for each rank of each instance."""
-    first_free = ",".join(map(str, range(deployment.engine.decoder.world_size)))
-    groups = deployment.settings.get("gpu_device_ids", first_free).split(";")
-    instances = range(deployment.engine_instances)
-    return [int(gpu) for i in instances for gpu in groups[i % len(groups)].split(",")]
-
-
 def fraction(deployment: Deployment, everyone: Sequence[Deployment]) -> float | None:
     """An even share of what the user's own fractions leave. None where the user chose it."""
     shares = []
-    for gpu in set(_gpus(deployment)):
-        tenants = [_chosen(other) for other in everyone for used in _gpus(other) if used == gpu]
+    for gpu in set(deployment.gpus):
+        tenants = [_chosen(other) for other in everyone for used in other.gpus if used == gpu]
         taken = sum(chosen for chosen in tenants if chosen)
         if taken >= 1 or (None in tenants and taken > KV_BUDGET - 0.01 * tenants.count(None)):
             raise InputError(
