@@ -13,7 +13,7 @@ from tritongen.trtllm.gpus import Gpu
 from tritongen.trtllm.releases import FIRST_WITH_WHISPER, NEWEST_KNOWN, Release
 from tritongen.trtllm.tensorrt import tensorrt_of
 
-_DEFAULT_KV_FRACTION = 0.9
+DEFAULT_KV_FRACTION = 0.9
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,7 @@ def engine_without_inflight_batching(built: Built) -> Iterator[Problem]:
     """The engine lacks the GPT attention plugin, packed input or a paged KV cache, all of which
     in-flight batching needs."""
     build = built.build
-    # Encoders do not generate, and Mamba has a plugin and a paged state of its own.
-    if build.batches_in_flight or built.model.is_encoder or "Mamba" in build.architecture:
+    if build.batches_in_flight or not built.model.needs_paged_attention:
         return
     needs = (
         ("gpt_attention_plugin", "auto", build.gpt_attention_plugin),
@@ -192,7 +191,7 @@ def gpu_memory(built: Built) -> Iterator[Problem]:
         return
     if built.model.is_encoder or build.kv_cache_type == "disabled":
         return
-    room = int((gpu.memory - weights) * _DEFAULT_KV_FRACTION)
+    room = int((gpu.memory - weights) * DEFAULT_KV_FRACTION)
     per_token = built.model.kv_bytes_per_token
     if per_token * build.max_seq_len > room:
         yield Problem(

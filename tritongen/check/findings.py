@@ -39,6 +39,8 @@ class Report:
     subject: str
     """What the thing turned out to be."""
     findings: Sequence[Finding]
+    uses: str | None = ""
+    """The option that only this kind of thing takes. None where its kind is not known."""
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,22 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tritongen.check import engine_rules, logs, models, ranks, whisper
+from tritongen.check import engine_rules, logs, models, qserve, ranks, whisper
+from tritongen.check.checkpoints import attention, flags, options, weights
 from tritongen.check.findings import Rule, unreadable_input
 from tritongen.check.logs.signature import Signature
+from tritongen.check.repositories import backend, ensembles, layout, parameters, settings
 
 SECTIONS: Mapping[str, Sequence[Rule[Any] | Signature]] = {
     "Any input": (unreadable_input,),
     "Engines and checkpoints": (*ranks.RULES, *models.RULES, *whisper.RULES),
     "Engines": engine_rules.RULES,
+    "Checkpoint weights": weights.RULES,
+    "Build flags": (*flags.RULES, *attention.RULES, *options.RULES),
+    "QServe folders": qserve.RULES,
+    "Repositories": (*settings.RULES, *layout.RULES),
+    "Ensembles": ensembles.RULES,
+    "The tensorrtllm backend": (*parameters.RULES, *backend.RULES),
     "Logs": logs.SIGNATURES,
 }
 RULES = {rule.id: rule for rules in SECTIONS.values() for rule in rules}

@@ -17,7 +17,6 @@ class Model:
     architecture: str
     dtype: str
     model_type: str | None
-    layers: int
     heads: int
     kv_heads_by_layer: tuple[int, ...]
     head_size: int
@@ -45,6 +44,11 @@ class Model:
         return self.architecture.startswith(("WhisperEncoder", "EncoderModel", "Bert", "Roberta"))
 
     @property
+    def needs_paged_attention(self) -> bool:
+        """For in-flight batching. Encoders do not generate, and Mamba has a plugin of its own."""
+        return not self.is_encoder and "Mamba" not in self.architecture
+
+    @property
     def kv_bytes_per_token(self) -> int:
         """On one rank."""
         shards = self.tp_size * self.cp_size
@@ -69,7 +73,6 @@ def model_from(fields: Fields) -> Model:
         architecture=fields.require("architecture", str),
         dtype=fields.require("dtype", str),
         model_type=fields.get("model_type", str),
-        layers=layers,
         heads=heads,
         kv_heads_by_layer=tuple(count for count in by_layer if isinstance(count, int)),
         head_size=fields.get("head_size", int) or (hidden_size // heads if heads else 0),

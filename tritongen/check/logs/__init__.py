@@ -25,6 +25,7 @@ SIGNATURES = (
     *serving.SYMPTOMS,
     serving.UNRECOGNISED,
 )
+GZIP_MAGIC = b"\x1f\x8b"
 MAX_LINE = 16 * 1024
 """A longer line is read in pieces of this many characters."""
 
@@ -38,6 +39,7 @@ _HARMLESS = re.compile(
     r"CudaDriverHelper has not been initialized|unable to create stream for ensemble"
     r"|Failed to initialize NVML"
 )
+_FAILURE_AT_INFO_LEVEL = re.compile(r"Infer failed|Failed to (?:pre)?initialize Python stub")
 _ONE_DIGIT = bytes.maketrans(b"123456789", b"000000000")
 _REMEMBERED_SHAPES = 4096
 _EXCERPT = 300
@@ -78,7 +80,7 @@ def read_stream(stream: IO[bytes], name: str) -> Iterator[str]:
     raw: Any = stream
     buffered = io.BufferedReader(raw)
     try:
-        if buffered.peek(2).startswith(b"\x1f\x8b"):
+        if buffered.peek(2).startswith(GZIP_MAGIC):
             raw = gzip.GzipFile(fileobj=buffered)
             buffered = io.BufferedReader(raw)
         utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -108,9 +110,8 @@ def _recognised(lines: Iterable[str]) -> Iterator[tuple[int, str, Signature]]:
 def _signature_of(line: str) -> Signature | None:
     mark = _LEVEL.search(line, 0, _LEVEL_WITHIN)
     level = mark[mark.lastindex or 0][0] if mark else "E"
-    # Routine lines can quote anything, a user's prompt included. Triton logs a refused request
-    # among them, and only when verbose.
-    if level not in "WE" and "Infer failed" not in line:
+    # Routine lines can quote anything, a user's prompt included.
+    if level not in "WE" and not _FAILURE_AT_INFO_LEVEL.search(line):
         return None
     if _HARMLESS.search(line):
         return None

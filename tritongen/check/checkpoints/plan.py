@@ -1,0 +1,39 @@
+"""A build that has not run yet: a checkpoint, the flags, the release and the GPU."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tritongen.trtllm.build_command import Command
+from tritongen.trtllm.checkpoint import Model
+from tritongen.trtllm.gpus import Gpu
+from tritongen.trtllm.releases import Release, Series
+
+
+@dataclass(frozen=True)
+class Flags:
+    path: Path
+    command: Command
+    release: Release
+
+    @property
+    def series(self) -> Series:
+        return self.release.series
+
+
+@dataclass(frozen=True)
+class Plan(Flags):
+    model: Model
+    gpu: Gpu | None
+
+    def size(self, name: str, default: int | None = None) -> int | None:
+        """None where it is not known. A --build_config file replaces the size flags."""
+        return None if "build_config" in self.command.values else self.command.number(name, default)
+
+    @property
+    def max_seq_len(self) -> int | None:
+        return self.size("max_seq_len", int(self.model.positions * self.model.rotary_factor))
+
+    @property
+    def max_input_len(self) -> int | None:
+        limit = self.size("max_input_len", 1024)
+        return limit and min(limit, self.max_seq_len or limit)

@@ -1,0 +1,151 @@
+"""Telling by its content what a path is, and checking it as that."""
+
+import codecs
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from tritongen.check import logs
+from tritongen.check.checkpoints import check_checkpoint, checkpoint_named_by
+from tritongen.check.engines import check_engine, describe_engine
+from tritongen.check.findings import Report, unreadable
+from tritongen.check.qserve import check_qserve
+from tritongen.check.repositories import check_model, check_repository, is_repository
+from tritongen.check.repositories.layout import CONFIG
+from tritongen.check.request import Request
+from tritongen.documents import LFS_POINTER, read_json
+from tritongen.errors import InputError
+from tritongen.trtllm.folders import Kind, kind_of, kind_of_config
+from tritongen.trtllm.qserve import is_qserve
+
+STDIN = "-"
+
+_HALVES = ("encoder", "decoder")
+_TEXT_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, logs.GZIP_MAGIC)
+_WHAT_IT_READS = "give an engine, a checkpoint, a QServe folder, a model repository or a log."
+
+
+def check_paths(paths: Sequence[str], request: Request) -> list[Report]:
+    if (
+        not paths
+        and request.flags
+        and (named := checkpoint_named_by(request.flags, request.builder))
+    ):
+        paths = [str(named)]
+    if not paths:
+        raise InputError("there is nothing to check", _WHAT_IT_READS)
+    if request.engine is not None and not request.engine.is_dir():
+        raise InputError(f"--engine {request.engine} is not a folder")
+    reports = [_report(path, request) for path in dict.fromkeys(paths)]
+    for option, value in (("--build", request.flags), ("--engine", request.engine)):
+        if value is not None and not any(report.uses in (option, None) for report in reports):
+            wanted = "a checkpoint" if option == "--build" else "a model repository"
+            raise InputError(f"{option} is for {wanted}, and {paths[0]} is {reports[0].subject}")
+    return reports
+
+
+def _report(name: str, request: Request) -> Report:
+    path = Path(name)
+    try:
+        if name == STDIN:
+            return _check_log("<stdin>", logs.read_stream(sys.stdin.buffer, "standard input"))
+        if not path.exists():
+            raise InputError(f"{path} does not exist", _WHAT_IT_READS)
+        return _check_folder(path, request) if path.is_dir() else _check_file(path, request)
+    except (InputError, OSError) as error:
+        return Report(name, "unreadable", unreadable(path, error), uses=None)
+
+
+def _check_folder(folder: Path, request: Request) -> Report:
+    name = str(folder)
+    if (folder / CONFIG).is_file():
+        return Report(name, "one model", check_model(folder, request), "--engine")
+    if is_repository(folder):
+        return Report(name, "a model repository", check_repository(folder, request), "--engine")
+    if is_qserve(folder):
+        return check_qserve(folder, request.builder)
+    kind = kind_of(folder)
+    if kind is Kind.CHECKPOINT:
+        return _check_checkpoints(name, [folder / "config.json"], request)
+    if kind is Kind.ENCODER_DECODER and (halves := _checkpoint_halves(folder)):
+        if request.flags is not None:
+            raise InputError(f"{folder} holds two checkpoints", "give the one that --build builds.")
+        return _check_checkpoints(name, halves, request)
+    if kind is Kind.HUGGING_FACE:
+        raise InputError(
+            f"{folder} is {kind.value}",
+            "convert it with convert_checkpoint.py or quantize.py, and check the result.",
+        )
+    if kind is Kind.UNKNOWN:
+        inner = next((each for each in sorted(folder.glob("*/")) if is_repository(each)), None)
+        fix = f"did you mean {inner}?" if inner else _WHAT_IT_READS
+        raise InputError(f"{folder} holds nothing that check reads", fix)
+    return Report(name, describe_engine(folder), check_engine(folder, request.release, request.gpu))
+
+
+def _checkpoint_halves(folder: Path) -> list[Path]:
+    halves = [folder / half for half in _HALVES]
+    try:
+        is_pair = all(kind_of(half) is Kind.CHECKPOINT for half in halves)
+    except InputError:
+        return []
+    return [half / "config.json" for half in halves] if is_pair else []
+
+
+def _check_checkpoints(name: str, configs: Sequence[Path], request: Request) -> Report:
+    release = request.builder
+    findings = [
+        finding
+        for config in configs
+        for finding in check_checkpoint(config, release, request.gpu, request.flags)
+    ]
+    what = "a checkpoint" if request.flags is None else "a checkpoint and its flags"
+    return Report(name, f"{what}, for TensorRT-LLM {release}", findings, "--build")
+
+
+def _check_file(path: Path, request: Request) -> Report:
+    if not path.is_file():  # A pipe, which can be read only once.
+        return _check_log(str(path), logs.read_log(path))
+    if ".pbtxt" in path.suffixes:
+        return Report(str(path), "one model's config", check_model(path, request), "--engine")
+    if path.name == "config.json":
+        return _check_folder(path.parent, request)
+    with path.open("rb") as file:
+        head = file.read(512)
+    # A log that was truncated while it was written starts with NUL bytes, and goes on as text.
+    binary = b"\0" in head.strip(b"\0") and not head.startswith(_TEXT_STARTS)
+    if binary or head.startswith(LFS_POINTER) or path.suffix in (".engine", ".safetensors", ".pt"):
+        raise InputError(f"{path} is no log or config", f"give its folder, {path.parent}.")
+    kind = _kind_of_json(path)
+    if kind is Kind.CHECKPOINT:
+        return _check_checkpoints(str(path), [path], request)
+    if kind is not Kind.UNKNOWN:
+        raise InputError(
+            f"{path} is the config of {kind.value}", "name it config.json, and give its folder."
+        )
+    return _check_log(str(path), logs.read_log(path))
+
+
+def _kind_of_json(path: Path) -> Kind:
+    """A .json file may also be a container's log, with one object a line, or an error reply."""
+    try:
+        return kind_of_config(read_json(path))
+    except InputError:
+        first = next(logs.read_log(path), "").strip()
+        if path.suffix == ".json" and not (first.endswith("}") and '"log"' in first):
+            raise
+        return Kind.UNKNOWN
+
+
+def _check_log(name: str, lines: Iterable[str]) -> Report:
+    count = 0
+
+    def counted() -> Iterator[str]:
+        nonlocal count
+        for count, line in enumerate(lines, 1):  # noqa: B007
+            yield line
+
+    findings = logs.explain(counted(), name)
+    if count == 0:
+        raise InputError(f"{name} is empty", "Triton logs to standard error: add 2>&1.")
+    return Report(name, f"a log of {count:,} line{'s' * (count != 1)}", findings)

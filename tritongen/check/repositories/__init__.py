@@ -1,0 +1,130 @@
+"""Checking a Triton model repository, whoever wrote it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from tritongen.check.engine_rules import engine_without_inflight_batching
+from tritongen.check.engines import check_engine, check_pair
+from tritongen.check.findings import Finding, apply, guarded, unreadable
+from tritongen.check.repositories import backend, ensembles, layout, parameters, settings
+from tritongen.check.repositories.configs import Config, read_config
+from tritongen.check.repositories.layout import CONFIG, Folder, read_folder
+from tritongen.check.repositories.served import (
+    DECODER,
+    Served,
+    configured_path,
+    read_served,
+    runs_an_engine,
+)
+from tritongen.check.request import Request
+from tritongen.errors import InputError
+from tritongen.manifest import FILE_NAME, Manifest, read_manifest
+
+
+def is_repository(folder: Path) -> bool:
+    return (folder / FILE_NAME).is_file() or any(folder.glob(f"*/{CONFIG}"))
+
+
+def check_repository(root: Path, request: Request) -> list[Finding]:
+    findings: list[Finding] = []
+    folders: dict[str, Folder | None] = {}
+    for path in sorted(entry for entry in root.iterdir() if entry.is_dir()):
+        try:
+            config = read_config(path / CONFIG) if (path / CONFIG).is_file() else None
+            folders[path.name] = read_folder(path, config)
+        except (InputError, OSError) as error:
+            folders[path.name] = None
+            findings += unreadable(path / CONFIG, error)
+    for folder in filter(None, folders.values()):
+        findings += guarded(folder.path, partial(apply, layout.RULES, folder))
+    configs = {name: each.config for name, each in folders.items() if each and each.config}
+    for config in configs.values():
+        findings += _check_config(config, folders)
+    served, found = _check_engines(list(configs.values()), root, request)
+    findings += found + apply(backend.SERVER_RULES, backend.Server(root, configs, served))
+    return sorted(findings, key=lambda finding: (finding.path, finding.line or 0))
+
+
+def check_model(path: Path, request: Request) -> list[Finding]:
+    """One model's folder, or only its config, without the rules that need the other models."""
+    config = read_config(path / CONFIG if path.is_dir() else path)
+    findings = apply(layout.RULES, read_folder(path, config)) if path.is_dir() else []
+    _, found = _check_engines([config], config.path.absolute().parent.parent, request)
+    return findings + _check_config(config, None) + found
+
+
+def _check_config(config: Config, folders: Mapping[str, Folder | None] | None) -> list[Finding]:
+    findings = apply(settings.SYNTAX_RULES, config)
+    if not config.whole:
+        return findings
+    findings += apply(settings.WHOLE_RULES, config)
+    steps = len(config.message.ensemble_scheduling.step)
+    if steps > ensembles.MAX_STEPS:
+        limit = f"{config.path} has {steps} steps, more than the limit of {ensembles.MAX_STEPS}"
+        return findings + unreadable(config.path, InputError(limit, "split the ensemble."))
+    if config.message.platform == "ensemble" or config.message.HasField("ensemble_scheduling"):
+        findings += apply(ensembles.RULES, ensembles.Ensemble(config, folders))
+    return findings
+
+
+def _check_engines(
+    configs: Sequence[Config], root: Path, request: Request
+) -> tuple[list[Served], list[Finding]]:
+    findings: list[Finding] = []
+    try:
+        manifest = read_manifest(root) or Manifest()
+    except InputError as error:
+        manifest, findings = Manifest(), unreadable(root / FILE_NAME, error)
+    configs = [config for config in configs if runs_an_engine(config)]
+    try:
+        takers = _takers(configs, request.engine)
+    except InputError as error:
+        takers, findings = [], findings + unreadable(root, error)
+    models = []
+    for config in configs:
+        given = request.engine if config in takers else None
+        try:
+            served = read_served(config, given, manifest.serving(config.name), request.release)
+        except InputError as error:
+            findings += unreadable(config.path, error)
+            continue
+        models.append(served)
+        findings += _check_served(served, request)
+    return models, list(dict.fromkeys(findings))
+
+
+def _takers(configs: Sequence[Config], engine: Path | None) -> list[Config]:
+    """The models that serve the engine in --engine: all, or those whose path has its name."""
+    if engine is None:
+        return []
+    paths = [PurePosixPath(configured_path(config, DECODER) or "") for config in configs]
+    if len(set(paths)) <= 1:
+        return list(configs)
+    name = engine.resolve().name
+    named = [
+        path for path in paths if name == (path.parent if path.name == "decoder" else path).name
+    ]
+    if len(set(named)) != 1:
+        raise InputError(
+            f"--engine {engine} could be the engine of any of {len(configs)} models",
+            "give the folder of that one model, instead of the whole repository.",
+        )
+    return [config for config, path in zip(configs, paths, strict=True) if path in named]
+
+
+def _check_served(served: Served, request: Request) -> list[Finding]:
+    paths = guarded(served.path, partial(backend.engine_path.check, served))
+    findings = []
+    if not served.predates_the_rules:
+        findings += apply((*parameters.RULES, *backend.SERVED_RULES), served)
+    location = served.location
+    if location is None or any(each.key == DECODER for each in paths):
+        return paths + findings
+    if location.encoder:
+        engine = check_pair(location.encoder, location.decoder, request.release, request.gpu)
+    else:
+        engine = check_engine(location.decoder, request.release, request.gpu)
+    # Here gpt_model_type decides whether in-flight batching is needed.
+    engine = [each for each in engine if each.rule != engine_without_inflight_batching.id]
+    return paths + findings + engine

@@ -1,0 +1,67 @@
+import sys
+from pathlib import Path
+
+import click
+
+allow_option = click.option(
+    "--allow", multiple=True, metavar="RULE", help="Do not report this rule, or fail for it."
+)
+
+
+@click.command(short_help="Find faults in an engine, a checkpoint, a repository or a log.")
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@click.option("--build", metavar="'FLAGS'", help="The trtllm-build flags, or the whole command.")
+@click.option(
+    "--engine",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="A repository's engine, where its path is another machine's.",
+)
+@click.option(
+    "--trtllm",
+    metavar="VERSION",
+    help="The release that will build or serve. [default: the engine's; for a checkpoint the "
+    "installed one, else the newest]",
+)
+@click.option("--gpu", metavar="NAME|SM", help="The GPU, such as H100, A100-40GB or 89.")
+@allow_option
+@click.option("--strict", is_flag=True, help="Exit 1 for warnings too.")
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+def check(
+    paths: tuple[str, ...],
+    build: str | None,
+    engine: Path | None,
+    trtllm: str | None,
+    gpu: str | None,
+    allow: tuple[str, ...],
+    strict: bool,
+    form: str,
+) -> None:
+    """Find the fault before the build, the load or the first request. Needs no GPU.
+
+    Each PATH is an engine, a checkpoint, a QServe folder, a model repository or a log, told
+    apart by its content. `-` reads a log from standard input.
+
+    \b
+      tritongen check engines/llama --gpu L4
+      tritongen check checkpoints/llama --trtllm 0.14.0 --build '--use_fp8_context_fmha enable'
+      tritongen check model_repos/llama --engine engines/llama
+      docker compose logs | tritongen check -
+    """
+    from tritongen.check.paths import check_paths
+    from tritongen.check.request import Request
+    from tritongen.check.verdict import Verdict, require_known
+    from tritongen.trtllm.build_command import split_command
+    from tritongen.trtllm.gpus import parse_gpu
+    from tritongen.trtllm.releases import Release
+
+    require_known(allow)
+    request = Request(
+        release=None if trtllm is None else Release.parse(trtllm),
+        gpu=None if gpu is None else parse_gpu(gpu),
+        engine=engine,
+        flags=None if build is None else split_command(build),
+    )
+    verdict = Verdict(check_paths(paths, request), allow, strict)
+    click.echo(verdict.as_json() if form == "json" else verdict.as_text())
+    sys.exit(verdict.exit_status)
