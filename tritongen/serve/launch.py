@@ -38,6 +38,14 @@ class Topology:
     """The name and world size of each instance of each `tensorrtllm` model."""
     spawns_workers: bool = False
     """Whether a model on the PyTorch runtime starts MPI workers of its own."""
+    placed_on: frozenset[int] = frozenset()
+    """The GPUs that the manifest puts ranks on."""
+
+    @property
+    def gpus(self) -> int:
+        """How many the server must see. Ids count from 0, so a gap among them is counted too."""
+        sizes = (size for _, size in self.engines)
+        return max([*sizes, *(gpu + 1 for gpu in self.placed_on)], default=0)
 
     @classmethod
     def of(cls, manifest: Manifest) -> "Topology":
@@ -54,7 +62,11 @@ class Topology:
             if deployment.runtime == "engine"
             for _ in range(deployment.engine_instances)
         )
-        return cls(engines, any(d.runtime == "pytorch" for d in manifest.deployments))
+        return cls(
+            engines,
+            spawns_workers=any(d.runtime == "pytorch" for d in manifest.deployments),
+            placed_on=frozenset(gpu for d in manifest.deployments for gpu in d.gpus),
+        )
 
 
 def triton_command(
@@ -76,12 +88,12 @@ def triton_command(
             f"--backend-config=python,shm-region-prefix-name={shm_prefix}{rank}_",
         ]
 
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
+    # Left alone, Open MPI pins each of up to two ranks to one core, with all its Python models.
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
     engines = topology.engines
     if len(engines) > 1 or (engines and topology.spawns_workers):
         # The workers do all the GPU work, so Triton itself is kept from reserving memory there.
-        gpus = range(max(size for _, size in engines))
-        pools = [f"--cuda-memory-pool-byte-size={gpu}:0" for gpu in gpus]
+        pools = [f"--cuda-memory-pool-byte-size={gpu}:0" for gpu in range(topology.gpus)]
         pools += ["--pinned-memory-pool-byte-size=0", "--enable-peer-access=false"]
         arguments = [*mpirun, "-n", "1", *server(0), NO_AUTO_COMPLETE, *pools]
         return Command(arguments, {"TRTLLM_ORCHESTRATOR": "1"})
