@@ -1,0 +1,49 @@
+"""A parrot whose faults a test switches on, by making files in the folder that GATES names."""
+
+import os
+import time
+from pathlib import Path
+
+from tests.support import parrot
+
+GATES = Path(os.environ["GATES"])
+
+
+def wait_while(gate):
+    if (GATES / gate).exists():
+        (GATES / f"{gate}.reached").touch()
+    while (GATES / gate).exists():
+        time.sleep(0.01)
+
+
+class Gated(parrot.Recital):
+    def prefill(self):
+        if (GATES / "error").exists():
+            raise RuntimeError("an illegal memory access was encountered")
+        wait_while("hang")
+        return super().prefill()
+
+    def step(self, tokens, parents):
+        logits = super().step(tokens, parents)
+        if self.job.max_tokens > 1000 and (GATES / "ramble").exists():
+            (GATES / "ramble.reached").touch()
+            time.sleep(0.05)
+            self.position = 0
+            return self.logits(len(tokens))
+        return logits
+
+
+class Network(parrot.Parrot):
+    def context(self, job):
+        return Gated(job.prompt[1:], job, self.vocab_size)
+
+
+class TritonPythonModel(parrot.TritonPythonModel):
+    def network(self, role):
+        (GATES / "pid").write_text(str(os.getpid()))
+        wait_while("load")
+        return Network(role.contract.vocab_size)
+
+    def execute(self, requests):
+        wait_while("admission")
+        super().execute(requests)

@@ -1,0 +1,118 @@
+"""The containers' commands under a real shell and real Open MPI, with a recorder for Triton."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.stack.tools import AWKWARD, add_engine, composed, edit_manifest, objects, pod, tool
+from tritongen.serve.launch import Launch, Topology, triton_command
+
+RECORDER = f"""#!{sys.executable}
+import json, os, resource, sys
+record = {{
+    "arguments": sys.argv[1:],
+    "size": os.environ.get("OMPI_COMM_WORLD_SIZE"),
+    "orchestrator": os.environ.get("TRTLLM_ORCHESTRATOR"),
+    "cores": sorted(os.sched_getaffinity(0)),
+    "stack": resource.getrlimit(resource.RLIMIT_STACK)[0],
+}}
+with open("rank" + os.environ.get("OMPI_COMM_WORLD_RANK", "0"), "w") as file:
+    json.dump(record, file)
+"""
+
+
+def every_rank(rank):
+    return [
+        "--model-repository=/opt/tritongen/repository",
+        *("--http-address=0.0.0.0", "--http-port=8000"),
+        *("--grpc-address=0.0.0.0", "--grpc-port=8001"),
+        *("--metrics-address=0.0.0.0", "--metrics-port=8002"),
+        f"--backend-config=python,shm-region-prefix-name=rank{rank}_",
+        "--disable-auto-complete-config",
+    ]
+
+
+def from_compose(repository):
+    service = composed(repository)["services"]["triton"]
+    return service["command"], service["environment"]
+
+
+def from_kubernetes(repository):
+    (container,) = pod(objects(repository))["containers"]
+    # The kubelet reads "$$" as "$", and would take any other "$(" for a variable.
+    assert not any("$" in argument.replace("$$", "") for argument in container["args"])
+    command = [re.sub(r"\$\$", "$", argument) for argument in container["args"]]
+    return command, {entry["name"]: entry["value"] for entry in container["env"]}
+
+
+def loopback_only():
+    """mpirun listens on every interface, so it gets a network of its own where that is allowed."""
+    prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
+    return prefix if subprocess.run(["env", *prefix, "true"]).returncode == 0 else []
+
+
+def run(folder, command, environment):
+    """The exit status and each rank's record. The two paths of the image lead into `folder`."""
+    recorder = folder / "recorder"
+    recorder.write_text(RECORDER)
+    recorder.chmod(0o755)
+    local = {
+        "/opt/tritonserver/bin/tritonserver": recorder,
+        "/opt/tritongen/repository/requirements.txt": folder / "repo" / "requirements.txt",
+    }
+    path = [Path(sys.executable).parent, tool("mpirun").parent, os.environ["PATH"]]
+    variables = {"PATH": os.pathsep.join(map(str, path)), "PIP_NO_INDEX": "1"}
+    status = subprocess.run(
+        [*loopback_only(), *(local.get(argument, argument) for argument in command)],
+        env=os.environ | environment | variables,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        timeout=120,
+    ).returncode
+    return status, [json.loads(file.read_text()) for file in sorted(folder.glob("rank?"))]
+
+
+@pytest.mark.parametrize("platform", [from_compose, from_kubernetes])
+def test_each_rank_gets_its_own_arguments_and_every_core(tmp_path, platform):
+    repository = add_engine(tmp_path / "repo", ranks=2)
+    edit_manifest(repository, models={"engine": AWKWARD, "ensemble": "ensemble"})
+    status, ranks = run(tmp_path, *platform(repository))
+    assert status == 0
+    assert [rank["arguments"] for rank in ranks] == [
+        every_rank(0),
+        [*every_rank(1), "--model-control-mode=explicit", f"--load-model={AWKWARD}"],
+    ]
+    assert [(rank["size"], rank["orchestrator"], rank["cores"]) for rank in ranks] == [
+        ("2", None, sorted(os.sched_getaffinity(0)))
+    ] * 2
+
+
+def test_several_engines_run_as_one_orchestrating_rank(tmp_path):
+    repository = add_engine(add_engine(tmp_path / "repo"), "b", ranks=2)
+    status, (rank,) = run(tmp_path, *from_kubernetes(repository))
+    assert (status, rank["size"], rank["orchestrator"]) == (0, "1", "1")
+    assert rank["stack"] == 67108864
+    assert rank["arguments"] == [
+        *every_rank(0),
+        *("--cuda-memory-pool-byte-size=0:0", "--cuda-memory-pool-byte-size=1:0"),
+        *("--pinned-memory-pool-byte-size=0", "--enable-peer-access=false"),
+    ]
+
+
+def test_the_server_does_not_start_without_its_requirements(tmp_path):
+    repository = add_engine(tmp_path / "repo")
+    (repository / "requirements.txt").write_text("numpy<0.1\n")
+    assert run(tmp_path, *from_compose(repository)) == (1, [])
+
+
+def test_more_ranks_than_cores_all_start_on_an_awkward_repository_path(tmp_path):
+    topology = Topology((("tensorrt_llm", 8),))
+    command = triton_command(str(tmp_path / "recorder"), Launch(Path("/", AWKWARD)), topology)
+    status, ranks = run(tmp_path, command.arguments, command.environment)
+    assert status == 0
+    assert [rank["arguments"][0] for rank in ranks] == [f"--model-repository=/{AWKWARD}"] * 8

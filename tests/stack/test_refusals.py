@@ -1,0 +1,102 @@
+"""What `tritongen stack` will not write, or write over."""
+
+import os
+
+import pytest
+
+from tests.stack.tools import add_engine, edit_manifest, stack, written
+from tests.support.tokenizers import write_model
+from tests.support.triton import rendered
+
+
+def refusal(*arguments):
+    result = stack(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    return result.stderr
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return add_engine(tmp_path / "repo")
+
+
+def test_an_unknown_release_asks_for_an_image(tmp_path):
+    repository = add_engine(tmp_path / "repo", version="1.2.0rc6")
+    assert "1.2.0rc6\n  fix: give --image" in refusal("compose", repository)
+    assert 'image: "mine:1"' in written("compose", repository, "--image", "mine:1")
+
+
+def test_engines_of_different_releases_are_refused_even_with_an_image(repository):
+    add_engine(repository, "b")
+    edit_manifest(repository, trtllm="0.20.0")
+    message = refusal("kubernetes", repository, "--image", "mine:1")
+    assert "tensorrt_llm is for 0.20.0, tensorrt_llm_b is for 0.19.0" in message
+
+
+def test_a_rehearsal_only_repository_is_refused(tmp_path):
+    repository = rendered(tmp_path / "repo", write_model(tmp_path / "model"))
+    assert "for rehearsal only" in refusal("compose", repository)
+
+
+def test_a_folder_that_tritongen_did_not_render_is_refused(tmp_path):
+    assert "has no tritongen.json" in refusal("compose", tmp_path)
+
+
+@pytest.mark.parametrize("second", ["/engine", "/engine/inner"])
+def test_two_engines_cannot_be_mounted_over_each_other(tmp_path, second):
+    repository = add_engine(tmp_path / "repo", engine_path="/engine")
+    add_engine(repository, "b", engine_path=second)
+    assert f"would both be mounted over {second}" in refusal("compose", repository)
+
+
+@pytest.mark.parametrize(
+    "fields, cause",
+    [
+        ({"engine_path": "/opt"}, "keeps the repository in /opt/tritongen"),
+        ({"engine_path": "/a/../b"}, "not a plain absolute path"),
+        ({"engine_path": "/a:b"}, "has a colon"),
+        ({"engine_source": os.fsdecode(b"/\xff")}, "not valid UTF-8"),
+        ({"engine_path": 7}, "is damaged"),
+        ({"models": {"engine": "tensorrt_llm"}}, "is damaged"),
+        ({"settings": {"gpu_device_ids": "first"}}, "is damaged"),
+        ({"settings": {"num_nodes": "2"}}, "spans several machines"),
+    ],
+)
+def test_a_manifest_that_no_container_fits_is_refused_with_the_cause(repository, fields, cause):
+    edit_manifest(repository, **fields)
+    assert cause in refusal("kubernetes", repository)
+
+
+@pytest.mark.parametrize(
+    "platform, flag, value",
+    [
+        ("compose", "--name", "Two Words"),
+        ("compose", "--host", "localhost"),
+        ("compose", "--image", ""),
+        ("kubernetes", "--smoke-image", "two words"),
+        ("kubernetes", "--claim", "Not_A_Name"),
+        ("kubernetes", "--replicas", "-1"),
+    ],
+)
+def test_a_bad_value_is_refused_by_its_flag(repository, platform, flag, value):
+    assert flag in refusal(platform, repository, flag, value)
+
+
+def test_an_untouched_file_is_renewed(repository, tmp_path):
+    file = tmp_path / "new" / "stack.yml"
+    written("kubernetes", repository, "-o", file)
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert written("kubernetes", repository, "-o", file, "--replicas", "2") == ""
+    assert file.read_text() == written("kubernetes", repository, "--replicas", "2", "-o", "-")
+
+
+@pytest.mark.parametrize("ours, cause", [(True, "edited by hand"), (False, "not written by")])
+def test_someones_work_is_overwritten_only_by_force(repository, tmp_path, ours, cause):
+    fresh, file = written("compose", repository), tmp_path / "elsewhere" / "compose.yml"
+    theirs = (fresh if ours else "") + "# mine\n"
+    file.parent.mkdir()
+    file.write_text(theirs)
+    assert cause in refusal("compose", repository, "-o", file)
+    assert file.read_text() == theirs
+    written("compose", repository, "-o", file, "--force")
+    assert file.read_text() == fresh

@@ -1,0 +1,115 @@
+"""Running `tritongen stack`, and the real programs that judge what it writes."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from tests.support.engines import write_engine
+from tests.support.tokenizers import SMALL_VOCABULARY, write_model
+from tests.support.triton import rendered
+from tritongen.cli import main
+
+ROOT = Path(__file__).resolve().parents[2]
+AWKWARD = 'it\'s a "$HOME" ${x} $(id) `id` $$ #é'
+
+
+def tool(name):
+    path = shutil.which(name) or shutil.which(name, path=ROOT / ".tools" / "bin")
+    if path is None:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"{name} is not installed: run .ci/tools")
+    return Path(path)
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in sockets]
+
+
+def until(condition, patience=60, pause=0.02):
+    deadline = time.monotonic() + patience
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(pause)
+
+
+def add_engine(repository, name="", ranks=1, version="0.19.0", folder=None, **options):
+    """Renders a synthetic engine, which lies beside the repository."""
+    mapping = {"world_size": ranks, "tp_size": ranks, "pp_size": 1}
+    heads = {"num_attention_heads": 8, "num_key_value_heads": 8, "hidden_size": 512}
+    engine = write_engine(
+        repository.parent / (folder or f"engine{name}"),
+        version,
+        {**SMALL_VOCABULARY, **heads, "mapping": mapping},
+    )
+    model = write_model(repository.parent / "model")
+    return rendered(repository, model, engine=engine, name=name, **options)
+
+
+def add_pytorch(repository, name="", hub_id=None, **settings):
+    model = write_model(repository.parent / "model")
+    rendered(repository, model, runtime="pytorch", name=name, trtllm="1.2.1", settings=settings)
+    if hub_id:
+        edit_manifest(repository, weights=hub_id)
+    return repository
+
+
+def edit_manifest(repository, **fields):
+    path = repository / "tritongen.json"
+    manifest = json.loads(path.read_text())
+    manifest["deployments"][0].update(fields)
+    path.write_text(json.dumps(manifest))
+
+
+def stack(*arguments):
+    return CliRunner().invoke(main, ["stack", *map(str, arguments)], catch_exceptions=False)
+
+
+def written(*arguments):
+    result = stack(*arguments)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def compose_config(file, variables=None, text=None):
+    """The project as the real Compose reads it. `file` may be "-", for `text`."""
+    command = [tool("docker-compose"), "--file", file, "--env-file", os.devnull, "--profile", "*"]
+    environment = {"PATH": os.environ["PATH"], "HOME": str(Path.home()), **(variables or {})}
+    result = subprocess.run(
+        [*command, "config", "--format", "json"],
+        input=text,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    # It prints a file that could be read again, and so doubles each dollar that it has kept.
+    return json.loads(result.stdout.replace("$$", "$"))
+
+
+def composed(repository, *flags):
+    return compose_config("-", text=written("compose", repository, *flags))
+
+
+def objects(repository, *flags):
+    """The Kubernetes objects by kind, once they have passed strict schema validation."""
+    import kubernetes_validate
+
+    found = list(yaml.safe_load_all(written("kubernetes", repository, *flags)))
+    for item in found:
+        kubernetes_validate.validate(item, kubernetes_validate.latest_version(), strict=True)
+    return {item["kind"]: item for item in found}
+
+
+def pod(found, kind="Deployment"):
+    return found[kind]["spec"]["template"]["spec"]

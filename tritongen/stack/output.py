@@ -1,0 +1,34 @@
+"""Writing a stack's file without losing anyone's edits. Its first line vouches for the rest."""
+
+import hashlib
+from pathlib import Path
+
+from tritongen.documents import write_bytes
+from tritongen.errors import InputError
+
+_HEADER = b"# Written by tritongen stack, which will not overwrite your edits. Checksum: "
+
+
+def _signed(body: bytes) -> bytes:
+    return _HEADER + hashlib.sha256(body).hexdigest()[:16].encode() + b"\n" + body
+
+
+def file_content(text: str) -> bytes:
+    try:
+        return _signed(text.encode())
+    except UnicodeEncodeError as error:
+        line = text[: error.end].rpartition("\n")[2].strip()
+        raise InputError(f"YAML cannot hold a path that is not valid UTF-8: {line}") from None
+
+
+def save(path: Path, content: bytes, force: bool) -> None:
+    if path.is_file() and not force:
+        # Git on Windows changes line endings, which is no one's edit.
+        old = path.read_bytes().replace(b"\r\n", b"\n")
+        if old and old != _signed(old.partition(b"\n")[2]):
+            fate = "edited by hand" if _HEADER in old else "not written by tritongen"
+            raise InputError(
+                f"{path} was {fate}, and would be lost",
+                "choose another -o, or overwrite it with --force.",
+            )
+    write_bytes(path, content)
