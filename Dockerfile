@@ -1,0 +1,22 @@
+# tritongen with its rehearsal backend: the demo's server, and the smoke suite for any stack.
+# It has no TensorRT-LLM. `tritongen stack` chooses NVIDIA's image for that.
+FROM python:3.11-slim-bookworm
+
+WORKDIR /app
+ENV PATH=/app/.venv/bin:$PATH HF_HOME=/cache PIP_NO_CACHE_DIR=1
+
+# Only what the install reads, so that a change to the code does not download torch again.
+ARG TORCH_INDEX_URL
+COPY pyproject.toml constraints.txt README.md ./
+COPY scripts/install.py scripts/
+COPY tritongen/__init__.py tritongen/
+COPY templates templates
+RUN python3 scripts/install.py .venv
+
+COPY tritongen tritongen
+COPY tritongen.yaml ./
+
+# A new volume takes the owner of the folder that it is mounted on.
+RUN useradd --create-home --uid 1000 tritongen && install -d -o tritongen /cache model_repos
+USER 1000
+CMD ["tritongen", "--help"]
