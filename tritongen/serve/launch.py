@@ -88,8 +88,8 @@ def triton_command(
             f"--backend-config=python,shm-region-prefix-name={shm_prefix}{rank}_",
         ]
 
-    # Left alone, Open MPI pins each of up to two ranks to one core, with all its Python models.
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    # Without --oversubscribe, Open MPI pins a rank to one core, with all its Python models.
+    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
     engines = topology.engines
     if len(engines) > 1 or (engines and topology.spawns_workers):
         # The workers do all the GPU work, so Triton itself is kept from reserving memory there.
