@@ -57,7 +57,7 @@ def describe_engine(folder: Path) -> str:
         return "an engine"
     name = "Whisper" if engine.family == "whisper" else engine.decoder.architecture
     image = f", for {engine.release.image}" if engine.release.image else ""
-    return f"a {name} engine from TensorRT-LLM {engine.release}{image}"
+    return f"an engine of {name} from TensorRT-LLM {engine.release}{image}"
 
 
 def _build_if_any(folder: Path) -> Build | None:

@@ -15,8 +15,8 @@ MAX_LENGTH = 2**16
 
 _CONTINUATION = re.compile(r"\\[ \t]*(?:\n|\Z)|(?<=\s)\\(?=\s)")
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*")
-_EXPANSION = re.compile(r"\$\(\([^()]*\)\)|\$\([^()]*\)|`[^`]*`")
-_SHELL_OPERATOR = re.compile(r"[|&;<>]|[0-9]>")
+_EXPANSION = re.compile(r"\$\(\([^()]*\)\)|\$\([^()]*\)|`[^`]*`|<\w[\w ./-]*>")
+_END_OF_COMMAND = re.compile(r"\n(?=[ \t]*[^\s-])|(?<=\s)[0-9](?=>)")
 _FLAG = re.compile(r"--?[A-Za-z]")
 # What web pages and word processors make of spaces, quotes and two hyphens.
 _TYPOGRAPHY = str.maketrans(
@@ -69,15 +69,19 @@ def split_command(text: str) -> list[str]:
         raise InputError(f"--build is longer than the limit of {MAX_LENGTH} characters")
     text = re.sub(r"\r\n?", "\n", text).translate(_TYPOGRAPHY)
     text = _CONTINUATION.sub(" ", _COMMENT.sub("", _EXPANSION.sub("$_", text)))
+    lexer = shlex.shlex(
+        _END_OF_COMMAND.sub(" ; ", text.strip()), posix=True, punctuation_chars=True
+    )
+    lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        words = shlex.split(text)
+        words = list(lexer)
     except ValueError as error:
         raise InputError(f"--build cannot be read: {error}", "check its quotes.") from error
     programs = [index for index, word in enumerate(words) if word.split("/")[-1] == PROGRAM]
     if len(programs) > 1:
         raise InputError(f"--build holds {len(programs)} commands", "check one at a time.")
     flags = words[programs[0] + 1 :] if programs else words
-    return list(takewhile(lambda word: not _SHELL_OPERATOR.match(word), flags))
+    return list(takewhile(lambda word: not word.startswith(tuple("|&;<>")), flags))
 
 
 def parse_command(words: Sequence[str], series: Series) -> Command:

@@ -184,8 +184,7 @@ SIGNATURES = (
         Role.CAUSE,
         r"originated from different decoupled models|for ensemble .{1,200} is not (?:written|used)"
         r"|in ensemble .{1,200}(?:inconsistent|non-existing|is not mapped)"
-        r"|allows maximum batch size|ensemble tensor .{1,200} is unused"
-        r"|contains models that are not available",
+        r"|allows maximum batch size|ensemble tensor .{1,200} is unused",
         "An ensemble's steps do not fit together.",
         f"correct the ensemble. {_CHECK_REPOSITORY}",
         "observed on Triton; server #5943",
@@ -234,7 +233,8 @@ SYMPTOMS = (
         "log-load-failed",
         Role.SYMPTOM,
         r"failed to load .{1,200} version|poll failed for model|unavailable: \w|invalid argument: "
-        r"(?:in )?ensemble|failed to load all models|failed to initialize python stub",
+        r"(?:in )?ensemble|failed to load all models|failed to (?:pre)?initialize python stub"
+        r"|contains models that are not available",
         "A model did not load, for a reason that tritongen does not know.",
         "read the log around this line, and run `tritongen check REPOSITORY`.",
         "observed on Triton",

@@ -50,7 +50,7 @@ def check_model(path: Path, request: Request) -> list[Finding]:
     """One model's folder, or only its config, without the rules that need the other models."""
     config = read_config(path / CONFIG if path.is_dir() else path)
     findings = apply(layout.RULES, read_folder(path, config)) if path.is_dir() else []
-    _, found = _check_engines([config], config.path.absolute().parent.parent, request)
+    _, found = _check_engines([config], config.folder.parent, request)
     return findings + _check_config(config, None) + found
 
 

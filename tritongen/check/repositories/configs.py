@@ -5,6 +5,7 @@ about encodings. Each difference handled here was observed on the real server.
 """
 
 import codecs
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,8 +45,13 @@ class Config:
     """Those outside quotes. Their fields are left out of `message`."""
 
     @property
+    def folder(self) -> Path:
+        """Not resolved: Triton knows a linked folder by the link's name."""
+        return Path(os.path.normpath(self.path.absolute())).parent
+
+    @property
     def name(self) -> str:
-        return self.path.absolute().parent.name
+        return self.folder.name
 
     @property
     def whole(self) -> bool:
@@ -67,9 +73,11 @@ class Config:
         """At the line of a quoted name, or else of a field."""
         name = re.escape(key[:200])
         patterns = (rf"""["']{name}["']""", rf"\b{name}\b")
-        match = next(filter(None, (re.search(each, self.code) for each in patterns)), None)
-        line = _line(self.code, match.start()) if match else None
-        return Problem(message, fix, key, line, self.path, certain)
+        starts = ([match.start() for match in re.finditer(each, self.code)] for each in patterns)
+        found = next(filter(None, starts), None)
+        # Of two parameters with one key, the later takes effect.
+        line = found and _line(self.code, found[-1 if key in self.parameters else 0])
+        return Problem(message, fix, key, line or None, self.path, certain)
 
 
 def dtype_name(tensor: Any) -> str:

@@ -40,11 +40,12 @@ def parameter_refused(served: Served) -> Iterator[Problem]:
         message = f"{refusal.key} is {state}. The load fails: {refusal.reason.rstrip('.')}."
         yield served.config.problem(refusal.key, message, refusal.fix)
     if sometimes:
-        keys = ", ".join(refusal.key for refusal in sometimes)
+        first = sometimes[0]
         yield served.config.problem(
-            sometimes[0].key,
-            f"Some releases do not load this model, because of {keys}: {sometimes[0].reason}.",
-            f"{sometimes[0].fix} --trtllm or --engine settles whether that is needed.",
+            first.key,
+            f"From {series_text(PARAMETERS[first.key].since)} on this model does not load, because "
+            f"of {', '.join(refusal.key for refusal in sometimes)}: {first.reason}.",
+            f"name the release with --trtllm or --engine. For such a release, {first.fix}",
             certain=False,
         )
 

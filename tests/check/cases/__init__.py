@@ -1,0 +1,1 @@
+"""Synthetic faults, each beside its corrected form."""

@@ -1,0 +1,180 @@
+"""Repositories that Triton takes, but that the tensorrtllm backend refuses or serves badly."""
+
+from tests.check.repository import (
+    LLM,
+    POST,
+    PRE,
+    add,
+    both,
+    clone,
+    parameter,
+    remove,
+    setting,
+    swap,
+    write_repository,
+)
+from tests.check.support import Case, quantised, write_checkpoint
+from tests.support.engines import write_engine, write_whisper
+
+
+def repository(*edits, release=None, engine=None, write=write_engine):
+    """With `engine`, the keywords of `write`, the folder is given as --engine."""
+
+    def make(folder):
+        arguments = [write_repository(folder / "models", *edits)]
+        if engine is not None:
+            arguments += ["--engine", write(folder / "engine", **engine)]
+        return arguments + (["--trtllm", release] if release else [])
+
+    return make
+
+
+def pointing(key, write, inside=""):
+    """At a folder on this machine."""
+    return lambda root: setting(key, write(root.parent / "local") / inside)(root)
+
+
+def values(name, expected, key, faulty, corrected, **how):
+    wrong, right = (repository(setting(key, value), **how) for value in (faulty, corrected))
+    return Case(name, expected, wrong, right)
+
+
+def engines(name, expected, edit, faulty, corrected):
+    return Case(name, expected, repository(edit, engine=faulty), repository(edit, engine=corrected))
+
+
+FRACTION, CAP = "kv_cache_free_gpu_mem_fraction", "max_tokens_in_paged_kv_cache"
+PAGED = {"plugins": {"use_paged_context_fmha": True}}
+LONG = {"build": {"max_seq_len": 32768}, **PAGED}
+NO_GUIDED_KEY = swap(LLM, parameter("tokenizer_dir", "${tokenizer_dir}"), "")
+ENCODER, CROSS = setting("encoder_model_path", "/e"), setting("cross_kv_cache_fraction", "0.5")
+TWO_ENGINES = clone(LLM, "second")
+TWO_POSTS = swap(POST, "count: 1", "count: 2")
+BLS = both(clone(POST, "bls"), setting("tensorrt_llm_model_name", "${name}", "bls"))
+STREAMING_BLS = both(BLS, add("bls", "model_transaction_policy { decoupled: true }"))
+OLD_SEED = add(LLM, 'input { name: "random_seed" data_type: TYPE_UINT64 dims: 1 optional: true }')
+IN_VERSION_FOLDER = setting("gpt_model_path", f"/models/{LLM}/1")
+
+
+def kept_inside(**engine):
+    return repository(IN_VERSION_FOLDER, lambda root: write_engine(root / LLM / "1", **engine))
+
+
+CASES = [
+    values("no batching type", "parameter-refused", "gpt_model_type", "${type}", "V1"),
+    values("no engine path", "parameter-refused", "gpt_model_path", "${engine_dir}", "/elsewhere"),
+    values("a percentage", "parameter-refused", FRACTION, "90", "0.9"),
+    values("no sink", "parameter-refused", "sink_token_length", "0", "${sink_token_length}"),
+    values("beams", "parameter-refused", "max_beam_width", "2", "1", engine={}),
+    engines("chunks", "parameter-refused", setting("enable_chunked_context", "true"), {}, PAGED),
+    Case(
+        "a key that 0.19 needs",
+        "parameter-refused",
+        repository(NO_GUIDED_KEY, release="0.19.0"),
+        repository(NO_GUIDED_KEY, release="0.18.2"),
+    ),
+    Case(
+        "the same, release unknown", "parameter-refused?", repository(NO_GUIDED_KEY), repository()
+    ),
+    Case(
+        "Whisper without a cross cache",
+        "parameter-refused",
+        repository(ENCODER, engine={}, write=write_whisper),
+        repository(ENCODER, CROSS, engine={}, write=write_whisper),
+    ),
+    Case(
+        "an engine that only static batching can run",
+        "parameter-refused",
+        repository(engine={"plugins": {"remove_input_padding": False}}),
+        repository(
+            setting("gpt_model_type", "V1"), engine={"plugins": {"remove_input_padding": False}}
+        ),
+    ),
+    Case(
+        "a misspelt key",
+        "parameter-ignored?",
+        repository(setting("kv_cache_free_gpu_memory_fraction", "0.5")),
+        repository(setting(FRACTION, "0.5")),
+    ),
+    values("too new", "parameter-ignored?", "multi_block_mode", "true", "${x}", release="0.14.0"),
+    values("a unit", "parameter-misread?", "kv_cache_host_memory_bytes", "8GB", "8000000000"),
+    values("no boolean", "parameter-misread?", "enable_chunked_context", "yes", "False"),
+    engines(
+        "reuse", "kv-cache-reuse-unavailable?", setting("enable_kv_cache_reuse", "1"), {}, PAGED
+    ),
+    values("less than a sequence", "kv-cache-too-small?", CAP, "2000", "16384", engine={}),
+    values("the guide's cap", "kv-cache-too-small?", CAP, "2560", "${cap}", engine={}),
+    values("long", "prompt-limit?", "enable_chunked_context", "false", "true", engine=LONG),
+    values("echo", "prompt-echo?", "exclude_input_in_output", "${exclude}", "false"),
+    Case(
+        "the path of a checkpoint",
+        "engine-path",
+        repository(pointing("gpt_model_path", write_checkpoint)),
+        repository(pointing("gpt_model_path", write_engine)),
+    ),
+    Case(
+        "a decoder without its encoder",
+        "engine-path",
+        repository(CROSS, pointing("gpt_model_path", write_whisper, "decoder")),
+        repository(
+            CROSS,
+            pointing("gpt_model_path", write_whisper, "decoder"),
+            pointing("encoder_model_path", write_whisper, "encoder"),
+        ),
+    ),
+    Case(
+        "an engine in the version folder is checked too",
+        "w4a8-awq-fp8-kv-cache?",
+        kept_inside(model=quantised("W4A8_AWQ", "FP8")),
+        kept_inside(),
+    ),
+    Case(
+        "bytes of another width",
+        "backend-tensor",
+        repository(swap(LLM, '"end_id" data_type: TYPE_INT32', '"end_id" data_type: TYPE_INT64')),
+        repository(swap(LLM, '"end_id" data_type: TYPE_INT32', '"end_id" data_type: TYPE_UINT32')),
+    ),
+    Case(
+        "a renamed input",
+        "backend-tensor?",
+        repository(OLD_SEED, release="0.20.0"),
+        repository(OLD_SEED, release="0.19.0"),
+    ),
+    Case(
+        "two engines at the default fraction",
+        "kv-cache-overcommitted?",
+        repository(TWO_ENGINES),
+        repository(setting(FRACTION, "0.45"), TWO_ENGINES),
+    ),
+    Case(
+        "two instances on one GPU",
+        "kv-cache-overcommitted?",
+        repository(swap(LLM, "count: 1", "count: 2"), setting("gpu_device_ids", "0,1;1,2")),
+        repository(swap(LLM, "count: 1", "count: 2"), setting("gpu_device_ids", "0,1;2,3")),
+    ),
+    Case(
+        "two postprocessors",
+        "stream-ordering",
+        repository(TWO_POSTS),
+        repository(TWO_POSTS, add(POST, "dynamic_batching { preserve_ordering: true }")),
+    ),
+    Case(
+        "two postprocessors are fine without streaming",
+        "stream-ordering",
+        repository(add(POST, "instance_group { kind: KIND_CPU }")),
+        repository(TWO_POSTS, swap(LLM, "decoupled: true", "")),
+    ),
+    Case("a BLS that cannot stream", "bls-mismatch?", repository(BLS), repository(STREAMING_BLS)),
+    Case(
+        "no tokenizer",
+        "tokenizer-dir",
+        repository(setting("tokenizer_dir", "${tokenizer_dir}", PRE)),
+        repository(setting("tokenizer_dir", "meta-llama/Llama-3.1-8B", PRE)),
+    ),
+    Case(
+        "a model that has to complete its own config",
+        "stray-folder?",
+        repository(remove(f"{PRE}/config.pbtxt")),
+        repository(),
+    ),
+]
