@@ -1,9 +1,35 @@
-"""The files that smoke writes: JUnit reports and baselines."""
+"""What cases, baselines and JUnit reports have in common as files."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from tritongen.errors import InputError
+from tritongen.errors import InputError, did_you_mean
+
+VERSION = 1
+
+
+def check_version(path: Path, document: Mapping[str, Any]) -> None:
+    version = document.get("version")
+    if version is None:
+        raise InputError(f"{path} has no version", f"add `version: {VERSION}` at the top.")
+    if isinstance(version, dict | list) or str(version).strip() not in (
+        f"{VERSION}",
+        f"{VERSION}.0",
+    ):
+        shown = "?" if isinstance(version, dict | list) else f"{version!s:.20}"
+        fix = "a later version needs a later tritongen."
+        raise InputError(f"{path} has version {shown}, and tritongen reads {VERSION}", fix)
+
+
+def check_keys(place: str, mapping: Any, known: Sequence[str] | None) -> None:
+    if not isinstance(mapping, dict):
+        keys = f", with {', '.join(known)}" if known else ""
+        raise InputError(f"{place} must be a mapping of keys to values{keys}")
+    for key in mapping:
+        if known and key not in known:
+            raise InputError(f"{place} has the unknown key {key!r:.60}", did_you_mean(key, known))
 
 
 def refuse_unwritable(path: Path | None) -> None:

@@ -85,7 +85,11 @@ class Model:
         return [name for name, t in self.inputs.items() if not t.optional and name not in known]
 
     def takes(self, name: str) -> bool:
-        return any(spelling in self.inputs for spelling in _SPELLINGS.get(name, (name,)))
+        return self.tensor(name) is not None
+
+    def tensor(self, name: str) -> Tensor | None:
+        spellings = _SPELLINGS.get(name, (name,))
+        return next((self.inputs[known] for known in spellings if known in self.inputs), None)
 
     def spell(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """`fields` under the names that this model declares, and nothing else.

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+OWN_PROMPT_TOKENS = 32
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -72,7 +74,7 @@ CONTINUING = Script(
         Prompt("a, b, c, d, e, f,", 10, continuation=" g, h, i, j, k,"),
         counting(61, 56),
     ),
-    beams=tuple(counting(start, 60) for start in (11, 31, 51, 71, 101, 201)),
+    beams=tuple(counting(start, 60) for start in (12, 17, 23, 32, 44, 51)),
     long_prompt_tokens=960,
 )
 
@@ -89,7 +91,7 @@ TRANSFORMING = Script(
     opening=(
         _translating("German", "We have two cats and three dogs.", 12, "zwei|two cats"),
         _translating("French", "The water is very cold today.", 12, "froid|very cold"),
-        Prompt("Anna and Peter live in Berlin with three children.", 14, "Berlin"),
+        Prompt("Anna and Peter live in Berlin with three children and a dog.", 14, "Berlin"),
         Prompt("summarize: The library in Oslo closed after a storm.", 14, "Oslo"),
     ),
     knowledge=(_translating("German", "The house is wonderful.", 10, "Haus|house"),),

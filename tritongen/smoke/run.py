@@ -3,23 +3,26 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tritongen.check import logs
 from tritongen.errors import Fault, InputError, did_you_mean
-from tritongen.smoke import causes, clients, clips, endpoint, probes, suite
+from tritongen.smoke import causes, clients, clips, endpoint, files, probes, suite
+from tritongen.smoke.baseline import Entry, read_baseline, write_baseline
+from tritongen.smoke.cases import Case, read_cases
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.connection import Connection
 from tritongen.smoke.discovery import Surveyor
 from tritongen.smoke.endpoint import Endpoint
-from tritongen.smoke.probes import Probe
-from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.probes import Probe, yours
+from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, Prompt
 from tritongen.smoke.report import Record, Recorder
 from tritongen.smoke.session import Question, Session
-from tritongen.smoke.verdicts import Result, failed, skipped, warned
+from tritongen.smoke.verdicts import Result, Verdict, failed, passed, skipped, warned
 
-OWN_PROMPT_TOKENS = 32
 _TRITON_HTTP_PORT = 8000
+_OPENING_CLIPS = 4
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,10 @@ def run(options: Options, progress: suite.Progress = lambda step: None) -> list[
     _refuse_contradictions(options)
     own: list[Question] = [Prompt(text, OWN_PROMPT_TOKENS) for text in options.prompts]
     own += [Clip(path.name, clips.read(path)) for path in options.audio]
-    selected = _select(probes.PROBES, options)
+    cases = read_cases(options.cases) if options.cases else []
+    recording: dict[str, list[Entry]] = {}
+    selected = _select(options, cases, recording)
+    files.refuse_unwritable(options.save_baseline)
     if options.server_log:
         next(logs.read_log(options.server_log), None)
 
@@ -72,9 +78,11 @@ def run(options: Options, progress: suite.Progress = lambda step: None) -> list[
         where = target.grpc if protocol == "grpc" else target.http
         client = stack.enter_context(closing(clients.connect(where, protocol)))
         connection = Connection(client, where, options.timeout)
-        results = _examine(connection, options, own, selected, progress)
+        results = _examine(connection, options, own, cases, selected, progress)
         if target.log and _has_failure(results):
             results.append(_from_log(target.log, where))
+    if options.save_baseline:
+        results.append(_save(options.save_baseline, recording, results))
     # Only gRPC's port is known. Triton's HTTP port is the one before it, unless it was changed.
     guessed = replace(where, port=where.port - 1 if where.port else _TRITON_HTTP_PORT)
     recorder = Recorder(guessed if options.url and protocol == "grpc" else target.http)
@@ -95,15 +103,25 @@ def _refuse_contradictions(options: Options) -> None:
             raise InputError(f"{text!r} is not valid UTF-8")
 
 
-def _select(available: Sequence[Probe], options: Options) -> list[Probe]:
-    known = {*probes.ALWAYS, *(probe.id for probe in available)}
+def _select(
+    options: Options, cases: Sequence[Case], recording: dict[str, list[Entry]]
+) -> list[Probe]:
     for name in (*options.only, *options.skip):
-        if name not in known:
-            raise InputError(f"there is no probe {name!r} in this run", did_you_mean(name, known))
+        if name not in probes.IDS:
+            raise InputError(f"there is no probe {name!r}", did_you_mean(name, probes.IDS))
         if name in options.skip and name in probes.ALWAYS:
             raise InputError(f"{name} cannot be skipped: the other probes depend on it")
-    wanted = {*probes.ALWAYS, *(options.only or known)} - set(options.skip)
-    return [probe for probe in available if probe.id in wanted]
+        if name in options.only and name in ("cases", "baseline") and not getattr(options, name):
+            raise InputError(f"--only {name} needs --{name} FILE")
+    asked_for = [Probe("cases", partial(yours.cases, cases))] if cases else []
+    if options.baseline:
+        baseline = read_baseline(options.baseline)
+        asked_for.append(Probe("baseline", partial(yours.compare, cases, baseline)))
+    if options.save_baseline:
+        asked_for.append(Probe("save-baseline", partial(yours.record, cases, recording)))
+    wanted = {*probes.ALWAYS, *(options.only or probes.IDS), *(probe.id for probe in asked_for)}
+    ordered = (*probes.GENTLE, *asked_for, *probes.HARSH)
+    return [probe for probe in ordered if probe.id in wanted - set(options.skip)]
 
 
 @contextmanager
@@ -127,6 +145,7 @@ def _examine(
     connection: Connection,
     options: Options,
     own: Sequence[Question],
+    cases: Sequence[Case],
     selected: Sequence[Probe],
     progress: suite.Progress,
 ) -> list[Result]:
@@ -134,18 +153,51 @@ def _examine(
     survey = Surveyor(connection, options.models).survey(options.wait)
     speech = any(model.kind == "speech" for model in survey.entries)
     bundled = clips.bundled() if speech and options.bundled_clips else []
-    sessions = [
-        Session(
-            connection,
-            model,
-            survey.models,
-            stress=options.stress or options.launch is not None,
-            own=[q for q in own if isinstance(q, Clip) == (model.kind == "speech")],
-            clips=bundled,
-        )
-        for model in survey.entries
-    ]
-    return survey.results + suite.examine(sessions, selected, progress)
+    shown: dict[str, Verdict] = {}
+    sessions = []
+    for model in survey.entries:
+        mine = [
+            question for question in own if isinstance(question, Clip) == (model.kind == "speech")
+        ]
+        if model.kind == "speech" and not mine + bundled:
+            mine = [replace(c.question, fields={}) for c in cases if c.is_for(model)][
+                :_OPENING_CLIPS
+            ]
+        stress = options.stress or options.launch is not None
+        sessions.append(Session(connection, model, survey.models, stress, mine, bundled, shown))
+    results = survey.results + suite.examine(sessions, selected, progress)
+    return results + (list(_unused(options, cases, sessions, results)) if sessions else [])
+
+
+def _unused(
+    options: Options, cases: Sequence[Case], sessions: Sequence[Session], results: Sequence[Result]
+) -> Iterator[Result]:
+    """What the user asked for and no model took must not pass in silence."""
+    cause = "No entry model of that kind, or of that name, was tested."
+    kinds = {session.model.kind for session in sessions}
+    for flag, given, kind in (
+        ("--prompt", options.prompts, "text"),
+        ("--audio", options.audio, "speech"),
+    ):
+        if given and kind not in kinds:
+            yield Result("generate", None, failed(f"no model takes {flag}", cause))
+    idle = [case.name for case in cases if not any(case.is_for(s.model) for s in sessions)]
+    if idle and "cases" not in options.skip:
+        judge = failed if len(idle) == len(cases) else warned
+        yield Result("cases", None, judge(f"no model takes {', '.join(idle)}", cause))
+    if _has_failure(results):
+        return
+    for probe in ("generate", "baseline"):
+        statuses = {result.verdict.status for result in results if result.probe == probe}
+        if statuses == {"skip"}:
+            yield Result(probe, None, failed(f"nothing to test: {probe} ran on no model", cause))
+
+
+def _save(path: Path, recording: dict[str, list[Entry]], results: Sequence[Result]) -> Result:
+    if _has_failure(results):
+        return Result("save-baseline", None, skipped(f"{path} is not written: the run failed"))
+    write_baseline(path, recording)
+    return Result("save-baseline", None, passed(f"wrote {path}"))
 
 
 def _has_failure(results: Sequence[Result]) -> bool:

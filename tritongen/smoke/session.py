@@ -5,14 +5,16 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from tritongen.smoke import prompts, symptoms, wire
-from tritongen.smoke.clips import Clip
+from tritongen.smoke.clips import WINDOW_SECONDS, Clip
 from tritongen.smoke.connection import Connection
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import Model
 from tritongen.smoke.prompts import Prompt, Script
+from tritongen.smoke.verdicts import Verdict
 from tritongen.smoke.wire import Exchange, Request
 
 GENTLE_WIDTH = 4
@@ -39,12 +41,28 @@ class Answer:
     """`raw` without an echoed prompt."""
 
     @property
+    def prompt(self) -> Prompt:
+        assert isinstance(self.question, Prompt)
+        return self.question
+
+    @property
+    def clip(self) -> Clip:
+        assert isinstance(self.question, Clip)
+        return self.question
+
+    @property
     def is_blank(self) -> bool:
         return symptoms.is_blank(self.text)
 
     @property
     def is_right(self) -> bool:
         return isinstance(self.question, Prompt) and self.question.is_answered_by(self.text)
+
+    @property
+    def is_excused(self) -> bool:
+        """Whether this is the refusal of a clip too long for a model that hears one window."""
+        trouble, question = self.exchange.trouble, self.question
+        return bool(trouble) and isinstance(question, Clip) and question.seconds > WINDOW_SECONDS
 
     @property
     def label(self) -> str:
@@ -76,6 +94,8 @@ class Session:
     own: list[Question] = field(default_factory=list)
     """The user's prompts or clips."""
     clips: list[Clip] = field(default_factory=list)
+    engine_verdicts: dict[str, Verdict] = field(default_factory=dict)
+    """By engine, and shared between sessions: what has been shown of one need not be again."""
     script: Script = prompts.CONTINUING
     opening: list[Answer] = field(default_factory=list)
     """The answers to the first requests, each sent alone. Other probes compare with them."""
@@ -129,14 +149,23 @@ class Session:
         streams = model.kind == "speech" and model.decoupled
         fields = {**given, **question.fields, **fields}
         streams |= bool(fields.get("stream") or fields.get("streaming"))
-        return Request(model, model.spell(fields), streams)
+        inputs = model.spell(fields)
+        if model.assumed:  # The user knows a hidden model's inputs better than smoke's guess does.
+            inputs |= {k: v for k, v in question.fields.items() if not model.takes(k)}
+        return Request(model, inputs, streams)
 
-    def try_ask(self, question: Question, timeout: float | None = None, **fields: Any) -> Answer:
+    def try_ask(self, question: Question, *, patience: float = 1, **fields: Any) -> Answer:
         """Like `ask`, for a request that a healthy model may refuse."""
+        timeout = patience * self.connection.timeout
         return self.read(question, self.send(self.request(question, **fields), timeout))
 
     def ask(self, question: Question, **fields: Any) -> Answer:
         return self.try_ask(question, **fields).required()
+
+    def recall(self, question: Question) -> Answer:
+        """The opening's answer if there is one, to spare the server."""
+        earlier = (answer for answer in self.opening if answer.question == question)
+        return next(earlier, None) or self.try_ask(question)
 
     def read(self, question: Question, exchange: Exchange) -> Answer:
         output = self.model.text_output or ""
@@ -169,7 +198,7 @@ class Session:
             slots.acquire()
             if failed.is_set():
                 break
-            running.append(wire.in_background(lambda item=item: run(item)))  # type: ignore[misc]
+            running.append(wire.in_background(partial(run, item)))
         for future in running:
             future.exception()
         return [future.result() for future in running]

@@ -31,7 +31,7 @@ def examine(
             continue
         own = list(_examine(session, probes, progress))
         results += own
-        if not any(result.probe == "alive" for result in own):
+        if session.history and not any(result.probe == "alive" for result in own):
             survivors.append(session)
 
     # At the very end, since one model's probes can kill another's engine.

@@ -89,6 +89,7 @@ class Pipeline:
         prefix: Sequence[int] = (),
         banned: Sequence[int] = (),
         stop_words: bool = False,
+        top_k: int | None = None,
     ) -> Generation:
         """Up to `count` tokens after the prompt and `prefix`, none of them in `banned`."""
         context = [*prompt.context, *prefix]
@@ -99,6 +100,8 @@ class Pipeline:
             fields["decoder_input_lengths"] = len(context)
         if not stop_words:
             fields.pop("stop_words_list", None)
+        if top_k:
+            fields["runtime_top_k"] = top_k
         if banned:
             fields["bad_words_list"] = [*banned, *range(1, len(banned) + 1)]
         fields |= {"input_lengths": len(fields["input_ids"]), "request_output_len": count}

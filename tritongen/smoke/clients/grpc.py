@@ -95,7 +95,8 @@ def _encode(request: Request) -> Any:
     """Shapes each value as `generate` would: the innermost open dimension takes the elements."""
     message = service_pb2.ModelInferRequest(model_name=request.model.name)
     for name, value in request.inputs.items():
-        tensor = request.model.inputs[name]
+        if (tensor := request.model.inputs.get(name)) is None:
+            raise Trouble("refused", f"the type of {name} is unknown, and gRPC needs it")
         values = value if isinstance(value, list) else [value]
         shape = [1] * request.model.batched + [max(size, 1) for size in tensor.dims]
         if -1 in tensor.dims:

@@ -43,6 +43,11 @@ class Clip:
     def seconds(self) -> float:
         return len(self.samples) / SAMPLE_RATE
 
+    @property
+    def is_long(self) -> bool:
+        """Long enough to meet a token limit."""
+        return self.seconds > WINDOW_SECONDS / 3
+
     def as_floats(self) -> list[float]:
         # Five places keep all 16 bits, in a third of the JSON.
         floats: list[float] = self.samples.astype("float64").round(5).tolist()

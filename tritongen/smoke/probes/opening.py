@@ -1,6 +1,7 @@
 """The first requests, each sent alone, and what can be read from their answers."""
 
 from tritongen.smoke import blanks, prompts, symptoms, tokens
+from tritongen.smoke.clips import WINDOW_SECONDS
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.session import Answer, Question, Session
 from tritongen.smoke.verdicts import Verdict, failed, passed, warned
@@ -12,12 +13,21 @@ def generate(session: Session) -> Verdict:
     if session.model.kind == "text":
         session.script = _script_for(session)
         questions = [*session.script.opening]
-    answers = [session.ask(question) for question in [*questions, *session.own]]
-    if session.model.kind == "text" and all(map(_holds_prompt, answers[: len(questions)])):
-        session.echoes_after_template = True
+    answers = [session.ask(question) for question in questions]
+    session.echoes_after_template = session.model.kind == "text" and all(
+        map(_holds_prompt, answers)
+    )
+    lines = []
+    for question in session.own:
+        answer = session.try_ask(question)
+        if answer.is_excused:
+            lines.append(f"{answer.label} is refused, being longer than {WINDOW_SECONDS} s")
+        else:
+            answers.append(answer.required())
     session.opening = [session.read(answer.question, answer.exchange) for answer in answers]
     shown = session.opening[len(questions) :] or session.opening[:1]
-    return passed("\n".join(f"{answer.label} -> {quoted(answer.text, 160)}" for answer in shown))
+    lines += [f"{answer.label} -> {quoted(answer.text, 160)}" for answer in shown]
+    return Verdict("pass" if answers else "skip", "\n".join(lines) or "there is no clip for it")
 
 
 def _script_for(session: Session) -> prompts.Script:
@@ -31,8 +41,7 @@ def _script_for(session: Session) -> prompts.Script:
 
 
 def _holds_prompt(answer: Answer) -> bool:
-    assert isinstance(answer.question, prompts.Prompt)
-    return symptoms.after_echo(answer.raw, answer.question.text, anywhere=True) is not None
+    return symptoms.after_echo(answer.raw, answer.prompt.text, anywhere=True) is not None
 
 
 def blank(session: Session) -> Verdict:

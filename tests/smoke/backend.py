@@ -1,0 +1,115 @@
+"""The rehearsal backend, with whatever `planting.json` in the repository asks for planted in it.
+
+A test rewrites that file between runs, so one Triton serves nearly every fault and control.
+"""
+
+import functools
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from tests.smoke import networks
+from tests.smoke.faults import FAULTS, Fault
+from tests.smoke.scholar import Scholar
+from tritongen.runtime.rehearsal import backend
+
+
+@dataclass
+class Scene:
+    """One planting, and what its hooks remember while it lasts."""
+
+    settings: dict
+    fault: Fault
+    tokenizer: Tokenizer
+    jobs: list = field(default_factory=list)
+    active: list = field(default_factory=list)
+    random: np.random.Generator = field(default_factory=np.random.default_rng)
+
+    def ids(self, text):
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+
+class TritonPythonModel(backend.TritonPythonModel):
+    def open(self, args):
+        engine = Path(args["model_repository"])
+        self.root = engine.parent
+        encoder = engine.with_name(engine.name.replace("tensorrt_llm", "postprocessing"))
+        self.tokenizer = Tokenizer.from_file(str(encoder / "1" / "tokenizer.json"))
+        self.scene = None
+        return super().open(args)
+
+    def producer(self, role):
+        self.role, self.scheduler = role, super().producer(role)
+        return self
+
+    def network(self, role):
+        return self
+
+    def close(self):
+        self.scheduler.close()
+
+    def start(self, job, listen):
+        settings = json.loads((self.root / "planting.json").read_text())
+        if self.scene is None or self.scene.settings != settings:
+            self.scene = Scene(settings, FAULTS.get(settings["fault"], Fault("")), self.tokenizer)
+            self.scene.random = np.random.default_rng(settings["seed"])
+        scene, fault = self.scene, self.scene.fault
+        source = job.prompt if job.encoder_input is None else job.encoder_input
+        with (self.root / "ledger.txt").open("a") as ledger:
+            ledger.write(f"{len(source) + len(job.prompt) * (source is not job.prompt)} ")
+            ledger.write(f"{job.max_tokens} {len(scene.active) + 1}\n")
+        scene.jobs.append(job)
+        if (job := fault.job(job, scene)) is None:
+            return lambda: None
+        scene.active.append(job)
+
+        def pass_on(event):
+            if isinstance(event, Exception) or event.done:
+                scene.active[:] = [other for other in scene.active if other is not job]
+            if not isinstance(event, Exception):
+                # The hook gets copies, since the scheduler goes on with its own.
+                beams = [
+                    replace(b, tokens=[*b.tokens], log_probs=[*b.log_probs]) for b in event.beams
+                ]
+                event = replace(event, beams=beams)
+                event = fault.progress(event, job, scene) or event
+            listen(event)
+
+        return self.scheduler.start(job, pass_on)
+
+    @functools.cached_property
+    def scholar(self):
+        return Scholar(self.tokenizer, self.role.contract.vocab_size)
+
+    def context(self, job):
+        scene = self.scene
+        if (precision := scene.settings["network"]) == "scripted":
+            return Planted(self.scholar.context(job), job, scene)
+        weights = (self.role.weights, self.role.revision, precision)
+        folder = self.root.with_name("logits")
+        return Planted(networks.Memoised(folder, weights, job, scene.fault.cache), job, scene)
+
+
+class Planted:
+    def __init__(self, context, job, scene):
+        self.context, self.job, self.scene = context, job, scene
+        self.generated = []
+
+    def prefill(self):
+        return self._planted(self.context.prefill())
+
+    def step(self, tokens, parents):
+        self.generated.append(tokens[0])
+        return self._planted(self.context.step(tokens, parents))
+
+    def _planted(self, logits):
+        scene = self.scene
+        if noise := scene.settings["noise"]:
+            logits = logits + noise * scene.random.standard_normal(logits.shape, np.float32)
+        if (token := scene.fault.token(self.generated, self.job, scene)) is not None:
+            logits = logits.copy()
+            logits[:, token] = logits.max() + 20
+        return logits

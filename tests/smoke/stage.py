@@ -1,0 +1,113 @@
+"""One real Triton with every deployment that the faults and the healthy controls need."""
+
+import itertools
+import json
+import shutil
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.smoke.faults import FAULTS
+from tests.support.engines import write_encoder_decoder, write_engine, write_whisper
+from tests.support.triton import LLAMA, T5, WHISPER, rendered, serving
+from tritongen.serve.server import Server
+from tritongen.smoke.run import Options, run
+
+HERE = Path(__file__).parent
+_seeds = itertools.count()
+
+
+@dataclass(frozen=True)
+class Control:
+    model: str = "ensemble"
+    network: str = "float32"
+    noise: float = 0.0
+
+
+# `echo` has the backend's defaults: the prompt comes back, and greedy log-probs are all zero.
+CONTROLS = {
+    "float32": Control(),
+    "float32, orchestrated": Control("tensorrt_llm_bls"),
+    "bfloat16": Control(network="bfloat16"),
+    "weights rounded to 8 bits": Control(network="int8"),
+    "echo on": Control("ensemble_echo"),
+    "not decoupled": Control("ensemble_whole"),
+    "tiny engine": Control("ensemble_tiny"),
+    "logit noise": Control(noise=0.15),
+    "logit noise, no usable log-probs": Control("ensemble_echo", noise=0.15),
+    "T5": Control("ensemble_t5"),
+    "T5, logit noise": Control("ensemble_t5", noise=0.15),
+    "Whisper": Control("whisper_bls_speech"),
+    "Whisper, logit noise": Control("ensemble_speech", noise=0.15),
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    repository: Path
+    server: Server
+
+    def plant(self, fault="", network="scripted", noise=0.0):
+        settings = {"fault": fault, "network": network, "noise": noise, "seed": next(_seeds)}
+        draft = self.repository / "planting.draft"
+        draft.write_text(json.dumps(settings))
+        draft.replace(self.repository / "planting.json")
+        (self.repository / "ledger.txt").write_text("")
+
+    def smoke(self, *models, **options):
+        """The records of a run, by probe."""
+        address = self.server.grpc if options.get("protocol") == "grpc" else self.server.http
+        options = {"url": address, "models": models, "timeout": 120, **options}
+        return {record["id"]: record for record in run(Options(**options))}
+
+    def with_fault(self, name, **options):
+        fault = FAULTS[name]
+        self.plant(name, fault.network)
+        return self.smoke(fault.model, stress=fault.stress, timeout=fault.timeout, **options)
+
+    def with_control(self, name, **options):
+        control = CONTROLS[name]
+        self.plant("", control.network, control.noise)
+        return self.smoke(control.model, **options)
+
+    def ledger(self):
+        """What the engine was asked since the planting: input, output, most in flight at once."""
+        lines = (self.repository / "ledger.txt").read_text().splitlines()
+        inputs, outputs, active = zip(*(map(int, line.split()) for line in lines), strict=True)
+        return sum(inputs), sum(outputs), max(active)
+
+
+def failures(records):
+    return {probe: r["message"] for probe, r in records.items() if r["status"] == "fail"}
+
+
+def told(record):
+    return f"{record['message']} {record['cause']}".replace("\n", " ")
+
+
+def render_llama(folder, name="", build=None, **options):
+    engine = write_engine(folder / "engines" / (name or "main"), build=build)
+    return rendered(folder / "repository", LLAMA, name=name, engine=engine, **options)
+
+
+@contextmanager
+def staged(folder):
+    for stale in ("repository", "engines"):
+        shutil.rmtree(folder / stale, ignore_errors=True)
+    (folder / "logits").mkdir(parents=True, exist_ok=True)
+    repository = render_llama(folder, "", {"max_beam_width": 2}, settings={"max_beam_width": "2"})
+    backend_defaults = {"exclude_input_in_output": "false", "normalize_log_probs": "true"}
+    render_llama(folder, "echo", settings=backend_defaults)
+    render_llama(folder, "whole", streaming=False)
+    render_llama(folder, "tiny", {"max_seq_len": 138, "max_input_len": 128})
+    render_llama(folder, "mortal1")
+    render_llama(folder, "mortal2")
+    rendered(repository, T5, name="t5", engine=write_encoder_decoder(folder / "engines/t5"))
+    rendered(repository, WHISPER, name="speech", engine=write_whisper(folder / "engines/speech"))
+    shutil.copy(HERE / "postprocessing.py", repository / "postprocessing/1/model.py")
+    for unused in ("echo", "tiny", "mortal1", "mortal2"):
+        shutil.rmtree(repository / f"tensorrt_llm_bls_{unused}")
+    with serving(repository, HERE / "backend.py") as server:
+        stage = Stage(repository, server)
+        stage.plant()
+        yield stage

@@ -1,0 +1,81 @@
+"""Telling a near tie from a real disagreement, where two greedy generations part.
+
+Rounding, batching and kernels all move logits a little, so healthy generations part wherever
+the two best tokens are close. Only the first differing token is judged: all after it follows.
+"""
+
+import contextlib
+import math
+from collections.abc import Sequence
+
+from tritongen.smoke.tokens import END, Encoded, Pipeline, Refused, Token
+
+# How much a parting counts. Evidence of FAULT in all is a failure, and of CLEAR a warning.
+TIE = 0.2
+UNKNOWN = 0.5
+SUSPICIOUS = 0.7
+CLEAR = 1.0
+FAULT = 2.0
+
+# Shifts of the logits, in nats. Half precision moves them by a few tenths.
+_SMALL_SHIFT = 0.5
+_CLEAR_SHIFT = 2.0
+_HUGE_SHIFT = 4.0
+_RUNNERS_UP = 3
+
+
+def first_difference(left: Sequence[object], right: Sequence[object]) -> int | None:
+    """Within the shorter of the two."""
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), None)
+
+
+def shift(one: Token, other: Token) -> float | None:
+    """The least that logits must have moved for one run to give `one` and another `other`."""
+    known = [token.log_prob for token in (one, other) if token.log_prob is not None]
+    moved = abs(known[0] - known[1]) if len(known) == 2 else None
+    if one.id == other.id or not known:
+        return moved
+    # A token of probability p leads every other by at least log(p / (1 - p)).
+    leads = sum(max(0.0, p - math.log(-math.expm1(p))) for p in known)
+    return max(leads, moved or 0.0)
+
+
+def weight_of_shift(moved: float | None) -> float:
+    if moved is None or moved < _CLEAR_SHIFT:
+        return 0.0
+    return FAULT if moved >= _HUGE_SHIFT else CLEAR
+
+
+def weigh(
+    pipeline: Pipeline, prompt: Encoded, prefix: Sequence[int], chosen: Token, rival: Token
+) -> float:
+    """How much it counts that the engine follows `prefix` with `chosen`, and another run with
+    `rival`. Without telling log-probs, banning the engine's choices shows its runners-up."""
+    if chosen.log_prob is None and "runtime_top_k" in pipeline.engine.inputs:
+        # Normalised log-probs are zero for one candidate. For two, they give the margin.
+        with contextlib.suppress(Refused):
+            sampled = pipeline.generate(prompt, 1, prefix, top_k=2).tokens[0]
+            chosen = sampled if sampled.id == chosen.id else chosen
+    moved = shift(chosen, rival)
+    if weight := weight_of_shift(moved):
+        return weight
+    both_likely = min(chosen.log_prob or -math.inf, rival.log_prob or -math.inf) > math.log(0.25)
+    if both_likely and moved is not None and moved < _SMALL_SHIFT:
+        return TIE
+    if "bad_words_list" not in pipeline.engine.inputs:
+        return UNKNOWN
+
+    banned: list[int] = []
+    best = chosen.id
+    for _ in range(_RUNNERS_UP):
+        if (token := prompt.end_id if best == END else best) is None or token in banned:
+            return UNKNOWN
+        banned.append(token)
+        try:
+            best = pipeline.generate(prompt, 1, prefix, banned).tokens[0].id
+        except Refused:
+            return UNKNOWN
+        if best == rival.id:
+            return TIE
+    return CLEAR

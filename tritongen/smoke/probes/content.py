@@ -1,0 +1,87 @@
+"""Whether the replies are language, and the right language for their prompts."""
+
+import math
+
+from tritongen.smoke import prompts, symptoms
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.session import Answer, Session
+from tritongen.smoke.verdicts import Verdict, failed, passed, warned
+
+BROKEN_NUMERICS = (
+    "The engine's numerics are broken, or the tokenizer is another model's. If the engine is "
+    "quantised, compare it with an FP16 build, and run `tritongen check` on its checkpoint."
+)
+_LEAKED_TOKENS = (
+    "Postprocessing does not skip special tokens (skip_special_tokens), or generation runs past "
+    "an end token that the engine was not given."
+)
+_WRONG_TOKENIZER = (
+    "The tokenizer is probably not the one that the engine was built from, or the weights are "
+    "damaged. For a narrow fine-tune, use --skip known-answers and give your own with --cases."
+)
+
+
+def garbage(session: Session) -> Verdict:
+    """Loops, runs of one character, U+FFFD, control tokens and NaN log-probs."""
+    lengthy = session.overlap(
+        lambda prompt: session.ask(prompt, return_log_probs=True), session.script.lengthy
+    )
+    for answer in lengthy:
+        values = [
+            *answer.exchange.values("output_log_probs"),
+            *answer.exchange.values("cum_log_probs"),
+        ]
+        if any(v is None or (isinstance(v, float) and not math.isfinite(v)) for v in values):
+            message = f"the log-probs for {answer.label} are NaN or infinite"
+            return failed(message, BROKEN_NUMERICS, answer.exchange)
+    answers = session.opening + lengthy
+    return (
+        find_debris(session, answers)
+        or _loops(answers)
+        or passed(f"{len(answers)} replies are clean")
+    )
+
+
+def find_debris(session: Session, answers: list[Answer]) -> Verdict | None:
+    for answer in answers:
+        asked = answer.question.text if isinstance(answer.question, prompts.Prompt) else ""
+        # What the user's own prompt holds, such as a chat template, its reply may repeat.
+        found = symptoms.debris(answer.text if symptoms.debris(asked) else answer.raw)
+        if found:
+            cause = _LEAKED_TOKENS if "control token" in found else BROKEN_NUMERICS
+            judge = warned if symptoms.debris(asked) else failed
+            return judge(f"the reply to {answer.label} holds {found}", cause, answer.exchange)
+    return None
+
+
+def _loops(answers: list[Answer]) -> Verdict | None:
+    """One loop is a small model's habit. Two, or one in the middle of a count, is a fault."""
+    loops = [(answer, found) for answer in answers if (found := symptoms.loop(answer.text))]
+    telling = [(answer, loop) for answer, loop in loops if loop.is_tight or _is_counting(answer)]
+    if not telling:
+        return None
+    answer, loop = telling[0]
+    message = f"the reply to {answer.label} is stuck on {quoted(loop.unit)}, {loop.repeats} times"
+    if len(loops) > 1 or (_is_counting(answer) and loop.is_tight):
+        return failed(
+            f"{message}; {len(loops)} of {len(answers)} loop", BROKEN_NUMERICS, answer.exchange
+        )
+    return warned(
+        message, f"A small model may do this. Otherwise: {BROKEN_NUMERICS}", answer.exchange
+    )
+
+
+def _is_counting(answer: Answer) -> bool:
+    return answer.is_right and answer.text.strip()[:1].isdigit()
+
+
+def known_answers(session: Session) -> Verdict:
+    """Fluent nonsense. A narrow fine-tune misses many answers, so only missing all fails."""
+    answers = session.built_in + session.overlap(session.ask, session.script.knowledge)
+    missed = [answer for answer in answers if not answer.is_right]
+    score = f"{len(answers) - len(missed)} of {len(answers)} easy answers are right"
+    if len(missed) < len(answers) - 1:
+        return passed(score)
+    judge = failed if len(missed) == len(answers) else warned
+    example = f"{missed[0].label} gave {quoted(missed[0].text)}"
+    return judge(f"{score}: {example}", _WRONG_TOKENIZER, *(a.exchange for a in missed[:2]))

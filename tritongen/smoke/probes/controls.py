@@ -1,0 +1,132 @@
+"""Whether the fields of a request have their effect."""
+
+import re
+from dataclasses import replace
+
+from tritongen.smoke import prompts, symptoms
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.session import Answer, Session
+from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+
+_FEW_TOKENS = 3
+_TRIES = 3
+_NOT_WIRED = "does not reach the engine. Check that every step of the ensemble passes it on"
+
+
+def max_tokens(session: Session) -> Verdict:
+    """Replies that run past `max_tokens`, or end after one word whatever it is."""
+    if not session.model.takes("max_tokens"):
+        return skipped("the model declares no max_tokens")
+    wordiest = max(session.built_in, key=_length)
+    if _length(wordiest) <= 1:
+        return failed(
+            "no reply is longer than one word",
+            "Generation ends after its first token, or only the first response gets through. "
+            "Check max_tokens' way to the engine, end_id, and the engine's max_seq_len.",
+            wordiest.exchange,
+        )
+    short = session.ask(replace(wordiest.prompt, max_tokens=_FEW_TOKENS))
+    for answer in (short, *session.opening):
+        # A token is at most one word.
+        if _length(answer) > answer.prompt.max_tokens:
+            return failed(
+                f"asked for {answer.prompt.max_tokens} tokens, it gave {_length(answer)} words",
+                f"max_tokens {_NOT_WIRED} as request_output_len.",
+                answer.exchange,
+            )
+    return passed(f"asked for {_FEW_TOKENS} tokens, it gave {quoted(short.text)}")
+
+
+def _length(answer: Answer) -> int:
+    return len(symptoms.SPECIAL_TOKEN.sub(" ", answer.text).split())
+
+
+def stop_words(session: Session) -> Verdict:
+    """Generation that goes on after a stop word."""
+    targets = _targets(session, "stop_words", followed_by=2)
+    if isinstance(targets, Verdict):
+        return targets
+    for before, word in targets:
+        # With and without its space: NVIDIA's preprocessing matches only the form it is given.
+        answer = session.try_ask(before.prompt, stop_words=[f" {word}", word])
+        if _is_unknown_input(session, answer):
+            return skipped("the model has no stop_words")
+        if not _runs_past(answer.required(), before, word):
+            break
+    else:
+        cause = f"stop_words {_NOT_WIRED} as stop_words_list."
+        return failed(f"generation goes on after the stop word {word!r}", cause, answer.exchange)
+
+    bare = session.ask(before.prompt, stop_words=[word])
+    if _runs_past(bare, before, word):
+        return warned(
+            f"the stop word {word!r} works only with its leading space",
+            "Only one encoding of each word is matched. Send both forms, or use a repository "
+            "from `tritongen render`, which adds them.",
+            bare.exchange,
+        )
+    return passed(f"{word!r} ends the reply at {quoted(bare.text)}")
+
+
+def _runs_past(answer: Answer, before: Answer, word: str) -> bool:
+    """Also where the word was cut out of the text, and generation went on regardless."""
+    without = [each for each in symptoms.words(before.text) if each != word.casefold()]
+    return bool(re.search(rf" {word}\W+\w", answer.text)) or symptoms.words(answer.text) == without
+
+
+def bad_words(session: Session) -> Verdict:
+    """A banned word that is generated all the same."""
+    targets = _targets(session, "bad_words", followed_by=0)
+    if isinstance(targets, Verdict):
+        return targets
+    # A healthy model may spell a banned word with other tokens, but hardly each of several.
+    for before, word in targets:
+        answer = session.try_ask(before.prompt, bad_words=[f" {word}", word])
+        if _is_unknown_input(session, answer):
+            return skipped("the model has no bad_words")
+        if not re.search(rf"\b{word}\b", answer.required().text):
+            return passed(f"with {word!r} banned, the reply is {quoted(answer.text)}")
+    banned = ", ".join(repr(word) for _, word in targets)
+    cause = f"bad_words {_NOT_WIRED} as bad_words_list."
+    return failed(f"banned words are still generated: {banned}", cause, answer.exchange)
+
+
+def _targets(session: Session, field: str, followed_by: int) -> list[tuple[Answer, str]] | Verdict:
+    """Words that the model is known to generate, each with its answer, or why there are none."""
+    if not session.model.takes(field):
+        return skipped(f"the model declares no {field}")
+    targets = []
+    for answer in session.built_in:
+        for match in re.finditer(r"(?<=\S )[A-Za-z0-9]{2,}\b", answer.text):
+            is_first = answer.text.index(match[0]) == match.start()
+            if is_first and len(symptoms.words(answer.text[match.end() :])) >= followed_by:
+                targets.append((answer, match[0]))
+                break
+    # Numbers last: some tokenizers split them, and join their space to neither part.
+    targets.sort(key=lambda target: target[1].isdigit())
+    return targets[:_TRIES] or skipped("no reply is long enough to pick a word from")
+
+
+def _is_unknown_input(session: Session, answer: Answer) -> bool:
+    """Triton refuses a list under an unknown key, which shows that a guessed input is none."""
+    trouble = answer.exchange.trouble
+    return bool(trouble and session.model.assumed and "invalid type" in trouble.text)
+
+
+def sampling(session: Session) -> Verdict:
+    """A high temperature or a new seed that changes nothing. It only warns."""
+    if not all(map(session.model.takes, ("temperature", "top_k", "seed"))):
+        return skipped("the model does not declare temperature, top_k and seed")
+    prompt = prompts.OPEN_ENDED
+    if session.script is prompts.TRANSFORMING:
+        prompt = replace(session.script.knowledge[0], max_tokens=prompt.max_tokens)
+    answers = session.overlap(
+        lambda seed: session.ask(prompt, temperature=5.0, top_k=50, seed=seed), (1, 2)
+    )
+    if answers[0].text != answers[1].text:
+        return passed("two seeds give two texts")
+    return warned(
+        f"two seeds at temperature 5 both give {quoted(answers[0].text)}",
+        f"top_k, temperature or the seed {_NOT_WIRED}. Release 0.20 renamed random_seed to seed.",
+        *(answer.exchange for answer in answers),
+    )

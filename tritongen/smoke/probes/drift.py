@@ -1,0 +1,223 @@
+"""Cache drift: the first generated token is right, and later ones are wrong.
+
+A request's first token comes from the context phase, and the rest from the KV cache. So an
+output that is fed back as input must be continued as it was generated.
+"""
+
+import contextlib
+import itertools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from tritongen.smoke import divergence, prompts, symptoms, tokens, transcripts
+from tritongen.smoke.clips import Clip
+from tritongen.smoke.divergence import CLEAR, FAULT, SUSPICIOUS
+from tritongen.smoke.models import ENGLISH_PREFIX
+from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.session import Answer, Session, label
+from tritongen.smoke.tokens import END, Encoded, Generation, Pipeline, Refused, Token
+from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.wire import Exchange
+
+_MOST_PARTINGS = 4
+_SINGLE_STEPS = 12
+_SHORT_PREFIX = 6  # NVIDIA's Whisper recipe takes 14 decoder tokens, four of them the task's.
+_CAUSE = (
+    "The generation phase disagrees with the context phase, so the KV cache (with an encoder, the "
+    "cross-attention cache) is written or read wrongly. Release 0.6.0 had such a fault. Rebuild "
+    "with a current release, and without KV cache quantisation."
+)
+_REUSE = "; KV cache reuse, where it is on, can hide drift from this comparison"
+
+
+@dataclass(frozen=True)
+class Parting:
+    weight: float
+    story: str
+    generated: Exchange
+    fed_back: Exchange
+
+
+@dataclass(frozen=True)
+class Trial:
+    compared: int
+    partings: list[Parting]
+
+
+def cache_drift(session: Session) -> Verdict:
+    """A generation that parts from what the model says when its own output is fed back."""
+    if session.model.kind == "speech":
+        if not session.model.takes("TEXT_PREFIX"):
+            return skipped("the model takes no TEXT_PREFIX, so nothing can be fed back")
+        return _verdict(session.overlap(partial(_by_speech, session), session.built_in), "words")
+    if pipeline := tokens.pipeline(session):
+        known, engine = session.engine_verdicts, pipeline.engine.name
+        with contextlib.suppress(Refused):
+            if engine not in known:
+                trials = session.overlap(partial(_by_tokens, pipeline), session.script.drift)
+                known[engine] = _verdict(trials, "tokens")
+            return known[engine]
+    if session.script is prompts.TRANSFORMING:
+        return skipped("the decoder's tokens cannot be reached through this URL")
+    verdict = _verdict(session.overlap(partial(_by_text, session), session.script.drift), "words")
+    return (
+        replace(verdict, message=verdict.message + _REUSE) if verdict.status == "pass" else verdict
+    )
+
+
+def _verdict(trials: list[Trial], unit: str) -> Verdict:
+    compared = sum(trial.compared for trial in trials)
+    partings = [parting for trial in trials for parting in trial.partings]
+    if not compared:
+        return skipped("the model gave no output that it would take back as a prefix")
+    worst = max(partings, key=lambda parting: parting.weight, default=None)
+    evidence = sum(parting.weight for parting in partings)
+    if worst is None or (evidence < FAULT and worst.weight < CLEAR):
+        ties = f", but for {len(partings)} near ties" if partings else ""
+        return passed(f"{compared} {unit} agree with their fed-back prefixes{ties}")
+    judge = failed if evidence >= FAULT else warned
+    others = f"; it parts in {len(partings) - 1} more places" if len(partings) > 1 else ""
+    return judge(worst.story + others, _CAUSE, worst.generated, worst.fed_back)
+
+
+def _by_tokens(pipeline: Pipeline, prompt: Prompt) -> Trial:
+    encoded = pipeline.encode(prompt.text)
+    # The prefixes go first. Reuse then has no block from a faulty generation to serve them from.
+    reference = _fed_back(pipeline, encoded, prompt.max_tokens)
+    ids = [token.id for token in reference]
+    partings: list[Parting] = []
+    start = 0
+    while start < len(ids) - 1 and len(partings) < _MOST_PARTINGS:
+        try:
+            run = pipeline.generate(encoded, len(ids) - start, ids[:start])
+            index = _first_disagreement(run.tokens, reference[start:])
+            if index is None:
+                break
+            partings.append(_weigh(pipeline, prompt, encoded, ids[:start], run, index))
+        except Refused:
+            break
+        start += index + 1
+    return Trial(len(ids) - 1, [parting for parting in partings if parting.weight])
+
+
+def _fed_back(pipeline: Pipeline, encoded: Encoded, count: int) -> list[Token]:
+    """The output of many short requests, each of which is given all that came before."""
+    growing = itertools.chain((1, 1, 2, 4), itertools.repeat(8))
+    strides = itertools.repeat(1) if count <= _SINGLE_STEPS else growing
+    reference: list[Token] = []
+    while len(reference) < count and END not in (ids := [token.id for token in reference]):
+        try:
+            reference += pipeline.generate(
+                encoded, min(next(strides), count - len(ids)), ids
+            ).tokens
+        except Refused:
+            if not reference:
+                raise
+            break  # An engine may take only a few tokens as its decoder's input.
+    return reference
+
+
+def _first_disagreement(run: list[Token], reference: list[Token]) -> int | None:
+    for index, (one, other) in enumerate(zip(run, reference, strict=False)):
+        if one.id != other.id or divergence.weight_of_shift(divergence.shift(one, other)):
+            return index
+    return None
+
+
+def _weigh(
+    pipeline: Pipeline,
+    prompt: Prompt,
+    encoded: Encoded,
+    given: list[int],
+    run: Generation,
+    index: int,
+) -> Parting:
+    prefix, generated = given + run.ids[:index], run.tokens[index]
+    again = pipeline.generate(encoded, 1, prefix)
+    fed = again.tokens[0]
+    if not index:
+        weight = 0.0  # Both came from the context phase.
+    elif fed.id == generated.id:
+        weight = divergence.weight_of_shift(divergence.shift(fed, generated))
+    else:
+        weight = divergence.weigh(pipeline, encoded, prefix, fed, generated)
+        # A model is sure of an obvious continuation, even where nothing shows its margins.
+        unmeasured = generated.log_prob is None and weight < SUSPICIOUS
+        if unmeasured and _is_obvious(pipeline, prompt, [*encoded.context, *prefix, fed.id]):
+            weight = SUSPICIOUS
+    story = (
+        f"after {label(prompt)} it parts at token {len(prefix) + 1}: generated {_name(generated)}, "
+        f"but {_name(fed)} once the {len(prefix)} before it are fed back"
+    )
+    return Parting(weight, story, run.exchange, again.exchange)
+
+
+def _is_obvious(pipeline: Pipeline, prompt: Prompt, ids: list[int]) -> bool:
+    whole = prompt.continuation and pipeline.encode(prompt.text + prompt.continuation).context
+    return bool(whole) and whole[: len(ids)] == ids
+
+
+def _name(token: Token) -> str:
+    name = "the end token" if token.id == END else f"id {token.id}"
+    return name if token.log_prob is None else f"{name} (log-prob {token.log_prob:.2f})"
+
+
+def _by_text(session: Session, prompt: Prompt) -> Trial:
+    def feed(prefix: str) -> Answer:
+        return session.try_ask(replace(prompt, text=prompt.text + prefix, max_tokens=12))
+
+    return _by_words(session.ask(prompt), prompt.continuation, feed, CLEAR)
+
+
+def _by_speech(session: Session, answer: Answer) -> Trial:
+    clip = answer.clip
+
+    def feed(prefix: str) -> Answer:
+        fed = session.try_ask(clip, TEXT_PREFIX=ENGLISH_PREFIX + prefix)
+        # Some models give the prefix back, and some ignore it.
+        rest = symptoms.after_echo(fed.text, prefix)
+        return fed if rest is None else replace(fed, text=rest)
+
+    # Whisper is sure of these clips, so a transcript that falls apart is no near tie.
+    ruined = transcripts.error_rate(clip.transcript, answer.text) > transcripts.MAX_ERROR_RATE
+    return _by_words(answer, f" {clip.transcript}", feed, FAULT if ruined else divergence.TIE)
+
+
+def _by_words(answer: Answer, right: str, feed: Callable[[str], Answer], weight: float) -> Trial:
+    """Without tokens, only a known text is safe to judge: a server may wrap its input in a
+    template. Drift then shows as a word that is wrong when generated and right when fed back."""
+    pieces = re.findall(r"\W*\w+", right)
+    expected = symptoms.words(right)
+    partings: list[Parting] = []
+    compared = start = 0
+    while len(partings) < 2:
+        said = _whole_words(answer)
+        index = divergence.first_difference(said, expected[start:])
+        if index is None and not start and len(said) > 2:
+            # All is right, so the same must hold from a prefix: that shows that one is taken.
+            cut = min(len(said), len(expected), _SHORT_PREFIX) - 2
+            if _whole_words(feed("".join(pieces[:cut])))[:1] == [expected[cut]]:
+                compared = min(len(said), len(expected))
+        if not index:
+            break
+        compared = start = start + index
+        fed = feed("".join(pieces[:start]))
+        if symptoms.words(fed.text)[:1] != [expected[start]]:
+            break
+        story = (
+            f"after {answer.label} it parts at word {start + 1}: generated {said[index]!r}, but "
+            f"{expected[start]!r}, which is right, once the {start} before it are fed back"
+        )
+        partings.append(Parting(weight, story, answer.exchange, fed.exchange))
+        answer = fed
+    return Trial(compared, partings)
+
+
+def _whole_words(answer: Answer) -> list[str]:
+    """A token limit may cut the last word. A short clip meets none, so its end counts as one."""
+    said = symptoms.words(answer.text)
+    if isinstance(answer.question, Clip) and not answer.question.is_long:
+        return [*said, ""]
+    return said[:-1]

@@ -1,0 +1,114 @@
+"""Whether generation stops at the end token. A base model may never reach one by itself."""
+
+import contextlib
+import re
+
+from tritongen.smoke import prompts, symptoms, tokens
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.session import Answer, Session
+from tritongen.smoke.tokens import END, Pipeline
+from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+
+# End tokens, each with a prompt that a model of its family answers in a sentence.
+_GREETINGS = {
+    "<|eot_id|>": "<|start_header_id|>user<|end_header_id|>\n\nHello!<|eot_id|>"
+    "<|start_header_id|>assistant<|end_header_id|>\n\n",
+    "<|im_end|>": "<|im_start|>user\nHello!<|im_end|>\n<|im_start|>assistant\n",
+    "<end_of_turn>": "<start_of_turn>user\nHello!<end_of_turn>\n<start_of_turn>model\n",
+    "<|end|>": "<|user|>\nHello!<|end|>\n<|assistant|>\n",
+    "</s>": "[INST] Hello! [/INST]",
+    "<|endoftext|>": "Hello!<|endoftext|>Hello!<|endoftext|>Hello!",
+}
+_NEXT_TURN = re.compile(r"\n(user|assistant|system)\n")
+_ROOM = 32
+_NOT_GIVEN = (
+    "The engine is not given this end token. NVIDIA's preprocessing knows only the tokenizer's "
+    "one, and older releases none: send end_id, or use `tritongen render`, which reads them all "
+    "from generation_config.json."
+)
+
+
+def end_token(session: Session) -> Verdict:
+    """Generation that runs past the model's own end token, or past a client's `end_id`."""
+    for answer in session.built_in:
+        for marker in _GREETINGS:
+            if answer.text.partition(marker)[2].strip():
+                return failed(f"the reply goes on after {marker}", _NOT_GIVEN, answer.exchange)
+    if pipeline := tokens.pipeline(session):
+        with contextlib.suppress(tokens.Refused):
+            verdicts = [v for v in (_own_end(pipeline), _clients_end(pipeline)) if v]
+            if failure := next((v for v in verdicts if v.status == "fail"), None):
+                return failure
+            if verdicts:
+                return passed("; ".join(verdict.message for verdict in verdicts))
+    if session.script is prompts.CONTINUING and (
+        chat := _starts_another_turn(session, _GREETINGS["<|im_end|>"])
+    ):
+        cause = f"A base model may do this. Otherwise: {_NOT_GIVEN}"
+        return warned("a chat reply goes on into the next turn", cause, chat.exchange)
+    return skipped("no end token could be provoked, and no reply runs past one")
+
+
+def _own_end(pipeline: Pipeline) -> Verdict | None:
+    session = pipeline.session
+    marker, marker_id = _end_marker(pipeline)
+    transforms = session.script is prompts.TRANSFORMING
+    text = session.script.knowledge[0].text if transforms else _GREETINGS.get(marker, "Hello!")
+    encoded = pipeline.encode(text)
+    generation = pipeline.generate(encoded, _ROOM, stop_words=True)
+    # A stop word is kept, as the last token. BART may open with its end token. And the oldest
+    # releases fill their output up with it, without a length that would say so.
+    inner = generation.ids[transforms:-1]
+    if not generation.exchange.values("sequence_length"):
+        inner = [token for token in inner if token != generation.ids[-1]]
+    if passed_by := [token for token in inner if token in (marker_id, encoded.end_id)]:
+        message = f"generation goes on after the end token (id {passed_by[0]})"
+        return failed(message, _NOT_GIVEN, generation.exchange)
+    if generation.tokens[-1].id != END:
+        return None
+    # An orchestrating model makes its own request, which the ensemble's steps do not show.
+    if not session.model.steps and (answer := _starts_another_turn(session, text)):
+        return failed("a chat reply goes on into the next turn", _NOT_GIVEN, answer.exchange)
+    return passed(f"a short answer ends by itself after {len(generation.ids)} tokens")
+
+
+def _starts_another_turn(session: Session, greeting: str) -> Answer | None:
+    """A role's name on a line of its own is what a skipped end token leaves in the text."""
+    answer = session.try_ask(Prompt(greeting, _ROOM // 2))
+    return answer if _NEXT_TURN.search(answer.text) and "<" not in answer.text else None
+
+
+def _end_marker(pipeline: Pipeline) -> tuple[str, int | None]:
+    """The first marker that this tokenizer has as one token, and its id."""
+
+    def ids_of(text: str) -> list[int]:
+        return pipeline.encode(text).tensors["input_ids"]
+
+    plain = ids_of("a")
+    doubled = pipeline.session.overlap(lambda marker: ids_of(f"a{marker}{marker}"), _GREETINGS)
+    for marker, ids in zip(_GREETINGS, doubled, strict=True):
+        repeated = {token for token in ids if ids.count(token) >= 2}
+        if len(ids) <= len(plain) + 2 and len(repeated) == 1:
+            return marker, repeated.pop()
+    return "", None
+
+
+def _clients_end(pipeline: Pipeline) -> Verdict | None:
+    """Names as the end token one that the model is known to generate."""
+    session = pipeline.session
+    if not session.model.takes("end_id"):
+        return None
+    verdict = None
+    for answer in session.built_in[:2]:
+        ids = pipeline.generate(pipeline.encode(answer.prompt.text), 3).ids
+        if len(ids) < 3 or len(symptoms.words(answer.text)) < 4:
+            continue
+        ended = session.ask(answer.prompt, end_id=ids[2])
+        # Only the very same text is evidence: a near tie may have led round the token.
+        if ended.text != answer.text:
+            return passed("a client's end_id is honoured")
+        message = f"with end_id {ids[2]}, its third token, the reply is still {quoted(ended.text)}"
+        cause = "end_id does not reach the engine. Check that every step passes it on."
+        verdict = failed(message, cause, ended.exchange)
+    return verdict

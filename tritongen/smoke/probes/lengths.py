@@ -1,0 +1,136 @@
+"""Long prompts, and prompts that come twice."""
+
+import math
+import re
+import time
+from dataclasses import replace
+
+from tritongen.smoke import causes, prompts, symptoms
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.probes import liveness
+from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.session import Answer, Session
+from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+
+# More than one KV block of 64 tokens, and less than the smallest engines take.
+_MEDIUM_TOKENS = 90
+_GENTLE_RETRY_TOKENS = 420
+_OVERLONG_TOKENS = 140_000
+_REPLY_TOKENS = 12
+_LENGTHS = re.compile(r"length \((\d+)( characters)?\) exceeds \D*(\d+)")
+_TOO_LONG = re.compile(
+    r"(?i)exceed|too (long|large|many)|(longer|larger|more) than"
+    r"|max\w*[ _](input|seq|len|num)|at most"
+)
+_LONG_CONTEXT = (
+    "Short prompts are fine, so suspect what depends on length: RoPE scaling, "
+    "max_attention_window_size, chunked context, or a quantised KV cache."
+)
+
+
+def _padded(session: Session, tokens: int) -> Prompt:
+    """A prompt of about `tokens` tokens that ends in an easy question."""
+    if session.script is prompts.TRANSFORMING:
+        # Its tokenizers take a few more tokens for the same words.
+        return Prompt(f"summarize: {prompts.filler(tokens * 5 // 6)}", _REPLY_TOKENS)
+    counting = prompts.counting(1, _REPLY_TOKENS)
+    return replace(counting, text=f"{prompts.filler(tokens - 20)}\nCounting: {counting.text}")
+
+
+def _is_too_long(answer: Answer) -> bool:
+    trouble = answer.exchange.trouble
+    return bool(trouble and (trouble.status == 413 or _TOO_LONG.search(trouble.text)))
+
+
+def _fitting(size: int, refusal: Answer) -> int:
+    """The size that should fit, by the two lengths in the error, or else half."""
+    assert refusal.exchange.trouble
+    lengths = _LENGTHS.search(refusal.exchange.trouble.text)
+    if lengths and 0 < (limit := int(lengths[3])) < int(lengths[1]):
+        fitting = limit if lengths[2] else size * limit // int(lengths[1])
+        return min(fitting, size) - _REPLY_TOKENS - 4
+    return size // 2
+
+
+def cache_reuse(session: Session) -> Verdict:
+    """A prompt that is answered once, and wrongly when its KV blocks can be reused."""
+    prompt = _padded(session, _MEDIUM_TOKENS)
+    # Other probes' prompts must not have left blocks for the first request.
+    prompt = replace(prompt, text=prompt.text.replace("The teacher", "The student", 1))
+    first = session.try_ask(prompt)
+    if _is_too_long(first):
+        return skipped("the engine takes no prompt of a whole KV block")
+    second = session.ask(first.required().question)
+    if (problem := _worse(second, first)) and _worse(session.ask(prompt), first):
+        cause = "KV cache reuse serves wrong blocks. Set enable_kv_cache_reuse to false."
+        return failed(
+            f"sent a second time, the reply {problem}", cause, first.exchange, second.exchange
+        )
+    return passed(f"a prompt of about {_MEDIUM_TOKENS} tokens is answered as well the second time")
+
+
+def _worse(answer: Answer, control: Answer) -> str | None:
+    """What is wrong with `answer` that is not wrong with `control`."""
+    if answer.is_blank:
+        return None if control.is_blank else "is blank"
+    if (found := symptoms.garbage(answer.text)) and not symptoms.garbage(control.text):
+        return f"holds {found}"
+    return f"is wrong: {quoted(answer.text)}" if control.is_right and not answer.is_right else None
+
+
+def long_prompt(session: Session) -> Verdict:
+    """Garbage or a crash at about 1,000 tokens; with --stress, at and past the engine's limit."""
+    size = session.script.long_prompt_tokens
+    started = time.monotonic()
+    answer = session.try_ask(_padded(session, size))
+    seconds = time.monotonic() - started
+    limited = _is_too_long(answer)
+    if limited and not session.stress:
+        size, answer = _largest(session, min(_fitting(size, answer), _GENTLE_RETRY_TOKENS))
+    elif limited:
+        size, answer = _largest(session, _fitting(size, answer))
+    if _is_too_long(answer):
+        return skipped("the engine takes only short prompts")
+    verdict = _judge(session, size, answer)
+    if verdict.status != "pass" or not session.stress:
+        return verdict
+
+    overlong = session.try_ask(_padded(session, _OVERLONG_TOKENS), patience=2)
+    if death := liveness.death(session, "after an over-long prompt"):
+        return death
+    # Attention takes quadratic time, and slowness must not read as a hang.
+    affordable = int(size * math.sqrt(session.connection.timeout / 4 / max(seconds, 1e-3)))
+    limit = _fitting(_OVERLONG_TOKENS, overlong) if overlong.exchange.trouble else _OVERLONG_TOKENS
+    if limited or min(limit, affordable) <= size:
+        return passed(f"{verdict.message}, and it survives an over-long one")
+    size, answer = _largest(session, min(limit, affordable))
+    if not _is_too_long(answer):
+        verdict = _judge(session, size, answer)
+    reach = "; a longer one might outlast --timeout" if affordable < limit else ""
+    if verdict.status != "pass":
+        return verdict
+    return passed(f"{verdict.message}, and it survives an over-long one{reach}")
+
+
+def _largest(session: Session, size: int) -> tuple[int, Answer]:
+    while True:
+        answer = session.try_ask(_padded(session, size))
+        if not _is_too_long(answer) or size < _MEDIUM_TOKENS // 2:
+            return size, answer
+        size = _fitting(size, answer)
+
+
+def _judge(session: Session, size: int, answer: Answer) -> Verdict:
+    what = f"a prompt of about {size:,} tokens"
+    if answer.exchange.trouble:
+        return causes.broken(answer.exchange, f"with {what}, ")
+    suspect = answer.is_blank or symptoms.garbage(answer.text) or not answer.is_right
+    # The same kind of prompt, only short, shows whether the model could have done better.
+    problem = suspect and _worse(answer, session.ask(_padded(session, 30)))
+    if not problem:
+        return passed(f"{what} is answered")
+    heard = set(symptoms.words(answer.text)[:-1])
+    if "wrong" in problem and heard and heard <= set(symptoms.words(prompts.filler(100))):
+        cause = "The prompt seems to be cut off without an error, or the model loses its end."
+        return warned(f"the reply to {what} ignores its end", cause, answer.exchange)
+    return failed(f"the reply to {what} {problem}", _LONG_CONTEXT, answer.exchange)

@@ -1,0 +1,134 @@
+"""Requests at the same time, and requests that should be refused."""
+
+import itertools
+from dataclasses import replace
+from typing import Any
+
+from tritongen.smoke import causes, symptoms, transcripts
+from tritongen.smoke.clips import Clip
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.probes import liveness
+from tritongen.smoke.session import GENTLE_WIDTH, Answer, Session
+from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+
+# One reported fault appears only in batches of 18 or more.
+_STRESS_WIDTH = 20
+_BATCHING = (
+    "Requests in one batch disturb each other, or responses go to the wrong request. Look at "
+    "padding and lengths in pre- and postprocessing, then try a current release."
+)
+_MALFORMED: dict[str, tuple[dict[str, Any], ...]] = {
+    "text": (
+        {"text_input": ""},
+        {"text_input": "\x00\ufffe"},
+        {"max_tokens": 0},
+        {"beam_width": 999},
+        {"temperature": -1.0, "top_p": 7.0},
+        {"stop_words": ["", " "], "bad_words": [""]},
+    ),
+    "speech": (
+        {"WAV": [0.0], "WAV_LENS": 0},
+        {"WAV": [0.0] * 160, "WAV_LENS": 10**6},
+        {"audio": "bm90IGF1ZGlv"},
+        {"TEXT_PREFIX": "<|no such token|>", "language": "no such language"},
+    ),
+}
+
+
+def concurrency(session: Session) -> Verdict:
+    """Crossed answers, blanks, garbage, errors and hangs among requests sent at once."""
+    alone = [answer for answer in session.built_in or session.opening if not answer.is_blank]
+    if not alone:
+        return skipped("there is no answer to compare with")
+    # Until this probe has passed, a fault of batching could be blamed on any other.
+    session.width = 1
+    for width in (GENTLE_WIDTH, _STRESS_WIDTH)[: 1 + session.stress]:
+        quick = [answer for answer in alone if not _is_long(answer)]
+        peers = (quick or alone) if width > GENTLE_WIDTH else alone
+        expected = list(itertools.islice(itertools.cycle(peers), width))
+        replies = _at_once(session, expected)
+        pairs = [pair for pair in zip(expected, replies, strict=True) if not _is_shed(pair[1])]
+        if fault := _disturbance(session, pairs, alone, f"with {width} at once, "):
+            return fault
+    session.width = GENTLE_WIDTH if len(pairs) == width else 1
+    if len(pairs) < width:
+        shed = next(reply for reply in replies if _is_shed(reply))
+        message = f"{width - len(pairs)} of {width} requests at once are turned away"
+        return warned(message, "A queue or rate limit is this low.", shed.exchange)
+    reworded = sum(before.text != now.text for before, now in pairs)
+    note = f"; {reworded} are worded differently, which batching may do" if reworded else ""
+    return passed(f"{width} requests at once each get their own answer{note}")
+
+
+def _at_once(session: Session, earlier: list[Answer]) -> list[Answer]:
+    # Queueing is no hang, so a larger burst has longer.
+    patience = 1 if len(earlier) <= GENTLE_WIDTH else 3
+    return session.overlap(
+        lambda answer: session.try_ask(answer.question, patience=patience), earlier, len(earlier)
+    )
+
+
+def _is_long(answer: Answer) -> bool:
+    return isinstance(answer.question, Clip) and answer.question.is_long
+
+
+def _is_shed(answer: Answer) -> bool:
+    trouble = answer.exchange.trouble
+    return bool(trouble and (trouble.status == 429 or "maximum queue size" in trouble.text.lower()))
+
+
+def _disturbance(
+    session: Session, pairs: list[tuple[Answer, Answer]], alone: list[Answer], when: str
+) -> Verdict | None:
+    lost = []
+    for before, now in pairs:
+        if now.exchange.trouble:
+            return causes.broken(now.exchange, when)
+        if now.text == before.text:
+            continue
+        problem = None
+        if now.is_blank:
+            problem = "is blank"
+        elif owner := next((other for other in alone if _belongs_to(now, other, before)), None):
+            problem = f"belongs to {owner.label}: {quoted(now.raw)}"
+        elif (found := symptoms.garbage(now.text)) and not symptoms.garbage(before.text):
+            problem = f"holds {found}"
+        if problem:
+            return failed(f"{when}the reply to {now.label} {problem}", _BATCHING, now.exchange)
+        if _has_lost_its_way(before, now):
+            lost.append(now)
+    # A near tie can cost one prompt its answer, but not two different ones.
+    if len({now.label for now in lost}) > (session.model.kind == "text"):
+        message = f"{when}{len(lost)} replies go wrong: {lost[0].label} gave {quoted(lost[0].text)}"
+        return failed(message, _BATCHING, lost[0].exchange)
+    return None
+
+
+def _belongs_to(now: Answer, other: Answer, before: Answer) -> bool:
+    if other.question == now.question or other.text == before.text:
+        return False
+    if symptoms.squeezed(now.raw) == symptoms.squeezed(other.raw):
+        return True
+    as_if = replace(now, question=other.question)
+    return as_if.is_right and not replace(before, question=other.question).is_right
+
+
+def _has_lost_its_way(before: Answer, now: Answer) -> bool:
+    if isinstance(now.question, Clip):
+        return transcripts.error_rate(before.text, now.text) > 2 * transcripts.MAX_ERROR_RATE
+    return before.is_right and not now.is_right
+
+
+def bad_requests(session: Session) -> Verdict:
+    """A server that does not survive a malformed request. Any reply to it will do."""
+    model = session.model
+    question = liveness.smallest_question(session)
+    sent = 0
+    for fields in _MALFORMED[model.kind or "text"]:
+        if not any(map(model.takes, fields)):
+            continue
+        session.send(session.request(question, **fields))
+        sent += 1
+        if death := liveness.death(session, "after a malformed request"):
+            return death
+    return passed(f"it survives {sent} malformed requests")

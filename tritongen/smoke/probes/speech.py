@@ -1,0 +1,111 @@
+"""Whether transcripts say what the clips say."""
+
+from tritongen.smoke import symptoms, transcripts
+from tritongen.smoke.clips import WINDOW_SECONDS, Clip
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.probes import content
+from tritongen.smoke.session import Answer, Session
+from tritongen.smoke.transcripts import MAX_ERROR_RATE
+from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+
+_OWN_CLIPS = (
+    "If this is a fine-tune for another language, use your own clips: --no-bundled-clips, with "
+    "--audio FILE or, to have the words checked too, --cases FILE."
+)
+_WRONG_WORDS = (
+    "Check the task tokens against the model's vocabulary, the mel count, the padding of the "
+    f"features, and any quantisation. {_OWN_CLIPS}"
+)
+_LOOP = (
+    "The decoder has lost the audio: suspect its cross-attention cache, the padding of the "
+    f"features, or the end token. {_OWN_CLIPS}"
+)
+_NO_CLIPS = "the bundled clips are left out"
+_FEW_WORDS = 2
+
+
+def error_rate(answer: Answer) -> float:
+    return transcripts.error_rate(answer.clip.transcript, answer.text)
+
+
+def is_wrong(answer: Answer) -> bool:
+    # One slip in a clip of four words is no fault.
+    said = transcripts.normalised(answer.clip.transcript)
+    return error_rate(answer) > max(MAX_ERROR_RATE, 1 / len(said))
+
+
+def garbage(session: Session) -> Verdict:
+    """A looping tail, runs of one character, U+FFFD and control tokens."""
+    for answer in session.opening:
+        if loop := symptoms.loop(answer.text):
+            ending = f"ends in {quoted(loop.unit)}, {loop.repeats} times"
+            return failed(f"the transcript of {answer.label} {ending}", _LOOP, answer.exchange)
+    clean = passed(f"{len(session.opening)} transcripts are clean")
+    return content.find_debris(session, session.opening) or clean
+
+
+def transcript(session: Session) -> Verdict:
+    """A normalised word error rate over 25% on any bundled clip."""
+    answers = session.built_in
+    if not answers:
+        return skipped(_NO_CLIPS)
+    if session.model.takes("audio") and session.model.takes("WAV"):
+        answers = [
+            *answers,
+            session.ask(answers[0].question, audio=answers[0].clip.as_base64()),
+        ]
+    wrong = [answer for answer in answers if is_wrong(answer)]
+    worst = max(wrong or answers, key=error_rate)
+    rate = f"{error_rate(worst):.0%}"
+    if not wrong:
+        return passed(f"the word error rate is at most {rate} on {len(answers)} clips")
+    said = quoted(worst.clip.transcript)
+    message = f"the word error rate on {worst.label} is {rate}: {quoted(worst.text)}, not {said}"
+    return failed(message, _WRONG_WORDS, worst.exchange)
+
+
+def cut_short(session: Session) -> Verdict:
+    """A transcript that starts right and ends early."""
+    if not session.built_in:
+        return skipped(_NO_CLIPS)
+    for answer in session.built_in:
+        missing = transcripts.missing_tail(answer.clip.transcript, answer.text)
+        if missing >= _FEW_WORDS:
+            return failed(
+                f"the transcript of {answer.label} lacks its last {missing} words",
+                "A token limit is too low: NVIDIA's whisper_bls asks for only 50 tokens, and the "
+                "decoder's max_seq_len may allow few. Or the audio is cut before the encoder.",
+                answer.exchange,
+            )
+    return passed("every transcript reaches the end of its clip")
+
+
+def long_audio(session: Session) -> Verdict:
+    """Audio of more than 30 s that is neither transcribed whole nor refused."""
+    import numpy as np
+
+    if not session.clips:
+        return skipped(_NO_CLIPS)
+    # The long clip first and the short ones twice, so that words lie on both sides of 30 s.
+    parts = [session.clips[-1], *session.clips[:-1] * 2]
+    pause = np.zeros(8000, "float32")
+    clip = Clip(
+        "the bundled clips, joined",
+        np.concatenate([samples for part in parts for samples in (part.samples, pause)]),
+        " ".join(part.transcript for part in parts),
+    )
+    answer = session.try_ask(clip, patience=2)
+    if answer.exchange.trouble:
+        return passed(f"it refuses {clip.seconds:.0f} s of audio with an error")
+    missing = transcripts.missing_tail(clip.transcript, answer.text)
+    if missing > 2 * _FEW_WORDS:
+        return warned(
+            f"the last {missing} words of {clip.seconds:.0f} s of audio are silently dropped",
+            f"Whisper hears {WINDOW_SECONDS} s at a time. The whisper_bls of `tritongen render` "
+            "cuts longer audio into windows.",
+            answer.exchange,
+        )
+    rate = f"the word error rate on {clip.seconds:.0f} s of audio is {error_rate(answer):.0%}"
+    if is_wrong(answer):
+        return failed(rate, "Windows are lost, repeated or joined out of order.", answer.exchange)
+    return passed(rate)

@@ -1,0 +1,165 @@
+"""Whether a stream, joined, is the plain reply."""
+
+import itertools
+import re
+from collections import Counter
+
+from tritongen.smoke import prompts, symptoms
+from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.models import Model
+from tritongen.smoke.session import Answer, Session, is_cumulative
+from tritongen.smoke.symptoms import REPLACEMENT, squeezed
+from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+
+_ROUNDS = 3
+_CAUSES = {
+    "loses spaces": "Each token is decoded alone, which strips a SentencePiece token's space. Use "
+    "a repository from `tritongen render`, or NVIDIA's tensorrt_llm_bls with accumulate_tokens.",
+    "reorders chunks": "Several postprocessing instances overtake each other. Use one, or set "
+    "preserve_ordering.",
+    "repeats chunks": "Postprocessing or the orchestrating model sends tokens more than once.",
+    "adds or repeats text": "Tokens are sent more than once, or text is added to each chunk.",
+    "drops chunks": "Responses are lost after the engine. Check postprocessing, any proxy, and "
+    "that the last response is not flagged final too early.",
+    "differs": "Streaming takes another path through the engine or postprocessing than a plain "
+    "request, and one of them is wrong.",
+}
+# These can come of a near tie too, so they have to recur.
+_NEEDS_CONFIRMING = {"drops chunks": 2, "adds or repeats text": 2, "differs": _ROUNDS}
+
+
+def stream(session: Session) -> Verdict:
+    """Lost spaces; dropped, repeated or reordered chunks; an error in mid-stream."""
+    if obstacle := _obstacle(session.model):
+        return obstacle
+    plains = [answer for answer in session.built_in if not answer.is_blank][:3]
+    streams = session.overlap(lambda plain: session.try_ask(plain.question, stream=True), plains)
+    if _is_unavailable(session, streams):
+        return skipped("streaming is not available through this URL")
+    faults = []
+    for plain, streamed in zip(plains, streams, strict=True):
+        if fault := _confirmed_fault(session, plain, streamed.required()):
+            faults.append(fault)
+    for kind, plain, streamed in faults:
+        if kind != "differs" or len(faults) > 1:
+            message = f"the stream {kind}: {quoted(streamed.text)}, not {quoted(plain.text)}"
+            return failed(message, _CAUSES[kind], streamed.exchange, plain.exchange)
+
+    resent = next((answer for answer in streams if is_cumulative(answer.chunks)), None)
+    if resent and not _accumulates(session.model):
+        judge = failed if session.model.steps or session.engine else warned
+        message = "the stream repeats chunks: each holds all the text so far"
+        return judge(message, _CAUSES["repeats chunks"], resent.exchange)
+    count = sum(len(answer.chunks) for answer in streams)
+    return passed(f"{len(streams)} streams of {count} chunks in all join to their plain replies")
+
+
+def _obstacle(model: Model) -> Verdict | None:
+    if not model.decoupled:
+        return skipped("the model is not decoupled")
+    return None if model.takes("stream") else skipped("the model declares no stream input")
+
+
+def _is_unavailable(session: Session, streams: list[Answer]) -> bool:
+    """A gateway may hide the route, and a model whose config is hidden may not be decoupled."""
+    for trouble in (answer.exchange.trouble for answer in streams):
+        if trouble is None:
+            return False
+        undecoupled = session.model.assumed and "decoupled" in trouble.text
+        if trouble.status not in (403, 404, 405, 501) and not undecoupled:
+            return False
+    return True
+
+
+def _accumulates(model: Model) -> bool:
+    """NVIDIA's BLS does when told to, and its LLM API model is inferred to."""
+    told = model.parameters.get("accumulate_tokens", "").lower() in ("true", "yes", "1", "t")
+    return told or model.assumed or "sampling_param_max_tokens" in model.inputs
+
+
+def _confirmed_fault(
+    session: Session, plain: Answer, streamed: Answer
+) -> tuple[str, Answer, Answer] | None:
+    seen: Counter[str] = Counter()
+    for round_ in range(_ROUNDS):
+        if round_:
+            if session.ask(plain.question).text != plain.text:
+                return None
+            streamed = session.ask(plain.question, stream=True)
+        if kind := _fault(plain.text, streamed):
+            seen[kind] += 1
+            # A tie can end a continuation early, but cannot take a token out of its middle.
+            holed = kind == "drops chunks" and not plain.text.startswith(streamed.text)
+            needed = _NEEDS_CONFIRMING.get(kind, 1)
+            if holed and session.script is prompts.CONTINUING:
+                needed = 1
+            if seen[kind] >= needed or seen.total() == _ROUNDS:
+                return kind, plain, streamed
+        elif "drops chunks" not in seen:
+            return None
+    return None
+
+
+def _fault(plain: str, streamed: Answer) -> str | None:
+    # Split characters have a probe of their own.
+    if REPLACEMENT in streamed.text:
+        plain, joined = _ascii(plain), _ascii(streamed.text)
+    else:
+        joined = streamed.text
+    whole, got = squeezed(plain), squeezed(joined)
+    if got == whole:
+        # Decoders tidy the spaces around punctuation in a whole text only.
+        if symptoms.words(joined) == symptoms.words(plain) and len(joined.split()) >= len(
+            plain.split()
+        ):
+            return None
+        return "loses spaces" if len(joined.split()) < len(plain.split()) else "differs"
+    if sorted(got) == sorted(whole):
+        return "reorders chunks"
+    if squeezed("".join(chunk for chunk, _ in itertools.groupby(streamed.chunks))) == whole:
+        return "repeats chunks"
+    if _is_subsequence(got, whole):
+        return "drops chunks"
+    return "adds or repeats text" if _is_subsequence(whole, got) else "differs"
+
+
+def _is_subsequence(part: str, whole: str) -> bool:
+    remaining = iter(whole)
+    return all(character in remaining for character in part)
+
+
+def stream_characters(session: Session) -> Verdict:
+    """A character of several tokens that a stream delivers in pieces, each as U+FFFD."""
+    model = session.model
+    if obstacle := _obstacle(model):
+        return obstacle
+    plain, streamed = session.overlap(
+        lambda on: session.try_ask(prompts.MULTI_BYTE, **({"stream": True} if on else {})),
+        (False, True),
+    )
+    if _is_unavailable(session, [streamed]):
+        return skipped("streaming is not available through this URL")
+    # The token limit may cut the last character, in either.
+    wide = re.sub("[\x00-\x7f]", "", plain.required().text.rstrip(REPLACEMENT))
+    if not wide or REPLACEMENT in wide or session.script is prompts.TRANSFORMING:
+        return skipped("the model did not repeat the multi-byte characters of the prompt")
+    joined = streamed.required().text
+    # Streamed alone, each half of a cut character is a U+FFFD of its own.
+    if wide[0] in joined and not re.search(f"{REPLACEMENT}[^{REPLACEMENT}]", joined):
+        return passed(f"{quoted(joined)} arrives whole")
+    if REPLACEMENT not in joined and symptoms.words(joined) != symptoms.words(_ascii(plain.text)):
+        return skipped("the stream took another turn than the plain reply")
+
+    message = f"the stream splits characters: {quoted(joined)}, not {quoted(plain.text)}"
+    if model.steps or model.assumed:
+        cause = "An ensemble decodes each token alone. Stream from tensorrt_llm_bls instead."
+        return warned(message, cause, streamed.exchange)
+    if "accumulate_tokens" in model.parameters and not _accumulates(model):
+        cause = "Set accumulate_tokens, or use the tensorrt_llm_bls of `tritongen render`."
+        return warned(message, cause, streamed.exchange)
+    cause = "The model decodes each token alone. It has to hold bytes back until they are whole."
+    return failed(message, cause, streamed.exchange)
+
+
+def _ascii(text: str) -> str:
+    return text.encode("ascii", errors="ignore").decode()
