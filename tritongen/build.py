@@ -47,7 +47,8 @@ def run_build(flags: Sequence[str], allow: Collection[str], say: Callable[[str],
     if gpu is None:
         say("nvidia-smi names no GPU, so the rules that need one are skipped.")
     if status := judge(check_paths([], Request(release, gpu, flags=flags))):
-        say("Nothing was built. `tritongen build --allow RULE -- FLAGS` overrides an error.")
+        way_round = " `tritongen build --allow RULE -- FLAGS` overrides an error."
+        say("Nothing was built." + way_round * (status == Fault.exit_status))
         return status
     status, findings = _run([program, *flags])
     if status:

@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +61,17 @@ def test_an_unreadable_encoder_hides_nothing_in_the_decoder(tmp_path):
     folder = write_whisper(tmp_path, decoder=quantised(None, "INT8"))
     (folder / "encoder" / "config.json").write_text("[]")
     assert found(folder) == ["unreadable-input", "whisper-quantized-kv-cache"]
+
+
+def test_a_rank_file_that_may_not_be_read_hides_nothing_in_its_config(faulty, monkeypatch):
+    def guarded_open(path, *arguments, plain=Path.open):
+        if path == faulty / "decoder" / "rank0.engine":
+            raise PermissionError(13, "Permission denied", str(path))
+        return plain(path, *arguments)
+
+    # Permission bits would not stop root, which containers run tests as.
+    monkeypatch.setattr(Path, "open", guarded_open)
+    assert found(faulty) == ["unreadable-input", "whisper-quantized-kv-cache"]
 
 
 @pytest.mark.parametrize(

@@ -86,6 +86,15 @@ def test_ensembles_that_run_each_other_are_a_circle(tmp_path):
     assert found(tmp_path).count("ensemble-model-missing") == 2
 
 
+def test_a_backend_that_reads_tensors_from_its_model_file_need_not_declare_them(tmp_path):
+    onnx = 'backend: "onnxruntime" max_batch_size: 8 output { name: "TEXT" }'
+    assert found(write_repository(tmp_path, rewrite(POST, lambda _: onnx))) == []
+
+
+def test_one_rule_reports_at_most_a_hundred_faults_in_a_file(tmp_path):
+    assert len(found(write_repository(tmp_path, add(PRE, "output {}" * 500)))) == 100
+
+
 def test_a_damaged_manifest_hides_no_other_fault(tmp_path):
     write_repository(tmp_path, setting("max_beam_width", "0"))
     (tmp_path / "tritongen.json").write_text("{}")

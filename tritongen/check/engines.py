@@ -84,7 +84,7 @@ def _check_one(
     files = ranks.read_ranks(folder, ".engine", build.world_size)
     built = Built(config, build, model, files, built_on, release, gpu)
     findings = [
-        *apply(ranks.RULES, files),
+        *ranks.check_ranks(files),
         *apply(models.RULES, models.Target(config, model, release or built.release, gpu)),
         *apply(BUILT_RULES, built),
     ]

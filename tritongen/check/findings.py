@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Generic, Literal, Protocol, TypeVar
 
@@ -10,6 +11,9 @@ from tritongen.errors import InputError
 from tritongen.results import printable
 
 Severity = Literal["error", "warning"]
+
+MAX_FINDINGS = 100
+"""For one rule and one file: finding each one's line takes a pass over the file."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class Rule(Generic[S]):
                 problem.line,
                 problem.key,
             )
-            for problem in self.find(subject)
+            for problem in islice(self.find(subject), MAX_FINDINGS)
         ]
 
 

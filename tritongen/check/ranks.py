@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tritongen.check.findings import Problem, rule
+from tritongen.check.findings import Finding, Problem, Unread, apply, rule, unreadable_input
 from tritongen.documents import LFS_POINTER
 from tritongen.errors import InputError
 
@@ -25,8 +25,10 @@ class RankFile:
 @dataclass(frozen=True)
 class Ranks:
     path: Path
+    count: int
     present: tuple[RankFile, ...]
     missing: tuple[str, ...]
+    unread: tuple[Unread, ...]
     only_config: bool
 
 
@@ -35,17 +37,20 @@ def read_ranks(folder: Path, suffix: str, count: int) -> Ranks:
         raise InputError(f"{folder}: {count} ranks are more than the limit of {MAX_RANKS}")
     paths = [folder / f"rank{rank}{suffix}" for rank in range(count)]
     visible = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
-    return Ranks(
-        folder,
-        tuple(_read_rank(path) for path in paths if path.is_file()),
-        tuple(path.name for path in paths if not path.is_file()),
-        only_config=visible == {"config.json"},
-    )
+    present, unread = [], []
+    for path in filter(Path.is_file, paths):
+        try:
+            with path.open("rb") as file:
+                present.append(RankFile(path, path.stat().st_size, file.read(32)))
+        except OSError as error:
+            unread.append(Unread(path, error))
+    missing = tuple(path.name for path in paths if not path.is_file())
+    return Ranks(folder, count, tuple(present), missing, tuple(unread), visible == {"config.json"})
 
 
-def _read_rank(path: Path) -> RankFile:
-    with path.open("rb") as file:
-        return RankFile(path, path.stat().st_size, file.read(32))
+def check_ranks(ranks: Ranks) -> list[Finding]:
+    unread = [finding for each in ranks.unread for finding in unreadable_input.check(each)]
+    return unread + apply(RULES, ranks)
 
 
 @rule("config-only", "warning", "the folder's layout")
@@ -63,10 +68,9 @@ def rank_file_missing(ranks: Ranks) -> Iterator[Problem]:
     """A rank's `.engine` or `.safetensors` file is missing or empty."""
     fix = "copy the whole folder again. If the step that wrote it failed, run that again."
     if ranks.missing and not ranks.only_config:
-        count = len(ranks.missing) + len(ranks.present)
         yield Problem(
-            f"Missing: {_listed(ranks.missing)}. config.json's mapping needs {count} rank "
-            f"file{'s' * (count > 1)}.",
+            f"Missing: {_listed(ranks.missing)}. config.json's mapping needs {ranks.count} rank "
+            f"file{'s' * (ranks.count > 1)}.",
             fix,
         )
     for file in ranks.present:

@@ -47,6 +47,7 @@ LINES = {
     "log-numpy-version": "error: unpack_from requires a buffer of at least 50529031 bytes",
     "log-ensemble-wiring": "step of model 'x' receives inputs originated from different "
     "decoupled models",
+    "log-config-invalid": "Invalid argument: model input 'a' must specify 'dims' for x",
     "log-repository-layout": "at least one version must be available under the version policy",
     "log-port-in-use": "failed to start HTTP service: Socket '0.0.0.0:8000' already in use",
     "log-illegal-memory-access": "Encountered an error in forwardSync function: an illegal memory "

@@ -59,7 +59,7 @@ def _check_plan(plan: Plan) -> list[Finding]:
 def _check_weights(folder: Path, model: Model) -> list[Finding]:
     # Context-parallel ranks share a file.
     files = ranks.read_ranks(folder, ".safetensors", model.tp_size * model.pp_size)
-    findings = apply(ranks.RULES, files)
+    findings = ranks.check_ranks(files)
     for file in files.present:
         if file.has_content:
             findings += guarded(file.path, partial(_check_file, file.path))

@@ -190,6 +190,16 @@ SIGNATURES = (
         "observed on Triton; server #5943",
     ),
     Signature(
+        "log-config-invalid",
+        Role.CAUSE,
+        r"model (?:input|output) .{0,200}(?:must specify|dimension must be|reshape)"
+        r"|dynamic batching preferred size must|priority level (?:must|is allowed)"
+        r"|unexpected platform type|has kind KIND_\w{1,9} but|response cache does not",
+        "A config.pbtxt parses, but Triton refuses one of its values.",
+        f"correct it. {_CHECK_REPOSITORY}",
+        "observed on Triton",
+    ),
+    Signature(
         "log-repository-layout",
         Role.CAUSE,
         r"at least one version must be available|directory name must equal model name"
@@ -232,7 +242,8 @@ SYMPTOMS = (
     Signature(
         "log-load-failed",
         Role.SYMPTOM,
-        r"failed to load .{1,200} version|poll failed for model|unavailable: \w|invalid argument: "
+        r"failed to load .{1,200} version|poll failed for model|(?-i:UNAVAILABLE): "
+        r"\w|invalid argument: "
         r"(?:in )?ensemble|failed to load all models|failed to (?:pre)?initialize python stub"
         r"|contains models that are not available",
         "A model did not load, for a reason that tritongen does not know.",

@@ -81,6 +81,8 @@ def _check_engines(
         takers = _takers(configs, request.engine)
     except InputError as error:
         takers, findings = [], findings + unreadable(root, error)
+    if request.engine and not takers:
+        findings += check_engine(request.engine, request.release, request.gpu)
     models = []
     for config in configs:
         given = request.engine if config in takers else None

@@ -13,11 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from tritongen import pbtxt
-from tritongen.check.findings import Problem, quoted
+from tritongen.check.findings import MAX_FINDINGS, Problem, quoted
 from tritongen.documents import read_bytes
 from tritongen.errors import did_you_mean
 
-_MAX_FAULTS = 50
 _STRING = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|#.*")
 _ODDITY = re.compile(
@@ -58,6 +57,12 @@ class Config:
         return self.message is not None and not self.placeholders
 
     @property
+    def may_be_completed(self) -> bool:
+        """Whether its backend can fill tensors in from a model file, as that of ONNX does."""
+        ours = self.message.backend in ("python", "tensorrtllm")
+        return not ours and self.message.platform != "ensemble"
+
+    @property
     def decoupled(self) -> bool:
         return bool(self.message.model_transaction_policy.decoupled)
 
@@ -94,7 +99,7 @@ def read_config(path: Path) -> Config:
     def repair(match: re.Match[str]) -> str:
         repaired, complaint = _repaired(match)
         found = placeholders if match["placeholder"] else faults
-        if complaint and len(found) < _MAX_FAULTS:
+        if complaint and len(found) < MAX_FINDINGS:
             found.append(Problem(*complaint, match["key"], _line(code, match.start())))
         return repaired
 

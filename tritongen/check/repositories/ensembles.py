@@ -130,7 +130,7 @@ def ensemble_wiring(ensemble: Ensemble) -> Iterator[Problem]:
     unwritten = sorted((read | outputs) - inputs - written.keys())
     unread = sorted((inputs - read - written.keys()) | (written.keys() - read - outputs))
     for name in unwritten:
-        close = nearest(name, unread, cutoff=0.7) if len(unwritten) < 100 else None
+        close = nearest(name, unread, cutoff=0.7)
         fix = f"did you mean {close}?" if close else "map a step's output to it, or remove it."
         yield config.problem(name, f"{quoted(name)} is no input, and no step writes it.", fix)
     for name in unread:
@@ -150,7 +150,9 @@ def ensemble_step_mismatch(ensemble: Ensemble) -> Iterator[Problem]:
         sides = (("input", step.input_map), ("output", step.output_map))
         for side, mapping in sides:
             declared = {tensor.name for tensor in getattr(member.message, side)}
-            for name in sorted(mapping.keys() - declared)[:100]:
+            if not declared and member.may_be_completed:
+                continue
+            for name in sorted(mapping.keys() - declared):
                 close = nearest(name, declared - mapping.keys(), cutoff=0.6)
                 yield ensemble.config.problem(
                     name,
@@ -201,7 +203,8 @@ def ensemble_tensor_mismatch(ensemble: Ensemble) -> Iterator[Problem]:
             (message.input, step.input_map),
             (message.output, step.output_map),
         ):
-            for tensor in (tensor for tensor in tensors if tensor.name in mapping):
+            complete = (tensor for tensor in tensors if tensor.data_type and tensor.dims)
+            for tensor in (tensor for tensor in complete if tensor.name in mapping):
                 use = _Use(member.name, tensor, message.max_batch_size > 0)
                 uses[mapping[tensor.name]].append(use)
     for name, (first, *others) in uses.items():

@@ -1,6 +1,7 @@
 """Rules for one `config.pbtxt` on its own: what Triton refuses whatever the backend."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -56,7 +57,7 @@ def backend_unknown(config: Config) -> Iterator[Problem]:
         spelt = backend.lower().replace("trtllm", "tensorrtllm")
         meant = nearest(spelt, _BACKENDS, cutoff=0.82)
         # A known name with an ending of its own, such as python3_10, is likely a build of it.
-        certain = meant is not None and not backend.startswith(meant)
+        certain = meant is not None and not re.match(rf"{meant}[^a-z]", backend)
         yield config.problem(
             "backend",
             f"NVIDIA's images have no backend {quoted(backend)}.",
@@ -70,6 +71,8 @@ def tensor_invalid(config: Config) -> Iterator[Problem]:
     """An input or output lacks a name, a type or dims, or has a reshape of another size."""
     message = config.message
     for tensor in (*message.input, *message.output):
+        if config.may_be_completed and not (tensor.data_type and tensor.dims):
+            continue
         if fault := _tensor_fault(tensor, message):
             text, fix = fault
             yield config.problem(
