@@ -59,11 +59,11 @@ def config_with(text):
 
 
 TRIALS = (
-    ("models", repository, 5, 100),
+    ("Models", repository, 5, 100),
     ("MB of log", log, 10, 1000),
-    ("layers of 75 MB in a checkpoint", checkpoint, 1, 56),
-    ("bytes of comment in a config", config_with("#"), 1, 10**8),
-    ("levels of nesting in a config", config_with("input {"), 1, 10**5),
+    ("Checkpoint layers of 75 MB", checkpoint, 1, 56),
+    ("Bytes of comment in a config", config_with("#"), 1, 10**8),
+    ("Levels of nesting in a config", config_with("input {"), 1, 10**5),
 )
 
 
@@ -91,7 +91,7 @@ def main():
                 cpu, wall, peak, status = measure(make(Path(folder), size))
             peaks.append(peak)
             figures = f"{cpu:.2f} | {wall:.2f} | {peak:.0f} | {peak / peaks[0]:.2f}x | {status}"
-            print(f"| {size:,} {unit} | {figures} |", flush=True)
+            print(f"| {unit}: {size:,} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

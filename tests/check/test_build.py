@@ -88,6 +88,11 @@ def test_an_error_for_the_installed_release_stops_the_build_until_it_is_allowed(
     assert (status, machine.arguments) == (0, FAULT_4)
 
 
+def test_the_two_hyphens_before_the_flags_may_be_forgotten(machine):
+    machine.install(SUCCEED)
+    assert (machine.build(*FLAGS)[0], machine.arguments) == (0, FLAGS)
+
+
 def test_the_machines_gpu_is_held_against_the_checkpoint(machine):
     machine.install(gpu="NVIDIA A100-SXM4-40GB, 8.0, 40960")
     status, _, report = machine.build("--", *FLAGS)

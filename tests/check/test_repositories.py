@@ -91,6 +91,14 @@ def test_a_backend_that_reads_tensors_from_its_model_file_need_not_declare_them(
     assert found(write_repository(tmp_path, rewrite(POST, lambda _: onnx))) == []
 
 
+def test_a_python_model_may_leave_its_tensors_out_only_if_it_adds_them_itself(tmp_path):
+    write_repository(tmp_path, rewrite(POST, lambda _: 'backend: "python" max_batch_size: 8'))
+    assert found(tmp_path) == ["ensemble-step-mismatch"] * 2
+    with (tmp_path / POST / "1" / "model.py").open("a") as source:
+        source.write("    def auto_complete_config(config): ...\n")
+    assert found(tmp_path) == []
+
+
 def test_one_rule_reports_at_most_a_hundred_faults_in_a_file(tmp_path):
     assert len(found(write_repository(tmp_path, add(PRE, "output {}" * 500)))) == 100
 

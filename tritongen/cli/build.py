@@ -5,7 +5,10 @@ import click
 from tritongen.cli.check import allow_option
 
 
-@click.command(short_help="Run trtllm-build between two checks.")
+@click.command(
+    short_help="Run trtllm-build between two checks.",
+    context_settings={"ignore_unknown_options": True},
+)
 @allow_option
 @click.argument("flags", nargs=-1, required=True, metavar="-- FLAGS")
 def build(allow: tuple[str, ...], flags: tuple[str, ...]) -> None:

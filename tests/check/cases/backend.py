@@ -34,6 +34,10 @@ def pointing(key, write, inside=""):
     return lambda root: setting(key, write(root.parent / "local") / inside)(root)
 
 
+def python(source):
+    return lambda root: (root / PRE / "1" / "model.py").write_text(source)
+
+
 def values(name, expected, key, faulty, corrected, **how):
     wrong, right = (repository(setting(key, value), **how) for value in (faulty, corrected))
     return Case(name, expected, wrong, right)
@@ -174,7 +178,21 @@ CASES = [
     Case(
         "a model that has to complete its own config",
         "stray-folder?",
-        repository(remove(f"{PRE}/config.pbtxt")),
+        repository(
+            remove(f"{PRE}/config.pbtxt"), python("auto_complete_config = TritonPythonModel")
+        ),
         repository(),
+    ),
+    Case(
+        "a model.py that is cut off",
+        "model-file-invalid?",
+        repository(python("class TritonPythonModel(")),
+        repository(python("from .shared import *")),
+    ),
+    Case(
+        "a model.py without its class",
+        "model-file-invalid?",
+        repository(python("class Model: pass")),
+        repository(python("from .shared import TritonPythonModel")),
     ),
 ]

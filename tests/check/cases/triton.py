@@ -106,6 +106,7 @@ EDITS = {
         ("a cache", add(LLM, "response_cache { enable: true }"), add(LLM, "response_cache { }")),
     ],
     "stray-folder": [
+        ("no config", remove(f"{PRE}/config.pbtxt"), create(f"{PRE}/config.pbtxt.orig")),
         ("an engine", create("engines/"), create("README.md")),
         ("a hidden one", create(".ipynb_checkpoints/"), create(f"{PRE}/1/__pycache__/")),
     ],
@@ -164,6 +165,15 @@ EDITS = {
         ),
     ],
     "ensemble-step-mismatch": [
+        (
+            "an output twice",
+            add(POST, 'output { name: "TEXT" data_type: TYPE_STRING dims: -1 }'),
+            both(
+                add(POST, 'input { name: "TOKENS" data_type: TYPE_INT32 dims: [-1, -1] }'),
+                add(LLM, 'output { name: "sequence_length" data_type: TYPE_INT32 dims: -1 }'),
+                add(ENSEMBLE, 'output { name: "text_output" data_type: TYPE_STRING dims: -1 }'),
+            ),
+        ),
         ("an unknown output", swap(POST, '"TEXT"', '"OUT"'), swap(POST, '"PROMPT"', '"OTHER"')),
         (
             "a required input",
@@ -173,6 +183,11 @@ EDITS = {
     ],
     "ensemble-tensor-mismatch": [
         ("a type", swap(POST, "TYPE_INT32", "TYPE_INT64"), swap(POST, "[-1, -1]", "[1, -1]")),
+        (
+            "a reshape",
+            swap(ENSEMBLE, "INT32 dims: [1]", "INT32 dims: [1] reshape { shape: [] }"),
+            swap(ENSEMBLE, "INT32 dims: [1]", "INT32 dims: [1, 1] reshape { shape: [1] }"),
+        ),
         ("a rank", swap(POST, "[-1, -1]", "[-1]"), swap(PRE, "dims: [1]", "dims: [-1]")),
     ],
     "ensemble-batch-size": [
@@ -184,6 +199,11 @@ EDITS = {
         ),
     ],
     "ensemble-decoupled": [
+        (
+            "a cache",
+            add(ENSEMBLE, "response_cache { enable: true }"),
+            add(ENSEMBLE, "model_transaction_policy { decoupled: true }"),
+        ),
         ("the prompt goes round", PROMPT_TO_POST, both(PROMPT_TO_POST, NOT_DECOUPLED)),
         ("an output goes round", IDS_TO_CLIENT, both(IDS_TO_CLIENT, NOT_DECOUPLED)),
     ],

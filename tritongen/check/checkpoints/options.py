@@ -148,8 +148,8 @@ def _resized(plan: Plan) -> Iterator[tuple[str, str]]:
 
 @rule("build-length", "warning", _EVIDENCE, "0.11 on")
 def build_length(plan: Plan) -> Iterator[Problem]:
-    """`--max_seq_len` is beyond the model's positions, `--max_num_tokens` is above 16384, or it
-    caps prompts below `--max_input_len`."""
+    """`--max_seq_len` is beyond the model's positions, or `--max_num_tokens` is needlessly above
+    16384 or caps prompts below `--max_input_len`."""
     if plan.series < (0, 11) or plan.model.is_encoder:
         return
     trained = int(plan.model.positions * plan.model.rotary_factor)

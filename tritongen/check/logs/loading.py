@@ -183,8 +183,9 @@ SIGNATURES = (
         "log-ensemble-wiring",
         Role.CAUSE,
         r"originated from different decoupled models|for ensemble .{1,200} is not (?:written|used)"
-        r"|in ensemble .{1,200}(?:inconsistent|non-existing|is not mapped)"
-        r"|allows maximum batch size|ensemble tensor .{1,200} is unused",
+        r"|in ensemble .{1,200}(?:inconsistent|non-existing|is not mapped|tensors are mapped to)"
+        r"|allows maximum batch size|ensemble tensor .{1,200} (?:is unused|can appear in an "
+        r"output map only)",
         "An ensemble's steps do not fit together.",
         f"correct the ensemble. {_CHECK_REPOSITORY}",
         "observed on Triton; server #5943",

@@ -9,6 +9,7 @@ from tritongen.check.engines import check_engine, check_pair
 from tritongen.check.findings import Finding, apply, guarded, unreadable
 from tritongen.check.repositories import backend, ensembles, layout, parameters, settings
 from tritongen.check.repositories.configs import Config, read_config
+from tritongen.check.repositories.graph import MAX_STEPS, Ensemble
 from tritongen.check.repositories.layout import CONFIG, Folder, read_folder
 from tritongen.check.repositories.served import (
     DECODER,
@@ -60,11 +61,11 @@ def _check_config(config: Config, folders: Mapping[str, Folder | None] | None) -
         return findings
     findings += apply(settings.WHOLE_RULES, config)
     steps = len(config.message.ensemble_scheduling.step)
-    if steps > ensembles.MAX_STEPS:
-        limit = f"{config.path} has {steps} steps, more than the limit of {ensembles.MAX_STEPS}"
+    if steps > MAX_STEPS:
+        limit = f"{config.path} has {steps} steps, more than the limit of {MAX_STEPS}"
         return findings + unreadable(config.path, InputError(limit, "split the ensemble."))
     if config.message.platform == "ensemble" or config.message.HasField("ensemble_scheduling"):
-        findings += apply(ensembles.RULES, ensembles.Ensemble(config, folders))
+        findings += apply(ensembles.RULES, Ensemble(config, folders))
     return findings
 
 

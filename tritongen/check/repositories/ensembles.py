@@ -1,70 +1,15 @@
 """Rules for an ensemble: its graph of tensors, and how its steps fit their models."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from tritongen.check.findings import Problem, quoted, rule
-from tritongen.check.repositories.configs import Config, dtype_name
-from tritongen.check.repositories.layout import Folder
+from tritongen.check.repositories.configs import dtype_name
+from tritongen.check.repositories.graph import Ensemble
 from tritongen.check.repositories.settings import OBSERVED
 from tritongen.errors import nearest
-
-MAX_STEPS = 256
-
-
-@dataclass(frozen=True)
-class Ensemble:
-    config: Config
-    folders: Mapping[str, Folder | None] | None
-    """The repository's models, None for one that was unreadable. None without a repository."""
-
-    @property
-    def path(self) -> Path:
-        return self.config.path
-
-    @property
-    def steps(self) -> Sequence[Any]:
-        return list(self.config.message.ensemble_scheduling.step)
-
-    def member(self, name: str) -> Config | None:
-        """A step's config, where all of it is known."""
-        folder = (self.folders or {}).get(name)
-        return folder.config if folder and folder.config and folder.config.whole else None
-
-    def within(self, name: str) -> set[str]:
-        """The models that this one runs, through nested ensembles too."""
-        found: set[str] = set()
-        waiting = [name]
-        while waiting:
-            if member := self.member(waiting.pop()):
-                new = {step.model_name for step in member.message.ensemble_scheduling.step} - found
-                found |= new
-                waiting += new
-        return found
-
-    def is_decoupled(self, name: str) -> bool:
-        members = filter(None, map(self.member, {name, *self.within(name)}))
-        return any(member.decoupled for member in members)
-
-    @cached_property
-    def origins(self) -> dict[str, int | None]:
-        """For each tensor that gets a value, the last decoupled step on its way, if any."""
-        origins: dict[str, int | None] = {each.name: None for each in self.config.message.input}
-        waiting = dict(enumerate(self.steps))
-        while ready := [
-            i for i, step in waiting.items() if {*step.input_map.values()} <= origins.keys()
-        ]:
-            for index in ready:
-                step = waiting.pop(index)
-                before = (origins[name] for name in step.input_map.values())
-                inherited = next((origin for origin in before if origin is not None), None)
-                origin = index if self.is_decoupled(step.model_name) else inherited
-                origins |= dict.fromkeys(step.output_map.values(), origin)
-        return origins
 
 
 @rule("ensemble-invalid", "error", OBSERVED)
@@ -145,8 +90,8 @@ def ensemble_wiring(ensemble: Ensemble) -> Iterator[Problem]:
 
 @rule("ensemble-step-mismatch", "error", OBSERVED)
 def ensemble_step_mismatch(ensemble: Ensemble) -> Iterator[Problem]:
-    """A step maps a tensor that its model lacks, or leaves a required input unmapped."""
-    for step, member in _declared_steps(ensemble):
+    """A step maps a tensor that its model lacks or has twice, or leaves a required input unmapped."""
+    for step, member in ensemble.declared_steps:
         sides = (("input", step.input_map), ("output", step.output_map))
         for side, mapping in sides:
             declared = {tensor.name for tensor in getattr(member.message, side)}
@@ -159,6 +104,10 @@ def ensemble_step_mismatch(ensemble: Ensemble) -> Iterator[Problem]:
                     f"A step maps {quoted(name)}, which is no {side} of {member.name}.",
                     f"did you mean {close}?" if close else "declare it there, or drop the mapping.",
                 )
+        for name, count in Counter(tensor.name for tensor in member.message.output).items():
+            if count > 1 and name in step.output_map:
+                text = f"The output {quoted(name)} is declared twice, so no ensemble can map it."
+                yield member.problem(name, text, "remove one.")
         for tensor in member.message.input:
             if not tensor.optional and tensor.name not in step.input_map:
                 yield ensemble.config.problem(
@@ -168,27 +117,20 @@ def ensemble_step_mismatch(ensemble: Ensemble) -> Iterator[Problem]:
                 )
 
 
-def _declared_steps(ensemble: Ensemble) -> Iterator[tuple[Any, Config]]:
-    """A model that declares no tensors completes its own config when it loads."""
-    for step in ensemble.steps:
-        member = ensemble.member(step.model_name)
-        if member and (member.message.input or member.message.output):
-            yield step, member
-
-
 @dataclass(frozen=True)
 class _Use:
     model: str
     tensor: Any
+    dims: Sequence[int]
     batched: bool
 
     @property
     def shape(self) -> list[int]:
-        return [-1] * self.batched + list(self.tensor.dims)
+        return [-1] * self.batched + list(self.dims)
 
     def __str__(self) -> str:
         tensor = self.tensor
-        return f"{dtype_name(tensor)} {list(tensor.dims)} in {self.model} ({tensor.name})"
+        return f"{dtype_name(tensor)} {list(self.dims)} in {self.model} ({tensor.name})"
 
 
 @rule("ensemble-tensor-mismatch", "error", f"{OBSERVED}; tensorrtllm_backend #358")
@@ -196,8 +138,10 @@ def ensemble_tensor_mismatch(ensemble: Ensemble) -> Iterator[Problem]:
     """The two ends of a tensor declare different types or shapes."""
     own, uses = ensemble.config.message, defaultdict(list)
     for tensor in (*own.input, *own.output):
-        uses[tensor.name].append(_Use(ensemble.config.name, tensor, own.max_batch_size > 0))
-    for step, member in _declared_steps(ensemble):
+        # The steps see the ensemble's tensors after its reshape, and are seen before their own.
+        dims = tensor.reshape.shape if tensor.HasField("reshape") else tensor.dims
+        uses[tensor.name].append(_Use(ensemble.config.name, tensor, dims, own.max_batch_size > 0))
+    for step, member in ensemble.declared_steps:
         message = member.message
         for tensors, mapping in (
             (message.input, step.input_map),
@@ -205,7 +149,7 @@ def ensemble_tensor_mismatch(ensemble: Ensemble) -> Iterator[Problem]:
         ):
             complete = (tensor for tensor in tensors if tensor.data_type and tensor.dims)
             for tensor in (tensor for tensor in complete if tensor.name in mapping):
-                use = _Use(member.name, tensor, message.max_batch_size > 0)
+                use = _Use(member.name, tensor, tensor.dims, message.max_batch_size > 0)
                 uses[mapping[tensor.name]].append(use)
     for name, (first, *others) in uses.items():
         if other := next((other for other in others if not _agree(first, other)), None):
@@ -218,7 +162,7 @@ def _agree(one: _Use, other: _Use) -> bool:
         pairs = zip(ours, theirs, strict=True)
         return len(ours) == len(theirs) and all(a == b or -1 in (a, b) for a, b in pairs)
 
-    shapes = fit(one.tensor.dims, other.tensor.dims) or fit(one.shape, other.shape)
+    shapes = fit(one.dims, other.dims) or fit(one.shape, other.shape)
     return shapes and one.tensor.data_type == other.tensor.data_type
 
 
@@ -238,7 +182,13 @@ def ensemble_batch_size(ensemble: Ensemble) -> Iterator[Problem]:
 
 @rule("ensemble-decoupled", "error", OBSERVED)
 def ensemble_decoupled(ensemble: Ensemble) -> Iterator[Problem]:
-    """A step, or the ensemble's outputs, mix tensors from before and after a decoupled step."""
+    """A step, or the ensemble's outputs, mix tensors from before and after a decoupled step; or
+    an ensemble with such a step uses the response cache."""
+    if ensemble.config.message.response_cache.enable and ensemble.is_decoupled(
+        ensemble.config.name
+    ):
+        text = "A decoupled step makes the ensemble decoupled, so it cannot use the response cache."
+        yield ensemble.config.problem("response_cache", text, "remove it.")
     if not all(ensemble.member(step.model_name) for step in ensemble.steps):
         return
     takers = [(step.model_name, sorted(step.input_map.values())) for step in ensemble.steps]
@@ -262,7 +212,7 @@ def ensemble_decoupled(ensemble: Ensemble) -> Iterator[Problem]:
 def stream_ordering(ensemble: Ensemble) -> Iterator[Problem]:
     """A step after a decoupled one has several instances and no `preserve_ordering`. It loads,
     and streamed chunks arrive out of order."""
-    for step, member in _declared_steps(ensemble):
+    for step, member in ensemble.declared_steps:
         streamed = any(ensemble.origins.get(name) is not None for name in step.input_map.values())
         ordered = member.message.dynamic_batching.preserve_ordering
         if streamed and member.instances > 1 and not ordered:

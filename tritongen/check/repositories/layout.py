@@ -1,14 +1,20 @@
 """Rules for a model's folder: its name, its versions and its files."""
 
+import ast
+import platform
 import re
+import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tritongen.check.findings import Problem, quoted, rule
 from tritongen.check.repositories.configs import Config
 from tritongen.check.repositories.settings import OBSERVED
 from tritongen.documents import read_bytes
+from tritongen.errors import InputError
 from tritongen.trtllm.parameters import PLACEHOLDER
 
 CONFIG = "config.pbtxt"
@@ -38,6 +44,24 @@ class Folder:
             return versions[: policy.latest.num_versions]
         return versions if self.config.message.HasField("version_policy") else versions[:1]
 
+    @cached_property
+    def sources(self) -> dict[Path, bytes]:
+        """The model.py of each served version. One that cannot be read is not judged."""
+        sources = {}
+        for path in (self.path / str(version) / "model.py" for version in self.served):
+            with suppress(InputError):
+                if path.is_file():
+                    sources[path] = read_bytes(path)
+        return sources
+
+    @property
+    def cannot_complete_config(self) -> bool:
+        """Whether it is plainly a Python model that adds no tensors of its own when it loads."""
+        return any(
+            b"class TritonPythonModel:" in source and b"auto_complete_config" not in source
+            for source in self.sources.values()
+        )
+
 
 def read_folder(path: Path, config: Config | None) -> Folder:
     numbers = (_VERSION.match(entry.name) for entry in path.iterdir() if entry.is_dir())
@@ -61,7 +85,7 @@ def stray_folder(folder: Folder) -> Iterator[Problem]:
             f"There is no {CONFIG}. The model loads only if Triton can complete one, which "
             "TensorRT-LLM's launch command turns off.",
             f"add a {CONFIG}.",
-            certain=False,
+            certain=folder.cannot_complete_config,
         )
     else:
         yield Problem(
@@ -135,6 +159,28 @@ def model_file_missing(folder: Folder) -> Iterator[Problem]:
                 )
 
 
+@rule("model-file-invalid", "warning", OBSERVED)
+def model_file_invalid(folder: Folder) -> Iterator[Problem]:
+    """A `model.py` does not compile here, or never names `TritonPythonModel`. It is not run, and
+    the server's Python may be newer."""
+    for path, source in folder.sources.items():
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                ast.parse(source)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            yield Problem(
+                f"This does not compile in Python {platform.python_version()}: {error}.",
+                "correct it, unless it uses the syntax of the server's newer Python.",
+                line=getattr(error, "lineno", None),
+                path=path,
+            )
+        else:
+            if b"TritonPythonModel" not in source and b"import *" not in source:
+                message = "The Python backend loads the class TritonPythonModel, which is not here."
+                yield Problem(message, "define or import it.", path=path)
+
+
 @rule("tokenizer-dir", "error", "tensorrtllm_backend #109")
 def tokenizer_dir(folder: Folder) -> Iterator[Problem]:
     """A Python model's `tokenizer_dir` is still a placeholder. A warning where its `model.py` does
@@ -148,10 +194,7 @@ def tokenizer_dir(folder: Folder) -> Iterator[Problem]:
         return
     fix = "set it to the Hugging Face model's folder, as the server sees it."
     if PLACEHOLDER.search(value):
-        sources = (folder.path / str(version) / "model.py" for version in folder.served)
-        reads = any(
-            source.is_file() and b"tokenizer_dir" in read_bytes(source) for source in sources
-        )
+        reads = any(b"tokenizer_dir" in source for source in folder.sources.values())
         message = f"tokenizer_dir is still {quoted(value)}, so no tokenizer can be loaded from it."
         yield config.problem("tokenizer_dir", message, fix, certain=reads)
     elif (files := local_listing(value)) and not any(_TOKENIZER.search(name) for name in files):
@@ -168,4 +211,11 @@ def local_listing(server_path: str) -> list[str]:
         return []
 
 
-RULES = (stray_folder, model_name, version_missing, model_file_missing, tokenizer_dir)
+RULES = (
+    stray_folder,
+    model_name,
+    version_missing,
+    model_file_missing,
+    model_file_invalid,
+    tokenizer_dir,
+)
