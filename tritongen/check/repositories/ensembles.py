@@ -90,7 +90,8 @@ def ensemble_wiring(ensemble: Ensemble) -> Iterator[Problem]:
 
 @rule("ensemble-step-mismatch", "error", OBSERVED)
 def ensemble_step_mismatch(ensemble: Ensemble) -> Iterator[Problem]:
-    """A step maps a tensor that its model lacks or has twice, or leaves a required input unmapped."""
+    """A step maps a tensor that its model lacks or has twice, or leaves a required input
+    unmapped."""
     for step, member in ensemble.declared_steps:
         sides = (("input", step.input_map), ("output", step.output_map))
         for side, mapping in sides:
