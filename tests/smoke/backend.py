@@ -12,7 +12,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from tests.smoke import networks
-from tests.smoke.faults import FAULTS, Fault
+from tests.smoke.faults import PLANTINGS, Fault
 from tests.smoke.scholar import Scholar
 from tritongen.runtime.rehearsal import backend
 
@@ -54,7 +54,9 @@ class TritonPythonModel(backend.TritonPythonModel):
     def start(self, job, listen):
         settings = json.loads((self.root / "planting.json").read_text())
         if self.scene is None or self.scene.settings != settings:
-            self.scene = Scene(settings, FAULTS.get(settings["fault"], Fault("")), self.tokenizer)
+            self.scene = Scene(
+                settings, PLANTINGS.get(settings["fault"], Fault("")), self.tokenizer
+            )
             self.scene.random = np.random.default_rng(settings["seed"])
         scene, fault = self.scene, self.scene.fault
         source = job.prompt if job.encoder_input is None else job.encoder_input

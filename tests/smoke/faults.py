@@ -3,18 +3,34 @@
 Triton's stubs import this file too. Each hook sits at one layer of the rehearsal backend.
 """
 
-import os
-import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-END, START = 2, 1  # SmolLM2's <|im_end|> and <|im_start|>.
-ILLEGAL_ACCESS = (
-    "Encountered an error in forwardSync function: CUDA runtime error in "
-    "::cudaEventSynchronize(get()): an illegal memory access was encountered"
+from tests.smoke.hooks import (
+    END,
+    ILLEGAL_ACCESS,
+    START,
+    beams,
+    beams_stop_at_44,
+    crossed,
+    crowded,
+    die,
+    die_soon,
+    end,
+    first_window_is_lost,
+    kill_triton,
+    longer_than,
+    muffled,
+    nan_log_probs,
+    pace,
+    refuse,
+    say,
+    seen_before,
+    shifted_ids,
+    stay_broken_after,
+    streamed,
+    swapped,
+    without,
 )
 
 
@@ -27,6 +43,8 @@ class Fault:
     network: str = "scripted"
     status: str = "fail"
     stress: bool = False
+    slow: bool = False
+    """Left to the script and to `make test-slow`."""
     timeout: float = 120
     job: Callable = lambda job, scene: job
     """Changes a request, raises, or returns None to leave it unanswered."""
@@ -38,110 +56,6 @@ class Fault:
     """Decodes in postprocessing's place."""
     cache: tuple = ()
     """One of `networks.DAMAGES` and its arguments: done to a real model's cache between steps."""
-
-
-def refuse(message, when=lambda job, scene: True):
-    def hook(job, scene):
-        if when(job, scene):
-            raise RuntimeError(message)
-        return job
-
-    return hook
-
-
-def die(when):
-    return lambda job, scene: os._exit(1) if when(job, scene) else job
-
-
-def die_soon(job, scene):
-    if len(job.prompt) > 900:
-        threading.Timer(0.15, os._exit, [1]).start()
-    return job
-
-
-def stay_broken_after(when):
-    """As after a CUDA error: the process lives on, and fails every request."""
-    return refuse(ILLEGAL_ACCESS, lambda job, scene: any(map(when, scene.jobs)))
-
-
-def without(**fields):
-    return lambda job, scene: replace(job, **fields)
-
-
-def say(text, after=0, when=lambda job, scene: True):
-    """From token `after` on, `text` over and over."""
-
-    def hook(generated, job, scene):
-        ids = scene.ids(text)
-        if len(generated) >= after and when(job, scene):
-            return ids[(len(generated) - after) % len(ids)]
-        return None
-
-    return hook
-
-
-def end(after, when=lambda job, scene: True):
-    return lambda generated, job, scene: (
-        job.end_id if len(generated) >= after and when(job, scene) else None
-    )
-
-
-def streamed(edit):
-    def hook(progress, job, scene):
-        if job.streaming:
-            progress.beams[0].tokens[:] = edit(progress.beams[0].tokens, progress.done)
-
-    return hook
-
-
-def swapped(tokens, done):
-    return [*tokens[:2], *tokens[3:1:-1], *tokens[4:]] if len(tokens) > 3 or done else tokens[:2]
-
-
-def nan_log_probs(progress, job, scene):
-    progress.beams[0].log_probs[:] = [np.nan] * len(progress.beams[0].log_probs)
-
-
-def crowded(least):
-    def when(job, scene):
-        time.sleep(0.002)
-        return len(scene.active) >= least
-
-    return when
-
-
-def crossed(job, scene):
-    return replace(job, prompt=scene.active[0].prompt) if scene.active else job
-
-
-def pace(generated, job, scene):
-    time.sleep(0.005)
-
-
-def seen_before(job, scene):
-    return len(job.prompt) > 64 and sum(j.prompt == job.prompt for j in scene.jobs) > 1
-
-
-def longer_than(tokens):
-    return lambda job, scene: len(job.prompt) > tokens
-
-
-def beams(job, scene):
-    return job.beam_width > 1
-
-
-def beams_stop_at_44(job, scene):
-    # Two inputs in five, as reported.
-    hit = job.beam_width > 1 and sum(job.prompt) % 5 < 2
-    return replace(job, max_tokens=min(job.max_tokens, 44)) if hit else job
-
-
-def shifted_ids(job, scene):
-    return replace(job, prompt=[(token * 7 + 300) % 40_000 for token in job.prompt])
-
-
-def muffled(job, scene):
-    return replace(job, encoder_input=np.ascontiguousarray(job.encoder_input[:, ::-1]))
 
 
 SPEECH = {"model": "whisper_bls_speech", "network": "float32"}
@@ -197,7 +111,9 @@ FAULTS = {
         "0 of 5",
         token=say(" Green ideas sleep well under a quiet Tuesday, or so."),
     ),
-    "another tokenizer's ids": Fault("known-answers", "0 of 5", network="float32", job=shifted_ids),
+    "another tokenizer's ids": Fault(
+        "known-answers", "0 of 5", network="float32", job=shifted_ids, slow=True
+    ),
     # Request fields.
     "max_tokens ignored": Fault("max-tokens", "asked for", job=without(max_tokens=40)),
     "only one token comes back": Fault("max-tokens", "one word", job=without(max_tokens=1)),
@@ -241,10 +157,14 @@ FAULTS = {
         cache=("zero_values", 2, 10, 0),
     ),
     "Llama's keys have a wrong scale": Fault(
-        "cache-drift", "parts at token", network="float32", cache=("scale_keys", 0.25)
+        "cache-drift", "parts at token", network="float32", cache=("scale_keys", 0.25), slow=True
     ),
     "Llama's KV cache is lost after 20 steps": Fault(
-        "cache-drift", "parts at token", network="float32", cache=("zero_values", 1, 99, 20)
+        "cache-drift",
+        "parts at token",
+        network="float32",
+        cache=("zero_values", 1, 99, 20),
+        slow=True,
     ),
     "reused blocks are wrong": Fault(
         "cache-reuse", "second time", token=say(" so be", 0, seen_before)
@@ -321,4 +241,15 @@ FAULTS = {
     "transcripts cut at 50 tokens": Fault(
         "cut-short", "market.flac", "ensemble_speech", "float32", job=without(max_tokens=50)
     ),
+    "a window of long audio is lost": Fault(
+        "long-audio", "error rate", stress=True, job=first_window_is_lost, **SPEECH
+    ),
+}
+
+HOSTILE = "\x1b[2J[/bold]</failure>']]>\"\nPASS: $(true)"
+# For single tests, and no rows of the matrix.
+PLANTINGS = FAULTS | {
+    "Triton itself dies": Fault("alive", job=kill_triton),
+    "hostile text": Fault("garbage", text=lambda ids, tokenizer: HOSTILE),
+    "a hostile error": Fault("generate", job=refuse(HOSTILE)),
 }

@@ -36,12 +36,14 @@ class Memoised:
     def __init__(self, folder, weights, job, damage):
         self.folder, self.weights, self.job, self.damage = folder, weights, job, damage
         source = b"" if job.encoder_input is None else job.encoder_input.tobytes()
-        self.key = (weights, damage, hashlib.sha256(source).digest(), job.prompt)
+        self.key = (weights, hashlib.sha256(source).digest(), job.prompt)
         self.steps = []
         self.context, self.done = None, 0
 
     def prefill(self):
-        file = self.folder / hashlib.sha256(repr((self.key, self.steps)).encode()).hexdigest()
+        # Damage is done between steps, so the context phase is the healthy model's.
+        key = (self.key, self.steps, self.steps and self.damage)
+        file = self.folder / hashlib.sha256(repr(key).encode()).hexdigest()
         if not file.exists():
             draft = file.with_suffix(f".{os.getpid()}.npy")
             np.save(draft, self._compute())

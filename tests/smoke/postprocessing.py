@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.smoke.faults import FAULTS
+from tests.smoke.faults import PLANTINGS
 from tritongen.runtime.inputs import beams_of
 from tritongen.runtime.text import postprocessing
 
@@ -16,7 +16,7 @@ class TritonPythonModel(postprocessing.TritonPythonModel):
         self.planting = Path(args["model_repository"]).with_name("planting.json")
 
     def _decode(self, response):
-        fault = FAULTS.get(json.loads(self.planting.read_text())["fault"])
+        fault = PLANTINGS.get(json.loads(self.planting.read_text())["fault"])
         if not (fault and fault.text):
             return super()._decode(response)
         tokenizer = self._vocabulary.tokenizer

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.smoke.faults import FAULTS
+from tests.smoke.foreign_configs import write_foreign_models
 from tests.support.engines import write_encoder_decoder, write_engine, write_whisper
 from tests.support.triton import LLAMA, T5, WHISPER, rendered, serving
 from tritongen.serve.server import Server
@@ -107,6 +108,7 @@ def staged(folder):
     shutil.copy(HERE / "postprocessing.py", repository / "postprocessing/1/model.py")
     for unused in ("echo", "tiny", "mortal1", "mortal2"):
         shutil.rmtree(repository / f"tensorrt_llm_bls_{unused}")
+    write_foreign_models(repository)
     with serving(repository, HERE / "backend.py") as server:
         stage = Stage(repository, server)
         stage.plant()

@@ -80,6 +80,7 @@ def smoke(strict: bool, form: str, junit: Path | None, **options: Any) -> None:
     Every failure shows the request, the reply, the likely cause and a curl command. Options that
     take a name, a prompt, a clip or a header can be repeated.
     """
+    from tritongen.documents import write_bytes
     from tritongen.smoke import files, report, run
 
     files.refuse_unwritable(junit)
@@ -90,7 +91,7 @@ def smoke(strict: bool, form: str, junit: Path | None, **options: Any) -> None:
     else:
         report.write_text(records, strict, sys.stdout)
     if junit:
-        files.write(junit, report.as_junit(records, strict))
+        write_bytes(junit, report.as_junit(records, strict))
     sys.exit(0 if is_ok((record["status"] for record in records), strict) else 1)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tritongen.documents import read_json
+from tritongen.documents import read_json, write_bytes
 from tritongen.errors import InputError
 from tritongen.smoke import files
 from tritongen.smoke.prompts import Prompt
@@ -33,7 +33,7 @@ Baseline = Mapping[str, Sequence[Entry]]
 def write_baseline(path: Path, baseline: Baseline) -> None:
     models = {name: [_as_json(entry) for entry in entries] for name, entries in baseline.items()}
     text = json.dumps({"version": files.VERSION, "models": models}, indent=1, ensure_ascii=False)
-    files.write(path, f"{text}\n".encode(errors="backslashreplace"))
+    write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
 
 
 def _as_json(entry: Entry) -> dict[str, Any]:

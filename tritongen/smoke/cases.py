@@ -91,7 +91,12 @@ def _case(path: Path, number: int, entry: Any) -> Case:
             raise InputError(f"{place}: {key} must be one text", "put the value in quotes.")
         return "".join(texts(owner, key))
 
-    fields = {name: texts(request, name) for name in request}
+    # An empty expectation would hold for any reply.
+    for key in (key for key in expect if key != "equals" and not any(texts(expect, key))):
+        raise InputError(f"{place}: {key} is empty", "give it a value, or remove it.")
+    if taken := request.keys() & {"text_input", "WAV", "WAV_LENS", "audio"}:
+        raise InputError(f"{place}: {min(taken)} comes from prompt or audio, not from request")
+    fields = {name: texts(request, name) for name in request if texts(request, name)}
     prompt, audio = text(entry, "prompt"), text(entry, "audio")
     question: Question
     if bool(prompt.strip()) == bool(audio):

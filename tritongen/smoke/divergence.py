@@ -8,6 +8,7 @@ import contextlib
 import math
 from collections.abc import Sequence
 
+from tritongen.smoke.prompts import Prompt
 from tritongen.smoke.tokens import END, Encoded, Pipeline, Refused, Token
 
 # How much a parting counts. Evidence of FAULT in all is a failure, and of CLEAR a warning.
@@ -48,10 +49,24 @@ def weight_of_shift(moved: float | None) -> float:
 
 
 def weigh(
-    pipeline: Pipeline, prompt: Encoded, prefix: Sequence[int], chosen: Token, rival: Token
+    pipeline: Pipeline, prompt: Prompt, prefix: Sequence[int], chosen: Token, rival: Token
 ) -> float:
     """How much it counts that the engine follows `prefix` with `chosen`, and another run with
-    `rival`. Without telling log-probs, banning the engine's choices shows its runners-up."""
+    `rival`."""
+    encoded = pipeline.encode(prompt.text)
+    weight = _by_margin(pipeline, encoded, prefix, chosen, rival)
+    if weight < SUSPICIOUS and prompt.continuation and None in (chosen.log_prob, rival.log_prob):
+        # A model is sure of an obvious continuation, even where nothing shows its margins.
+        obvious = pipeline.encode(prompt.text + prompt.continuation).context[len(encoded.context) :]
+        if obvious[: len(prefix) + 1] in ([*prefix, chosen.id], [*prefix, rival.id]):
+            return SUSPICIOUS
+    return weight
+
+
+def _by_margin(
+    pipeline: Pipeline, prompt: Encoded, prefix: Sequence[int], chosen: Token, rival: Token
+) -> float:
+    """Without telling log-probs, banning the engine's choices shows its runners-up."""
     if chosen.log_prob is None and "runtime_top_k" in pipeline.engine.inputs:
         # Normalised log-probs are zero for one candidate. For two, they give the margin.
         with contextlib.suppress(Refused):

@@ -151,6 +151,7 @@ def assume_text(name: str, *, word_lists_required: bool = False, llm_api: bool =
     if llm_api:
         inputs = {
             "text_input": Tensor("BYTES"),
+            "max_tokens": Tensor("INT32"),  # In case it is only ignored, and yet required.
             "sampling_param_max_tokens": Tensor("INT32"),
             "sampling_param_top_k": Tensor("INT32"),
             "streaming": Tensor("BOOL"),

@@ -1,5 +1,6 @@
 """One run of smoke, from the user's options to the records of its report."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -94,6 +95,8 @@ def _refuse_contradictions(options: Options) -> None:
         raise InputError("give either --url or --launch", "for example, --url localhost:8000.")
     if options.url and (options.rehearse or options.weights):
         raise InputError("--rehearse and --weights go with --launch, not with --url")
+    if math.isnan(options.timeout + options.wait):
+        raise InputError("--timeout and --wait must be numbers of seconds")
     if not options.bundled_clips and not (options.audio or options.cases):
         raise InputError("--no-bundled-clips leaves no audio", "add --audio or --cases.")
     if not all(text.strip() for text in options.prompts):

@@ -58,7 +58,13 @@ class HttpClient:
 
     def _document(self, url: str, body: Any, timeout: float) -> Any:
         documents: list[Any] = []
-        self._call(url, body, documents.append, timeout)
+
+        def receive(document: Any) -> None:
+            if documents:
+                raise Trouble("garbled", "the reply is an endless or huge stream, not a document")
+            documents.append(document)
+
+        self._call(url, body, receive, timeout)
         return documents[0] if documents else None
 
     def _call(self, url: str, body: Any, receive: Callable[[Any], None], timeout: float) -> None:

@@ -11,10 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tritongen.smoke import divergence, prompts, symptoms, tokens, transcripts
+from tritongen.smoke import divergence, prompts, symptoms, tokens
 from tritongen.smoke.clips import Clip
-from tritongen.smoke.divergence import CLEAR, FAULT, SUSPICIOUS
+from tritongen.smoke.divergence import CLEAR, FAULT
 from tritongen.smoke.models import ENGLISH_PREFIX
+from tritongen.smoke.probes import speech
 from tritongen.smoke.prompts import Prompt
 from tritongen.smoke.session import Answer, Session, label
 from tritongen.smoke.tokens import END, Encoded, Generation, Pipeline, Refused, Token
@@ -51,7 +52,8 @@ def cache_drift(session: Session) -> Verdict:
     if session.model.kind == "speech":
         if not session.model.takes("TEXT_PREFIX"):
             return skipped("the model takes no TEXT_PREFIX, so nothing can be fed back")
-        return _verdict(session.overlap(partial(_by_speech, session), session.built_in), "words")
+        answers = [a for n, a in enumerate(session.built_in) if n < 2 or speech.is_wrong(a)]
+        return _verdict(session.overlap(partial(_by_speech, session), answers), "words")
     if pipeline := tokens.pipeline(session):
         known, engine = session.engine_verdicts, pipeline.engine.name
         with contextlib.suppress(Refused):
@@ -142,21 +144,12 @@ def _weigh(
     elif fed.id == generated.id:
         weight = divergence.weight_of_shift(divergence.shift(fed, generated))
     else:
-        weight = divergence.weigh(pipeline, encoded, prefix, fed, generated)
-        # A model is sure of an obvious continuation, even where nothing shows its margins.
-        unmeasured = generated.log_prob is None and weight < SUSPICIOUS
-        if unmeasured and _is_obvious(pipeline, prompt, [*encoded.context, *prefix, fed.id]):
-            weight = SUSPICIOUS
+        weight = divergence.weigh(pipeline, prompt, prefix, fed, generated)
     story = (
         f"after {label(prompt)} it parts at token {len(prefix) + 1}: generated {_name(generated)}, "
         f"but {_name(fed)} once the {len(prefix)} before it are fed back"
     )
     return Parting(weight, story, run.exchange, again.exchange)
-
-
-def _is_obvious(pipeline: Pipeline, prompt: Prompt, ids: list[int]) -> bool:
-    whole = prompt.continuation and pipeline.encode(prompt.text + prompt.continuation).context
-    return bool(whole) and whole[: len(ids)] == ids
 
 
 def _name(token: Token) -> str:
@@ -181,8 +174,8 @@ def _by_speech(session: Session, answer: Answer) -> Trial:
         return fed if rest is None else replace(fed, text=rest)
 
     # Whisper is sure of these clips, so a transcript that falls apart is no near tie.
-    ruined = transcripts.error_rate(clip.transcript, answer.text) > transcripts.MAX_ERROR_RATE
-    return _by_words(answer, f" {clip.transcript}", feed, FAULT if ruined else divergence.TIE)
+    weight = FAULT if speech.is_wrong(answer) else divergence.TIE
+    return _by_words(answer, f" {clip.transcript}", feed, weight)
 
 
 def _by_words(answer: Answer, right: str, feed: Callable[[str], Answer], weight: float) -> Trial:

@@ -168,16 +168,14 @@ def _by_tokens(session: Session, entry: Entry, prompt: Prompt) -> tuple[float, s
     if not pipeline or not entry.tokens:
         return None
     try:
-        encoded = pipeline.encode(prompt.text)
-        run = pipeline.generate(encoded, prompt.max_tokens)
+        run = pipeline.generate(pipeline.encode(prompt.text), prompt.max_tokens)
+        ids, before = ([token.id for token in each.tokens] for each in (run, entry))
+        if (index := divergence.first_difference(ids, before)) is None:
+            return None
+        chosen, rival = run.tokens[index], entry.tokens[index]
+        weight = divergence.weigh(pipeline, prompt, ids[:index], chosen, rival)
     except tokens.Refused:
         return None
-    index = divergence.first_difference([t.id for t in run.tokens], [t.id for t in entry.tokens])
-    if index is None:
-        return None
-    weight = divergence.weigh(
-        pipeline, encoded, run.ids[:index], run.tokens[index], entry.tokens[index]
-    )
     if weight == divergence.UNKNOWN:
         weight = SUSPICIOUS if index < _EARLY_WORDS else TIE
     return weight, f"token {index + 1}"

@@ -1,0 +1,130 @@
+"""The pieces that faults are made of. `faults.Fault` says where each kind is called."""
+
+import os
+import signal
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+
+END, START = 2, 1  # SmolLM2's <|im_end|> and <|im_start|>.
+ILLEGAL_ACCESS = (
+    "Encountered an error in forwardSync function: CUDA runtime error in "
+    "::cudaEventSynchronize(get()): an illegal memory access was encountered"
+)
+
+
+def refuse(message, when=lambda job, scene: True):
+    def hook(job, scene):
+        if when(job, scene):
+            raise RuntimeError(message)
+        return job
+
+    return hook
+
+
+def die(when):
+    return lambda job, scene: os._exit(1) if when(job, scene) else job
+
+
+def die_soon(job, scene):
+    if len(job.prompt) > 900:
+        threading.Timer(0.15, os._exit, [1]).start()
+    return job
+
+
+def stay_broken_after(when):
+    """As after a CUDA error: the process lives on, and fails every request."""
+    return refuse(ILLEGAL_ACCESS, lambda job, scene: any(map(when, scene.jobs)))
+
+
+def without(**fields):
+    return lambda job, scene: replace(job, **fields)
+
+
+def say(text, after=0, when=lambda job, scene: True):
+    """From token `after` on, `text` over and over."""
+
+    def hook(generated, job, scene):
+        ids = scene.ids(text)
+        if len(generated) >= after and when(job, scene):
+            return ids[(len(generated) - after) % len(ids)]
+        return None
+
+    return hook
+
+
+def end(after, when=lambda job, scene: True):
+    return lambda generated, job, scene: (
+        job.end_id if len(generated) >= after and when(job, scene) else None
+    )
+
+
+def streamed(edit):
+    def hook(progress, job, scene):
+        if job.streaming:
+            progress.beams[0].tokens[:] = edit(progress.beams[0].tokens, progress.done)
+
+    return hook
+
+
+def swapped(tokens, done):
+    return [*tokens[:2], *tokens[3:1:-1], *tokens[4:]] if len(tokens) > 3 or done else tokens[:2]
+
+
+def nan_log_probs(progress, job, scene):
+    progress.beams[0].log_probs[:] = [np.nan] * len(progress.beams[0].log_probs)
+
+
+def crowded(least):
+    def when(job, scene):
+        time.sleep(0.002)
+        return len(scene.active) >= least
+
+    return when
+
+
+def crossed(job, scene):
+    return replace(job, prompt=scene.active[0].prompt) if scene.active else job
+
+
+def pace(generated, job, scene):
+    time.sleep(0.005)
+
+
+def seen_before(job, scene):
+    return len(job.prompt) > 64 and sum(j.prompt == job.prompt for j in scene.jobs) > 1
+
+
+def longer_than(tokens):
+    return lambda job, scene: len(job.prompt) > tokens
+
+
+def beams(job, scene):
+    return job.beam_width > 1
+
+
+def beams_stop_at_44(job, scene):
+    # Two inputs in five, as reported.
+    hit = job.beam_width > 1 and sum(job.prompt) % 5 < 2
+    return replace(job, max_tokens=min(job.max_tokens, 44)) if hit else job
+
+
+def shifted_ids(job, scene):
+    return replace(job, prompt=[(token * 7 + 300) % 40_000 for token in job.prompt])
+
+
+def muffled(job, scene):
+    return replace(job, encoder_input=np.ascontiguousarray(job.encoder_input[:, ::-1]))
+
+
+def kill_triton(job, scene):
+    if job.bad_words:
+        os.kill(os.getppid(), signal.SIGKILL)
+    return job
+
+
+def first_window_is_lost(job, scene):
+    """Of the long clip's windows, which arrive together after the opening's single requests."""
+    return replace(job, max_tokens=1) if len(scene.jobs) > 4 and not scene.active else job

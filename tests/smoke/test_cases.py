@@ -1,0 +1,145 @@
+"""--cases and --audio."""
+
+import json
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+from tests.smoke.stage import failures
+from tritongen.errors import InputError
+from tritongen.smoke import clips
+from tritongen.smoke.cases import read_cases
+
+DOOR = Path(clips.__file__).with_name("door.flac")
+PARIS = "- prompt: The capital of France is\n"
+
+
+@pytest.fixture
+def cases(tmp_path):
+    def write(text):
+        path = tmp_path / "cases.yaml"
+        path.write_text(f"version: 1\ncases:\n{textwrap.dedent(text)}")
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_cases_that_meet_their_expectations_pass(stage, cases, protocol):
+    path = cases(r"""
+        - prompt: The capital of France is
+          request: {max_tokens: 2, stream: yes, temperature: 1}
+          expect: {equals: Paris., contains: Paris, not_contains: [Rome, no], matches: '\bP\w+'}
+        - prompt: 1, 2, 3,
+          request: {stop_words: ["6", 007]}
+          expect: {equals: "4, 5,"}
+        - {prompt: "What is machine learning?", expect: {equals: ""}}
+    """)
+    records = stage.smoke("tensorrt_llm_bls", cases=path, only=["cases"], protocol=protocol)
+    assert records["cases"]["message"] == "all 3 cases meet their expectations"
+
+
+@pytest.mark.parametrize(
+    ("rest", "says"),
+    [
+        ("expect: {contains: [Paris, Rome]}", 'lacks "Rome"'),
+        ("expect: {not_contains: Paris}", 'holds "Paris"'),
+        ("expect: {equals: Paris}", 'is not "Paris"'),
+        ("expect: {matches: ^Rome}", "does not match"),
+        ("request: {temprature: 1}", "did you mean temperature?"),
+        ("request: {top_k: many}", "top_k is INT32"),
+        ("request: {beam_width: 99}", "error under HTTP"),
+        ("request: {stop_words: Paris}", "the reply is only whitespace"),
+        ("model: another", "no model takes case 1"),
+    ],
+)
+def test_a_case_that_is_not_met_fails_with_the_reason(stage, cases, rest, says):
+    records = stage.smoke("tensorrt_llm_bls", cases=cases(f"{PARIS}  {rest}"), only=["cases"])
+    assert says in failures(records)["cases"]
+
+
+def test_the_users_clips_replace_the_bundled_ones(stage, cases, tmp_path):
+    stereo = np.stack([soxr.resample(clips.read(DOOR), 16_000, 44_100)] * 2, axis=1)
+    soundfile.write(tmp_path / "my clip.wav", stereo, 44_100, "PCM_24")
+    path = cases("""
+        - {audio: my clip.wav, request: {language: en}, expect: {transcript: please CLOSE the door}}
+        - {name: other, audio: my clip.wav, expect: {transcript: Open a window, max_wer: 0.5}}
+    """)
+    stage.plant(network="float32")
+    records = stage.smoke("whisper_bls_speech", cases=path, bundled_clips=False)
+    assert records["transcript"]["status"] == "skip"
+    assert list(failures(records)) == ["cases"]
+    assert "1 of 2 cases fail\nother:" in records["cases"]["message"]
+
+
+def test_a_clip_for_a_server_without_a_speech_model_does_not_pass_in_silence(stage):
+    assert "--audio" in failures(stage.smoke("ensemble", audio=[DOOR], only=["blank"]))["generate"]
+
+
+def test_a_clip_over_30_s_is_not_held_against_an_ensemble(stage, tmp_path):
+    soundfile.write(tmp_path / "long.wav", np.zeros(31 * 16_000), 16_000)
+    stage.plant(network="float32")
+    records = stage.smoke("ensemble_speech", audio=[DOOR, tmp_path / "long.wav"], only=["blank"])
+    assert failures(records) == {}
+    assert "long.wav is refused" in records["generate"]["message"]
+    assert "close the door" in records["generate"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("samples", "says"),
+    [([], "no samples"), ([0, np.nan], "not numbers"), (np.zeros(301 * 8000), "limit of 300 s")],
+)
+def test_unusable_audio_is_refused(tmp_path, samples, says):
+    soundfile.write(tmp_path / "a.wav", samples, 8000, "FLOAT")
+    with pytest.raises(InputError, match=says):
+        clips.read(tmp_path / "a.wav")
+
+
+def test_the_bundled_clips_stay_under_1_mb():
+    assert 0 < sum(path.stat().st_size for path in DOOR.parent.glob("*.flac")) < 10**6
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_and_yaml_from_a_windows_editor_read_the_same(tmp_path, cases, encoding):
+    case = {
+        "prompt": "Grüße",
+        "request": {"max_tokens": 5, "top_p": 0.5},
+        "expect": {"contains": 7},
+    }
+    text = json.dumps({"version": 1, "cases": [case]}, indent="\t", ensure_ascii=False)
+    (tmp_path / "c.json").write_text(text, encoding, newline="\r\n")
+    yaml = cases("- prompt: Grüße\n  request: {max_tokens: 5, top_p: 0.5}\n  expect: {contains: 7}")
+    assert read_cases(tmp_path / "c.json") == read_cases(yaml)
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("", "must be a mapping"),
+        ("cases: []", "has no version"),
+        ("version: 2\ncases: []", "has version 2"),
+        ("version: 1\ncase: []", "did you mean cases?"),
+        ("version: 1\ncases: []", "has no cases"),
+        ("version: 1\ncases: [hello]", "case 1 must be a mapping"),
+        ("version: 1\ncases: [{name: a}]", "either a prompt or audio"),
+        ("version: 1\ncases: [{prompt: {a: b}}]", "put the value in quotes"),
+        ("version: 1\ncases: [{prompt: a, expect: {contain: b}}]", "did you mean contains?"),
+        ("version: 1\ncases: [{prompt: a, expect: {contains: }}]", "contains is empty"),
+        ("version: 1\ncases: [{prompt: a, expect: {matches: (}}]", "no regular expression"),
+        ("version: 1\ncases: [{prompt: a, expect: {transcript: b}}]", "go with audio"),
+        ("version: 1\ncases: [{prompt: a, request: {max_tokens: 0}}]", "1 or more"),
+        ("version: 1\ncases: [{prompt: a, request: {text_input: b}}]", "comes from prompt"),
+        ("version: 1\ncases: [{audio: missing.wav}]", "missing.wav"),
+        (f"version: 1\ncases: [{'a,' * 1001}]", "limit of 1,000"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_faulty_case_file_is_refused_with_the_cause(smoke, tmp_path, text, says):
+    (tmp_path / "c.yaml").write_text(text)
+    result = smoke("--launch", tmp_path, "--cases", tmp_path / "c.yaml")
+    assert result.exit_code == 2
+    assert says in result.stderr

@@ -1,0 +1,116 @@
+"""Every planted fault is caught, and no healthy server is failed, on real Triton.
+
+For speed, a fault meets only the probe meant for it. scripts/smoke_matrix.py runs them all.
+"""
+
+import re
+
+import pytest
+
+from tests.smoke.faults import FAULTS
+from tests.smoke.stage import failures, told
+from tritongen.smoke.probes import GENTLE, HARSH, IDS
+
+TEXT_PROBES = {probe.id for probe in GENTLE + HARSH if "text" in probe.kinds}
+SPEECH_PROBES = {probe.id for probe in GENTLE + HARSH if "speech" in probe.kinds}
+
+
+def statuses(records, *wanted):
+    return {probe for probe, record in records.items() if record["status"] in wanted}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * f.slow) for name, f in FAULTS.items()]
+)
+def test_a_planted_fault_is_caught_by_its_probe(stage, name, monkeypatch):
+    fault = FAULTS[name]
+    only = (fault.probe,)
+    if fault.probe == "alive":
+        monkeypatch.undo()
+        only = ()
+    record = stage.with_fault(name, only=only)[fault.probe]
+    assert record["status"] == fault.status, told(record)
+    assert re.search(fault.says, told(record))
+    assert record["cause"]
+    assert all(e["request"] and e["reply"] and e["curl"] for e in record["evidence"])
+    assert record["evidence"]
+
+
+def test_the_matrix_makes_every_built_in_probe_fire():
+    # These three have tests of their own.
+    assert {fault.probe for fault in FAULTS.values()} == IDS - {"ready", "cases", "baseline"}
+
+
+@pytest.mark.parametrize("protocol", ["http", "grpc"])
+def test_a_healthy_model_passes_every_probe_with_none_skipped(stage, protocol):
+    records = stage.smoke("tensorrt_llm_bls", stress=True, protocol=protocol)
+    assert statuses(records, "pass") == TEXT_PROBES | {"ready", "alive"}
+
+
+@pytest.mark.parametrize(
+    ("model", "warned"),
+    [
+        ("ensemble", {"stream-characters"}),
+        ("ensemble_echo", {"echo", "stream-characters"}),
+        ("ensemble_whole", set()),
+        ("tensorrt_llm_bls_whole", set()),
+        ("ensemble_tiny", {"stream-characters"}),
+    ],
+)
+def test_healthy_deployments_survive_stress_without_a_failure(stage, model, warned):
+    records = stage.smoke(model, stress=True)
+    assert failures(records) == {}
+    assert statuses(records, "warn") == warned
+    assert records["long-prompt"]["status"] == records["cache-drift"]["status"] == "pass"
+
+
+@pytest.mark.parametrize("control", ["logit noise", "logit noise, no usable log-probs"])
+def test_real_llama_with_noise_is_not_failed(stage, control):
+    only = ("cache-drift", "end-token")
+    records = stage.with_control(control, only=only)
+    assert statuses(records, "pass") == {*only, "ready", "generate", "alive"}
+
+
+def test_real_t5_is_asked_to_translate_and_passes(stage):
+    records = stage.with_control("T5")
+    assert statuses(records, "fail", "warn") == set()
+    assert "zwei Katzen" in records["generate"]["message"]
+    assert records["cache-drift"]["status"] == "pass"
+
+
+def test_real_whisper_passes_every_probe_with_none_skipped(stage):
+    records = stage.with_control("Whisper", stress=True)
+    assert statuses(records, "pass") == SPEECH_PROBES | {"ready", "alive"}
+
+
+def test_an_ensemble_may_refuse_long_audio(stage):
+    stage.plant(network="float32")
+    record = stage.smoke("ensemble_speech", stress=True, only=("long-audio",))["long-audio"]
+    assert (record["status"], "refuses" in record["message"]) == ("pass", True)
+
+
+@pytest.mark.parametrize("model", ["ensemble", "ensemble_tiny"])
+def test_the_default_suite_keeps_to_its_budget_and_to_four_requests_at_once(stage, model):
+    records = stage.smoke(model)
+    tokens_in, tokens_out, at_once = stage.ledger()
+    assert tokens_in <= 3000
+    assert tokens_out <= 1500
+    assert 1 < at_once <= 4
+    assert {"beam-search", "bad-requests"} == statuses(records, "skip")
+
+
+def test_after_a_hang_nothing_more_is_asked_of_that_engine(stage):
+    stage.plant("hang")
+    records = stage.smoke("ensemble", "tensorrt_llm_bls", timeout=0.5)
+    assert "has hung behind ensemble" in records["generate"]["message"]
+    assert (stage.repository / "ledger.txt").read_text().count("\n") == 1
+
+
+def test_faults_of_batching_are_not_blamed_on_other_probes(stage):
+    assert set(failures(stage.with_fault("answers cross"))) == {"concurrency"}
+
+
+def test_a_bare_question_that_an_instruct_model_ignores_is_told_from_a_mute_engine(stage):
+    record = stage.smoke("ensemble", prompts=["What is machine learning?"], only=["blank"])["blank"]
+    assert record["status"] == "fail"
+    assert "chat template" in record["cause"]

@@ -1,0 +1,137 @@
+"""The command line, and the three reports."""
+
+import json
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.smoke.faults import HOSTILE
+from tritongen.smoke.probes import IDS
+
+needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+
+
+def target(stage, *more):
+    return "--url", stage.server.http, "--model", "ensemble", *more
+
+
+def test_a_warning_fails_only_under_strict(stage, smoke, tmp_path):
+    arguments = target(stage, "--only", "stream-characters", "--junit", tmp_path / "new/j.xml")
+    for strict, status in (((), 0), (("--strict",), 1)):
+        result = smoke(*arguments, *strict, "--format", "json")
+        assert (result.exit_code, json.loads(result.stdout)["ok"]) == (status, not status)
+        assert ElementTree.parse(tmp_path / "new/j.xml").getroot().get("failures") == str(status)
+
+
+def test_the_json_report_has_its_documented_shape(stage, smoke):
+    stage.plant("only whitespace")
+    report = json.loads(smoke(*target(stage, "--only", "blank", "--format", "json")).stdout)
+    assert (report["version"], report["ok"]) == (1, False)
+    assert [r["id"] for r in report["results"]] == ["ready", "generate", "blank", "alive"]
+    blank = report["results"][2]
+    assert list(blank) == ["id", "model", "status", "message", "cause", "evidence", "seconds"]
+    assert list(blank["evidence"][0]) == ["model", "request", "reply", "curl"]
+
+
+def test_a_failure_shows_request_reply_cause_and_command(stage, smoke):
+    stage.plant("error on every request")
+    lines = smoke(*target(stage, "--only", "blank")).stdout.splitlines()
+    body = '{"text_input": "January, February, March, April, May,", "max_tokens": 12}'
+    assert lines[lines.index("ensemble: fail [generate]") + 3 :] == [
+        f"  request: {body}",
+        "  reply:   HTTP 400: in ensemble 'ensemble', no kernel",
+        f"  repeat:  curl -sS http://{stage.server.http}/v2/models/ensemble/generate "
+        f"-H 'Content-Type: application/json' -d '{body}'",
+        "",
+        "FAIL: 1 pass, 1 fail, 2 skip",
+    ]
+
+
+@pytest.mark.parametrize("fault", ["hostile text", "a hostile error"])
+def test_the_servers_text_stays_text(stage, smoke, tmp_path, fault):
+    stage.plant(fault)
+    result = smoke(*target(stage, "--only", "garbage", "--junit", tmp_path / "j.xml"))
+    assert "[/bold]</failure>" in result.stdout
+    assert "\x1b" not in result.stdout
+    assert not any(line.startswith("PASS") for line in result.stdout.splitlines())
+    (failure,) = ElementTree.parse(tmp_path / "j.xml").iter("failure")
+    assert "[/bold]</failure>" in failure.text
+
+
+def repeated(record):
+    command = record["evidence"][0]["curl"]
+    return json.loads(subprocess.run(command, shell=True, capture_output=True, check=True).stdout)
+
+
+@needs_curl
+def test_the_curl_command_repeats_a_prompt_exactly(stage):
+    prompt = HOSTILE + " 🦊 \\ $HOME `id` What is machine learning?"
+    record = stage.smoke("ensemble_echo", prompts=[prompt], only=["blank"])["blank"]
+    assert repeated(record)["text_output"] == prompt
+
+
+@needs_curl
+def test_the_curl_command_repeats_a_clip_from_a_file(stage):
+    record = stage.with_fault("transcripts cut at 50 tokens", only=["cut-short"])["cut-short"]
+    assert len(record["evidence"][0]["curl"]) < 500
+    assert repeated(record)["TRANSCRIPTS"].startswith("Every morning")
+
+
+def test_skip_leaves_a_probe_out(stage):
+    assert "cache-drift" not in stage.smoke("ensemble", skip=["cache-drift"])
+
+
+def test_a_log_is_read_only_to_explain_a_failure(stage, tmp_path):
+    log = tmp_path / "server.log"
+    log.write_text("[TensorRT-LLM][ERROR] CUDA runtime error: out of memory\n")
+    assert "server-log" not in stage.smoke("ensemble", only=["blank"], server_log=log)
+    stage.plant("error on every request")
+    assert "out-of-memory" in stage.smoke("ensemble", server_log=log)["server-log"]["message"]
+
+
+def test_smoke_of_a_url_imports_neither_torch_nor_transformers(stage):
+    arguments = [sys.executable, "-X", "importtime", "-m", "tritongen", "smoke", *target(stage)]
+    result = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "requests" in imported
+    assert not imported & {"torch", "transformers", "grpc"}
+
+
+def test_the_manual_lists_every_probe(request):
+    manual = (request.config.rootpath / "docs/smoke.md").read_text()
+    assert [probe for probe in IDS if f"| `{probe}` |" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ((), "either --url or --launch"),
+        (("--url", "URL", "--launch", "."), "either --url or --launch"),
+        (("--url", "URL", "--rehearse"), "go with --launch"),
+        (("--url", "ftp://127.0.0.1"), "not the address"),
+        (("--url", "127.0.0.1:port"), "Port could not be cast"),
+        (("--url", "http://me:hunter2@127.0.0.1"), "pass credentials with -H"),
+        (("--url", "URL", "-H", "Authorization hunter2"), "-H number 1 is not a header"),
+        (("--url", "URL", "-H", "A: hunter2\nB: 2"), "-H number 1 is not a header"),
+        (("--url", "127.0.0.1:1/a", "--protocol", "grpc"), "no path prefix"),
+        (("--url", "URL", "--only", "steam"), "did you mean stream?"),
+        (("--url", "URL", "--only", "cases"), "needs --cases"),
+        (("--url", "URL", "--skip", "alive"), "cannot be skipped"),
+        (("--url", "URL", "--prompt", " "), "is empty"),
+        (("--url", "URL", "--timeout", "nan"), "--timeout"),
+        (("--url", "URL", "--audio", __file__), "cannot be read as audio"),
+        (("--url", "URL", "--no-bundled-clips"), "leaves no audio"),
+        (("--url", "URL", "--server-log", "missing.log"), "missing.log"),
+        (("--url", "URL", "--junit", f"{__file__}/j.xml"), "cannot be written"),
+        (("--launch", "missing"), "not a model repository"),
+    ],
+)
+def test_wrong_usage_is_refused_before_any_request(stage, smoke, arguments, says):
+    result = smoke(*(stage.server.http if each == "URL" else each for each in arguments))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert says in result.stderr
+    assert "hunter2" not in result.stderr
+    assert (stage.repository / "ledger.txt").read_text() == ""
