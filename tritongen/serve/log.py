@@ -6,14 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from tritongen.check.logs import explain
+from tritongen.check.logs import HARMLESS, explain, read_log
 from tritongen.errors import Fault
 
 _LOADED = re.compile(r"successfully loaded '([^']+)'")
-_TROUBLE = re.compile(r"^E\d{4} |UNAVAILABLE|\[ERROR\]|Error|error:")
-# What Triton says on every machine that has no GPU.
-_HARMLESS = re.compile(r"CudaDriverHelper|unable to create stream|NVML|CUDA driver|pinned system")
-_MOST_LINES = 8
+_TROUBLE = re.compile(r"^E\d{4} |UNAVAILABLE|\[ERROR\]|Error|error:|Failed to")
+_MOST_LINES, _WIDTH = 5, 300
 
 
 class Follower:
@@ -34,12 +32,9 @@ class Follower:
 def failure(what: str, log: Path) -> Fault:
     trouble: list[str] = []
     tail: deque[str] = deque(maxlen=_MOST_LINES)
-    with log.open(errors="replace") as lines:
-        findings = explain(lines)
-        lines.seek(0)
-        for line in lines:
-            tail.append(line.rstrip()[:400])
-            if len(trouble) < _MOST_LINES and _TROUBLE.search(line) and not _HARMLESS.search(line):
-                trouble.append(" ".join(line.split())[:400])
+    for line in read_log(log):
+        tail.append(" ".join(line.split())[:_WIDTH])
+        if len(trouble) < _MOST_LINES and _TROUBLE.search(line) and not HARMLESS.search(line):
+            trouble.append(tail[-1])
     parts = [f"{what}. From its log:", *(f"  {line}" for line in trouble or tail)]
-    return Fault("\n".join(parts + [finding.describe() for finding in findings[:3]]))
+    return Fault("\n".join(parts + [finding.describe() for finding in explain(read_log(log))]))

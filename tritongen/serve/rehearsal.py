@@ -67,6 +67,8 @@ def rehearsal_command(launch: Launch, scratch: Path, shm_prefix: str) -> Command
         {
             "LD_LIBRARY_PATH": _joined(*libraries, os.environ.get("LD_LIBRARY_PATH")),
             "PATH": _joined(_mirror_interpreter(scratch / "python"), os.environ.get("PATH")),
+            # Each engine has a thread for every core. Long spins would starve the others.
+            "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "5000"),
             settings.REHEARSAL_VARIABLE: str(model),
         },
     )

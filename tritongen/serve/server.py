@@ -3,28 +3,30 @@
 import http.client
 import os
 import secrets
-import signal
 import socket
-import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NoReturn
 
 from tritongen.errors import InputError
 from tritongen.runtime.settings import REHEARSAL_VARIABLE
 from tritongen.serve.launch import Launch
 from tritongen.serve.log import Follower, failure
+from tritongen.serve.process import Process, dead_children, supervised
 from tritongen.serve.production import production_command
 from tritongen.serve.rehearsal import rehearsal_command
 
 __all__ = ["Launch", "Server", "running"]
 
 _POLL_S = 0.05
-_GRACE_S = {True: 8, False: 35}  # By whether it is a rehearsal: a little over Triton's own timeout.
+# A little over the time that Triton itself gives to running requests.
+_GRACE_S, _REHEARSAL_GRACE_S = 35, 8
+# Triton notices most Python models that fail within this time. For the others it waits for ever.
+_UNNOTICED_S = 5
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,11 @@ class Server:
     grpc: str
     metrics: str
     log: Path
-    process: "subprocess.Popen[bytes]"
+    process: Process
     follower: Follower
 
-    def wait(self) -> None:
-        """Returns never: Triton does not end of its own accord unless it has failed."""
+    def wait(self) -> NoReturn:
+        """Triton does not end of its own accord unless it has failed."""
         while self.process.poll() is None:
             self.follower.catch_up()
             time.sleep(4 * _POLL_S)
@@ -60,8 +62,8 @@ def running(
     launch = _with_free_ports(replace(launch, repository=launch.repository.resolve()))
     shm_prefix = f"tritongen_{secrets.token_hex(6)}_"
     with ExitStack() as stack:
-        stack.enter_context(_on_stop_signals(signal.default_int_handler))
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tritongen-")))
+        launch = replace(launch, repository=_ascii_path(launch.repository, scratch))
         if launch.rehearse:
             command = rehearsal_command(launch, scratch, shm_prefix)
             progress("starting Triton with the rehearsal backend, which is not TensorRT-LLM")
@@ -70,16 +72,11 @@ def running(
             progress("starting Triton")
         inherited = {key: value for key, value in os.environ.items() if key != REHEARSAL_VARIABLE}
         log = scratch / "triton.log"
-        process = subprocess.Popen(
-            command.arguments,
-            env=inherited | command.environment,
-            stdin=subprocess.DEVNULL,
-            stdout=stack.enter_context(log.open("ab")),
-            stderr=subprocess.STDOUT,
-            # Its own group, so that its stubs can be ended with it, and Ctrl-C reaches only us.
-            start_new_session=True,
+        stack.callback(_remove_shared_memory, shm_prefix)
+        grace = _REHEARSAL_GRACE_S if launch.rehearse else _GRACE_S
+        process = stack.enter_context(
+            supervised(command.arguments, inherited | command.environment, log, grace)
         )
-        stack.callback(_stop, process, shm_prefix, _GRACE_S[launch.rehearse])
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(launch.host, launch.host)
         host = f"[{host}]" if ":" in host else host
         addresses = [
@@ -89,6 +86,14 @@ def running(
         server = Server(addresses[0], addresses[1], addresses[2], log, process, follower)
         _await_readiness(server, timeout)
         yield server
+
+
+def _ascii_path(repository: Path, scratch: Path) -> Path:
+    """Triton's Python stub cannot import from any other, and Triton then waits for it for ever."""
+    if str(repository).isascii():
+        return repository
+    (scratch / "repository").symlink_to(repository)
+    return scratch / "repository"
 
 
 def _with_free_ports(launch: Launch) -> Launch:
@@ -116,12 +121,17 @@ def _with_free_ports(launch: Launch) -> Launch:
 
 def _await_readiness(server: Server, timeout: float | None) -> None:
     started = time.monotonic()
+    died_at: dict[str, float] = {}
     while not _is_ready(server.http):
         server.follower.catch_up()
         if server.process.poll() is not None:
             raise failure("Triton did not start", server.log)
         if timeout is not None and time.monotonic() - started > timeout:
             raise failure(f"Triton was not ready after {timeout:g} s", server.log)
+        now = time.monotonic()
+        for pid in dead_children(server.process):
+            if now - died_at.setdefault(pid, now) > _UNNOTICED_S:
+                raise failure("A model's process ended or was killed while it loaded", server.log)
         time.sleep(_POLL_S)
     server.follower.catch_up()
 
@@ -138,26 +148,7 @@ def _is_ready(address: str) -> bool:
         connection.close()
 
 
-def _stop(process: "subprocess.Popen[bytes]", shm_prefix: str, grace: float) -> None:
-    # A second Ctrl-C skips the wait, but never the clean-up.
-    with _on_stop_signals(lambda *_: process.kill()):
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(grace)
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-        # Triton leaves these behind when a model's process has died.
-        for region in Path("/dev/shm").glob(f"{shm_prefix}*"):
-            region.unlink(missing_ok=True)
-
-
-@contextmanager
-def _on_stop_signals(handler: Callable[..., object]) -> Iterator[None]:
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                # Under nohup a hang-up is meant to be ignored.
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-                    stack.callback(signal.signal, number, signal.signal(number, handler))
-        yield
+def _remove_shared_memory(prefix: str) -> None:
+    """Triton leaves its regions behind when a model's process has died."""
+    for region in Path("/dev/shm").glob(f"{prefix}*"):
+        region.unlink(missing_ok=True)

@@ -1,0 +1,191 @@
+"""`tritongen serve` as a user runs it, on real Triton."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import double
+from tests.support.cli import tritongen
+from tests.support.engines import write_engine
+from tests.support.tokenizers import SMALL_VOCABULARY, write_model
+from tests.support.triton import PARROT, generate, joined, open_stream, rendered, serving, stream
+from tritongen.errors import Fault, InputError
+from tritongen.runtime.settings import REHEARSAL_VARIABLE
+from tritongen.serve.launch import Launch
+from tritongen.serve.rehearsal import rehearsal_command
+
+FREE_PORTS = ["--http-port", "0", "--grpc-port", "0", "--metrics-port", "0"]
+
+
+@pytest.fixture
+def model(tmp_path):
+    return write_model(tmp_path / "model")
+
+
+@pytest.fixture
+def repository(tmp_path, model):
+    engine = write_engine(tmp_path / "engine", model=SMALL_VOCABULARY)
+    return rendered(tmp_path / "a 'quoted' 模型 repository", model, engine=engine)
+
+
+def replace_in(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def tritonserver_on_path(folder, repository, rehearses):
+    """The real server as a plain `tritonserver`, with the parrot as its `tensorrtllm` backend."""
+    command = rehearsal_command(Launch(repository, backend=PARROT), folder, "unused")
+    environment = {
+        k: v for k, v in command.environment.items() if rehearses or k != REHEARSAL_VARIABLE
+    }
+    words = ["env", *(f"{key}={value}" for key, value in environment.items()), command.arguments[0]]
+    words += [f"--backend-directory={folder / 'backends'}", "--exit-timeout-secs=5"]
+    (folder / "tritonserver").write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
+    (folder / "tritonserver").chmod(0o755)
+    return {**os.environ, "PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@contextmanager
+def served(repository, environment):
+    command = [sys.executable, "-m", "tritongen", "serve", repository, *FREE_PORTS]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            ready = re.match(r"ready: HTTP (127\.0\.0\.1:\d+)", process.stdout.readline())
+            yield SimpleNamespace(http=ready[1], process=process)
+        finally:
+            process.terminate()
+
+
+def descendants(pid):
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for file in files for child in file.read_text().split()]
+    return [*children, *(grandchild for child in children for grandchild in descendants(child))]
+
+
+def command_line(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_text()
+    except OSError:
+        return ""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_process_and_no_shared_memory_even_after_a_crash(
+    tmp_path, repository, stop
+):
+    with served(repository, tritonserver_on_path(tmp_path, repository, True)) as server:
+        assert generate(server, "ensemble", text_input="Hi", max_tokens=5)["text_output"] == "Hi"
+        family = descendants(server.process.pid)
+        prefix = re.search(r"prefix-name=(\w+)", command_line(family[0]))[1]
+        assert list(Path("/dev/shm").glob(f"{prefix}*"))
+        if stop == signal.SIGTERM:
+            os.kill(next(p for p in family if "tensorrt_llm_0" in command_line(p)), signal.SIGKILL)
+            # Impatient, as `timeout` is: it signals the process and then its group.
+            server.process.send_signal(signal.SIGINT)
+        server.process.send_signal(stop)
+        assert server.process.wait(60) == 0
+    assert not any(map(command_line, family))
+    assert not list(Path("/dev/shm").glob(f"{prefix}*"))
+
+
+def test_a_busy_port_is_named(repository):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        printed = tritongen(
+            "serve", repository, "--rehearse", *FREE_PORTS, "--grpc-port", port, status=2
+        )
+    assert f"port {port}: Address already in use" in printed
+    assert "--grpc-port" in printed
+
+
+def test_plain_serve_says_what_it_lacks(tmp_path, model, repository, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "tritonserver is not on PATH" in tritongen("serve", repository, *FREE_PORTS, status=2)
+    planned = rendered(tmp_path / "planned", model)
+    assert "for rehearsal only" in tritongen("serve", planned, *FREE_PORTS, status=2)
+    assert "not a model repository" in tritongen("serve", model, status=2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            'key: "tokenizer_dir"',
+            'key: "tokeniser_dir"',
+            "Cannot find parameter with name: tokenizer_dir",
+        ),
+        ('string_value: "1"', 'string_value: "2"', r"max beam width \(2\) must not exceed"),
+        ("max_batch_size: 8", "max_batch_size: ${size}", "Expected integer, got"),
+    ],
+)
+def test_a_failed_load_shows_the_backends_refusal_from_the_log(repository, old, new, message):
+    replace_in(repository / "tensorrt_llm/config.pbtxt", old, new)
+    with pytest.raises(Fault, match=message) as failure, serving(repository):
+        pass
+    assert "NVML" not in str(failure.value)
+
+
+def test_a_model_whose_process_dies_while_loading_does_not_hang_the_start(repository):
+    (repository / "preprocessing/1/model.py").unlink()
+    with pytest.raises(Fault, match="ended or was killed while it loaded"), serving(repository):
+        pass
+
+
+def test_a_foreign_repository_needs_weights_and_takes_its_limits_from_its_engine(repository, model):
+    (repository / "tritongen.json").unlink()
+    with pytest.raises(InputError, match="weights are unknown"), serving(repository):
+        pass
+    replace_in(
+        repository / "tensorrt_llm/config.pbtxt", 'exclude_input_in_output", value', 'x", value'
+    )
+    with serving(repository, weights=str(model)) as server:
+        assert generate(server, "ensemble", text_input="Hi", max_tokens=5)["text_output"] == "HiHi"
+        long = {"input_ids": [9] * 3000, "input_lengths": 3000, "request_output_len": 1}
+        assert "maximum input length (2047)" in generate(server, "tensorrt_llm", **long)["error"]
+
+
+def test_the_pytorch_runtime_drives_a_double_of_the_llm_api(tmp_path, model, monkeypatch):
+    settings = {"tensor_parallel_size": "2", "kv_cache_free_gpu_mem_fraction": "0.7"}
+    repository = rendered(tmp_path / "repository", model, runtime="pytorch", settings=settings)
+    monkeypatch.syspath_prepend(double.__path__[0])
+    monkeypatch.setenv("DOUBLE_JOURNAL", str(tmp_path / "journal"))
+    environment = tritonserver_on_path(tmp_path, repository, rehearses=False)
+    # Only `serve --rehearse` may swap the producer, not a variable that happens to be set.
+    with served(repository, environment | {REHEARSAL_VARIABLE: str(PARROT)}) as server:
+        fields = {"text_input": "Hello 你好 world", "max_tokens": 99}
+        answer = generate(server, "ensemble", **fields, return_log_probs=True)
+        assert (answer["text_output"], answer["output_log_probs"][0]) == ("Hello 你好 world", -0.25)
+        assert joined(stream(server, "tensorrt_llm_bls", **fields)) == "Hello 你好 world"
+        assert (
+            "cannot be honoured" in generate(server, "ensemble", **fields, lora_task_id=1)["error"]
+        )
+        endless = {"text_input": "one", "max_tokens": 4000, "end_id": -1}
+        with open_stream(server, "tensorrt_llm_bls", **endless) as response:
+            next(response.iter_lines())
+        while "abort" not in (tmp_path / "journal").read_text():
+            time.sleep(0.05)
+    started, aborted, *rest = map(json.loads, (tmp_path / "journal").read_text().splitlines())
+    assert started["LLM"]["tensor_parallel_size"] == 2
+    assert started["LLM"]["kv_cache_config"] == {"free_gpu_memory_fraction": 0.7}
+    assert aborted["abort"] < 4000
+    assert rest == [{"shutdown": True}]
+
+
+def test_a_rehearsal_swaps_only_the_pytorch_runtimes_producer(tmp_path, model):
+    with serving(rendered(tmp_path / "repository", model, runtime="pytorch")) as server:
+        fields = {"text_input": "Hello", "max_tokens": 9}
+        assert generate(server, "ensemble", **fields)["text_output"] == "Hello"
+        refused = generate(server, "tensorrt_llm_bls", **fields, guided_decoding_guide="[a-z]+")
+        assert "PyTorch runtime does not support" in refused["error"]
