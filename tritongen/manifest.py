@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from tritongen.documents import read_json
 from tritongen.errors import InputError
-from tritongen.trtllm.engine import Build, Engine
+from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.releases import Release
 
 FILE_NAME = "tritongen.json"
 FORMAT_VERSION = 1
 
 Runtime = Literal["engine", "pytorch"]
+ROLES = ("ensemble", "preprocessing", "engine", "postprocessing", "bls")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Deployment:
     settings: Mapping[str, str]
     """The user's `--set` values."""
     models: Mapping[str, str]
-    """Model names by role: ensemble, preprocessing, engine, postprocessing and bls."""
+    """Model names by role."""
     files: Mapping[str, str] = field(default_factory=dict)
     """SHA-256 by path within the repository."""
 
@@ -88,26 +90,40 @@ def read_manifest(repository: Path) -> Manifest | None:
         return None
     document = read_json(path)
     version = document.get("version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}", "upgrade tritongen.")
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has the unknown format version {version!r:.20}", "upgrade tritongen."
+        )
     try:
-        deployments = tuple(_deployment(entry) for entry in document["deployments"])
-        manifest = Manifest(deployments, document["shared_files"])
+        manifest: Manifest = _typed(Manifest, {k: v for k, v in document.items() if k != "version"})
+        for deployment in manifest.deployments:
+            if not (
+                deployment.release and deployment.gpus and deployment.models.keys() >= {*ROLES}
+            ):
+                raise ValueError(f"deployment {deployment.name!r} is incomplete")
         for name in manifest.files:
             if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
                 raise ValueError(f"{name} lies outside the repository")
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except (TypeError, ValueError, InputError) as error:
         raise InputError(
-            f"{path} is damaged ({type(error).__name__}: {error})",
+            f"{path} is damaged: {error}",
             "restore it, or delete it and render again with --force.",
         ) from error
     return manifest
 
 
-def _deployment(entry: Mapping[str, Any]) -> Deployment:
-    decoder, encoder = entry["engine"]["decoder"], entry["engine"]["encoder"]
-    engine = Engine(Build(**decoder), encoder and Build(**encoder))
-    deployment = Deployment(**{**entry, "engine": engine})
-    if "engine" not in deployment.models:
-        raise KeyError("models.engine")
-    return deployment
+def _typed(kind: Any, value: Any) -> Any:
+    """JSON as an instance of the annotated type `kind`, or a TypeError."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return None if value is None else _typed(arguments[0], value)
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
+        hints = get_type_hints(kind)
+        return kind(**{key: _typed(hints.get(key), item) for key, item in value.items()})
+    if origin is Mapping and isinstance(value, dict):
+        return {key: _typed(arguments[1], item) for key, item in value.items()}
+    if origin is tuple and isinstance(value, list):
+        return tuple(_typed(arguments[0], item) for item in value)
+    if type(value) is kind or (origin is Literal and value in arguments):
+        return value
+    raise TypeError(f"unexpected value {value!r:.60}")

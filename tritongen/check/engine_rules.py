@@ -10,10 +10,9 @@ from tritongen.trtllm.checkpoint import Model
 from tritongen.trtllm.engine import Build
 from tritongen.trtllm.folders import Kind
 from tritongen.trtllm.gpus import Gpu
+from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION
 from tritongen.trtllm.releases import FIRST_WITH_WHISPER, NEWEST_KNOWN, Release
 from tritongen.trtllm.tensorrt import tensorrt_of
-
-DEFAULT_KV_FRACTION = 0.9
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ from tritongen.errors import InputError, TritongenError
 from tritongen.results import printable
 
 _COMMANDS = ("render", "check", "build", "serve", "smoke", "stack")
+# As a shell reports it. Click's own 1 would read as a verdict.
+_INTERRUPTED = 130
 
 
 class _Tritongen(click.Group):
@@ -30,6 +32,9 @@ class _Tritongen(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            sys.exit(_INTERRUPTED)
         except TritongenError as error:
             failure = error
         except OSError as error:

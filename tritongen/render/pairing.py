@@ -5,7 +5,6 @@ from typing import Any
 
 from tritongen.errors import InputError
 from tritongen.render.tokenizer import Tokenizer
-from tritongen.runtime.settings import WHISPER_FRAMES
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.releases import (
     FIRST_WITH_WHISPER,
@@ -47,11 +46,6 @@ def check_halves(engine: Engine) -> None:
                 "give the folder that holds encoder/ and decoder/.",
             )
         return
-    if "Encoder" not in encoder.architecture or "Encoder" in decoder.architecture:
-        raise InputError(
-            f"encoder/ holds a {encoder.architecture} and decoder/ a {decoder.architecture}",
-            "put each engine in the folder of its kind.",
-        )
     if decoder.model_type and (decoder.model_type == "whisper") != (engine.family == "whisper"):
         raise InputError(
             f"a {encoder.architecture} does not go with a {decoder.model_type} decoder", _SAME_BUILD
@@ -59,24 +53,19 @@ def check_halves(engine: Engine) -> None:
     shared = ["version", "dtype", "world_size"]
     if engine.family == "whisper":
         shared += ["hidden_size", "vocab_size"]
-        _check_whisper_encoder(encoder.n_mels, encoder.dtype, encoder.max_input_len)
+        _check_whisper_encoder(encoder.n_mels, encoder.dtype)
     for key in shared:
         ours, theirs = getattr(encoder, key), getattr(decoder, key)
         if ours and theirs and ours != theirs:
             raise InputError(f"the encoder's {key} is {ours}, the decoder's {theirs}", _SAME_BUILD)
 
 
-def _check_whisper_encoder(n_mels: int | None, dtype: str, frames: int) -> None:
+def _check_whisper_encoder(n_mels: int | None, dtype: str) -> None:
     if not n_mels:
         raise InputError("the Whisper encoder's config.json has no n_mels", _SAME_BUILD)
     if dtype not in ("float16", "float32"):
         raise InputError(
             f"Triton's Python backend cannot send {dtype} features", "build Whisper in float16."
-        )
-    if frames < WHISPER_FRAMES:
-        raise InputError(
-            f"the encoder takes {frames} frames, and Whisper's window has {WHISPER_FRAMES}",
-            f"build it with --max_input_len {WHISPER_FRAMES} --max_seq_len {WHISPER_FRAMES}.",
         )
 
 

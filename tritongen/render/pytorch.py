@@ -7,15 +7,14 @@ from typing import Any
 
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
-from tritongen.render.settings import KV_BUDGET, KV_FRACTION, Entry, checked, unknown_key
+from tritongen.render.settings import ON_EVERY_RUNTIME, Entry, checked, unknown_key
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.llm_arguments import ARGUMENTS, FROM_BACKEND, OPEN_SECTIONS
-from tritongen.trtllm.parameters import PARAMETERS, Parameter
+from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS, Parameter
 from tritongen.trtllm.releases import Release
 
 OLDEST = (1, 2)
 _DEFAULT_NUM_TOKENS = 8192
-_OWN = ("exclude_input_in_output", KV_FRACTION)
 
 REFUSED = dict.fromkeys(
     (
@@ -69,12 +68,7 @@ def plan_llm(
         "tensor_parallel_size": build.world_size // build.pp_size,
         "pipeline_parallel_size": build.pp_size,
     }
-    own = {
-        "exclude_input_in_output": Entry("exclude_input_in_output", "true", "no prompt echo"),
-        KV_FRACTION: Entry(
-            KV_FRACTION, str(KV_BUDGET), f"{KV_BUDGET} for all the engines on a GPU"
-        ),
-    }
+    own = {entry.key: entry for entry in ON_EVERY_RUNTIME}
     for written, text in settings.items():
         key = FROM_BACKEND.get(written, written)
         if key == "kv_cache_config.free_gpu_memory_fraction":
@@ -120,7 +114,7 @@ def _value(key: str, written: str, text: str, release: Release) -> Any:
         raise InputError(
             f"--set {written} has no meaning on TensorRT-LLM {release}'s PyTorch runtime"
         )
-    raise unknown_key(written, (*ARGUMENTS, *_OWN))
+    raise unknown_key(written, (*ARGUMENTS, *(entry.key for entry in ON_EVERY_RUNTIME)))
 
 
 def _check_parallelism(ranks: int, config: Mapping[str, Any]) -> None:

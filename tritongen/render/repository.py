@@ -139,9 +139,18 @@ def _changes(
                 f"{folder / parent} is a symbolic link, and tritongen does not write through one",
                 "remove the link, or render under another --name.",
             )
+    ours = {path.partition("/")[0] for path in owned}
     for path in paths:
         change = Change(path, _read(folder / path), wanted.get(path))
+        model, _, rest = path.partition("/")
         if (
+            rest == "config.pbtxt"
+            and change.status == "create"
+            and model not in ours
+            and _holds_foreign_files(folder, model, wanted)
+        ):
+            yield replace(change, loses="would join a model that was not written by tritongen")
+        elif (
             change.old is None
             or change.status == "same"
             or _is_as_rendered(change.old, owned.get(path))
@@ -156,3 +165,12 @@ def _changes(
 def _is_as_rendered(data: bytes, digest: str | None) -> bool:
     # Git on Windows changes line endings, which is no one's edit.
     return digest in (_digest(data), _digest(data.replace(b"\r\n", b"\n")))
+
+
+def _holds_foreign_files(folder: Path, model: str, wanted: Files) -> bool:
+    """An engine that was put into the version folder beforehand does not count."""
+    files = (path.relative_to(folder) for path in (folder / model).rglob("*") if path.is_file())
+    return any(
+        path.as_posix() not in wanted and (path.parts[1] != "1" or path.suffix == ".py")
+        for path in files
+    )

@@ -7,17 +7,16 @@ from tritongen.errors import InputError, nearest
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.loading import refusals
 from tritongen.trtllm.parameters import (
+    DEFAULT_KV_FRACTION,
     EARLY_SPELLINGS,
     GUIDED_DECODING_KEYS,
+    KV_FRACTION,
     PARAMETERS,
     Parameter,
     Value,
     effective,
 )
 from tritongen.trtllm.releases import Release, Series, series_text
-
-KV_FRACTION = "kv_cache_free_gpu_mem_fraction"
-KV_BUDGET = 0.9
 
 _TRITON = (
     Parameter("triton_max_batch_size", "int", low=1),
@@ -60,6 +59,14 @@ class Entry:
     key: str
     value: str
     origin: str = ""
+
+
+ON_EVERY_RUNTIME = (
+    Entry("exclude_input_in_output", "true", "no prompt echo"),
+    Entry(
+        KV_FRACTION, str(DEFAULT_KV_FRACTION), f"the engines on a GPU share {DEFAULT_KV_FRACTION}"
+    ),
+)
 
 
 def checked(parameter: Parameter, text: str, series: Series) -> Value:
@@ -138,9 +145,8 @@ def _derived(engine: Engine, series: Series, path: str) -> Iterable[Entry]:
     else:
         yield Entry("gpt_model_path", path)
     yield Entry("max_beam_width", str(build.max_beam_width), "the engine's")
-    yield Entry("exclude_input_in_output", "true", "no prompt echo")
     yield Entry("normalize_log_probs", "false", "or greedy log-probs are all 0")
-    yield Entry(KV_FRACTION, str(KV_BUDGET), f"{KV_BUDGET} for all the engines on a GPU")
+    yield from ON_EVERY_RUNTIME
     if engine.encoder and series >= PARAMETERS["cross_kv_cache_fraction"].since:
         yield Entry(
             "cross_kv_cache_fraction", _cross_fraction(engine), "by the two caches' lengths"

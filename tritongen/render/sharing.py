@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from tritongen.errors import InputError
 from tritongen.manifest import Deployment
-from tritongen.render.settings import KV_BUDGET, KV_FRACTION
+from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION
 
 _KEYS = (KV_FRACTION, "kv_cache_config.free_gpu_memory_fraction")
 _LINE = re.compile(rf'(key: "{KV_FRACTION}", value {{ string_value: ")[^"]*'.encode())
@@ -26,13 +26,15 @@ def fraction(deployment: Deployment, everyone: Sequence[Deployment]) -> float | 
     for gpu in set(deployment.gpus):
         tenants = [_chosen(other) for other in everyone for used in other.gpus if used == gpu]
         taken = sum(chosen for chosen in tenants if chosen)
-        if taken >= 1 or (None in tenants and taken > KV_BUDGET - 0.01 * tenants.count(None)):
+        if taken >= 1 or (
+            None in tenants and taken > DEFAULT_KV_FRACTION - 0.01 * tenants.count(None)
+        ):
             raise InputError(
                 f"{len(tenants)} engines share GPU {gpu}, and --set {KV_FRACTION} already gives "
                 f"away {taken:g} of its memory",
                 "lower the fractions, or keep the engines apart with --set gpu_device_ids.",
             )
-        shares.append((KV_BUDGET - taken) / max(tenants.count(None), 1))
+        shares.append((DEFAULT_KV_FRACTION - taken) / max(tenants.count(None), 1))
     return None if _chosen(deployment) else math.floor(min(shares) * 1000 + 1e-6) / 1000
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tritongen.check.engines import check_engine
-from tritongen.check.rules import RULES
-from tritongen.errors import Fault, InputError, did_you_mean
+from tritongen.check.verdict import require_known
+from tritongen.errors import Fault
 from tritongen.hub import HubModel, find_model
 from tritongen.render import pairing, pytorch
 from tritongen.render.options import Options, check_name
@@ -33,9 +33,7 @@ class Sources:
 def gather(options: Options) -> Sources:
     if options.name:
         check_name(options.name, "the name")
-    for rule in options.allow:
-        if rule not in RULES:
-            raise InputError(f"--allow {rule:.120}: no such rule", did_you_mean(rule, RULES))
+    require_known(options.allow)
     on_engine = options.runtime == "engine"
     engine = read_engine(options.engine) if options.engine else None
     release, origin = _release(options, engine if on_engine else None)
@@ -72,7 +70,10 @@ def _release(options: Options, engine: Engine | None) -> tuple[Release, str]:
 
 def _engine_warnings(options: Options, release: Release) -> list[str]:
     assert options.engine
-    findings = [f for f in check_engine(options.engine, release) if f.rule not in options.allow]
+    serving_release = release if options.trtllm else None
+    findings = [
+        f for f in check_engine(options.engine, serving_release) if f.rule not in options.allow
+    ]
     if errors := [finding for finding in findings if finding.severity == "error"]:
         overrides = " ".join(dict.fromkeys(f"--allow {finding.rule}" for finding in errors))
         raise Fault(

@@ -95,7 +95,9 @@ def _difference(change: Change) -> Iterator[str]:
 
 def outcome(revision: Revision) -> Iterator[str]:
     changed = len(revision.pending)
-    yield f"{revision.folder}: " + (f"{changed} files changed" if changed else "already up to date")
+    yield f"{revision.folder}: " + (
+        f"{changed} file{'s' * (changed > 1)} changed" if changed else "already up to date"
+    )
     folder = shlex.quote(str(revision.folder))
     yield f"next: tritongen smoke --launch {folder} --rehearse"
     if not any(deployment.rehearsal_only for deployment in revision.manifest.deployments):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 FILE_NAME = "settings.json"
-WHISPER_FRAMES = 3000
 # Set by `serve --rehearse` alone, to the `model.py` of its backend.
 REHEARSAL_VARIABLE = "TRITONGEN_REHEARSAL_BACKEND"
 S = TypeVar("S")

@@ -78,16 +78,6 @@ def plan_stack(options: Options) -> Stack:
             f"{options.repository} has no {FILE_NAME} that lists a deployment",
             "give the folder that `tritongen render` wrote.",
         )
-    try:
-        return _plan(options, manifest)
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(
-            f"{options.repository / FILE_NAME} is damaged ({type(error).__name__}: {error})",
-            "restore it, or render again.",
-        ) from error
-
-
-def _plan(options: Options, manifest: Manifest) -> Stack:
     topology = Topology.of(manifest)
     for deployment in manifest.deployments:
         if int(deployment.settings.get("num_nodes", 1)) > 1:

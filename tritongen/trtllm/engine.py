@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from tritongen.documents import read_json
 from tritongen.errors import InputError
@@ -135,6 +135,8 @@ class Fields:
         value = self.values.get(key)
         if value is None or type(value) is kind:
             return value
+        if kind is int and isinstance(value, float) and value.is_integer():
+            return cast(T, int(value))
         raise self._error(key, f"must be of type {kind.__name__}, not {value!r:.60}")
 
     def require(self, key: str, kind: type[T]) -> T:

@@ -154,6 +154,9 @@ _PARAMETERS = (
 )
 PARAMETERS = {parameter.name: parameter for parameter in _PARAMETERS}
 
+KV_FRACTION = "kv_cache_free_gpu_mem_fraction"
+DEFAULT_KV_FRACTION = 0.9
+
 # From 0.19 the load fails unless these keys exist. An empty value switches guided decoding off.
 GUIDED_DECODING_KEYS = ("tokenizer_dir", "xgrammar_tokenizer_info_path", "guided_decoding_backend")
 

@@ -35,7 +35,7 @@ _LEVEL = re.compile(
     r"\b([IWE])\d{4} \d\d:|\dZ ([IWE]) \d|\[(I|W|E|V|INFO|WARNING|ERROR|DEBUG|TRACE)\]"
 )
 _LEVEL_WITHIN = 160
-_HARMLESS = re.compile(
+HARMLESS = re.compile(
     r"CudaDriverHelper has not been initialized|unable to create stream for ensemble"
     r"|Failed to initialize NVML"
 )
@@ -113,7 +113,7 @@ def _signature_of(line: str) -> Signature | None:
     # Routine lines can quote anything, a user's prompt included.
     if level not in "WE" and not _FAILURE_AT_INFO_LEVEL.search(line):
         return None
-    if _HARMLESS.search(line):
+    if HARMLESS.search(line):
         return None
     for signature in SIGNATURES:
         # The runtime logs the same exceptions as warnings where it has a default to fall back on.

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tritongen.check.engine_rules import DEFAULT_KV_FRACTION
 from tritongen.check.findings import Problem, quoted, rule
 from tritongen.check.repositories.configs import Config, dtype_name
 from tritongen.check.repositories.served import (
@@ -17,7 +16,7 @@ from tritongen.check.repositories.served import (
 )
 from tritongen.trtllm.engine import read_build
 from tritongen.trtllm.folders import Kind, kind_of
-from tritongen.trtllm.parameters import PLACEHOLDER
+from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, PLACEHOLDER
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS, RENAMED, TYPED_LOGITS_SINCE, inputs_of
 
 _LOGITS = ("context_logits", "generation_logits")

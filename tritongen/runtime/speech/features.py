@@ -6,12 +6,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..inputs import Array
-from ..settings import WHISPER_FRAMES
 
 SAMPLE_RATE = 16_000
 WINDOW_SECONDS = 30
 WINDOW_SAMPLES = WINDOW_SECONDS * SAMPLE_RATE
 _FFT, _HOP = 400, 160
+FRAMES = WINDOW_SAMPLES // _HOP
 
 
 # Slaney's mel scale: linear up to 1 kHz, which is 15 mels, and logarithmic above.
@@ -39,9 +39,9 @@ def log_mel(samples: Array, n_mels: int) -> Array:
     audio[: len(samples)] = samples
     frames = sliding_window_view(np.pad(audio, _FFT // 2, "reflect"), _FFT)[::_HOP]
     # Frames past the clip's end are silent, and most clips are short.
-    heard = min(WHISPER_FRAMES, (len(samples) + _FFT) // _HOP + 1)
+    heard = min(FRAMES, (len(samples) + _FFT) // _HOP + 1)
     spectrum = np.fft.rfft(frames[:heard] * np.hanning(_FFT + 1)[:-1])
-    power = np.zeros((WHISPER_FRAMES, n_mels))
+    power = np.zeros((FRAMES, n_mels))
     power[:heard] = (spectrum.real**2 + spectrum.imag**2) @ _mel_filters(n_mels)
     level = np.log10(np.maximum(power, 1e-10))
     features: Array = (np.maximum(level, level.max() - 8) + 4) / 4

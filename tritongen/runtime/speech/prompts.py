@@ -7,9 +7,9 @@ import numpy as np
 
 from .. import wordlists
 from ..inputs import Array, RequestError, Tensors, column, positive, string
-from ..settings import WHISPER_FRAMES, SpeechSettings
+from ..settings import SpeechSettings
 from ..vocabulary import Vocabulary
-from .features import log_mel
+from .features import FRAMES, log_mel
 
 _TASKS = ("transcribe", "translate")
 _MAX_PREFIX_LENGTH = 8192
@@ -83,8 +83,8 @@ class Prompter:
             budget = min(budget, prompt.max_tokens + self.header_tokens_left(prompt))
         return {
             "encoder_input_features": features[np.newaxis],
-            "input_lengths": column([WHISPER_FRAMES]),
-            "encoder_output_lengths": column([WHISPER_FRAMES // 2]),
+            "input_lengths": column([FRAMES]),
+            "encoder_output_lengths": column([FRAMES // 2]),
             "decoder_input_ids": np.array([prompt.ids], np.int32),
             "request_output_len": column([budget]),
             "end_id": column([self._end]),

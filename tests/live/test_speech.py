@@ -1,0 +1,133 @@
+"""whisper-tiny through both speech entry points on real Triton."""
+
+import base64
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+import torch
+import transformers
+
+from tests.support.engines import write_whisper
+from tests.support.triton import WHISPER, generate, infer, rendered, row, serving
+from tritongen.runtime.speech.features import log_mel
+from tritongen.smoke.clips import bundled
+from tritongen.smoke.transcripts import error_rate
+
+both = pytest.mark.parametrize("model", ["ensemble", "whisper_bls"])
+CLIPS = {clip.name.removesuffix(".flac"): clip for clip in bundled()}
+PREFIX = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    root = tmp_path_factory.mktemp("speech")
+    rendered(root / "repository", WHISPER, engine=write_whisper(root / "engine"))
+    small = write_whisper(root / "small", "0.15.0", decoder_build={"max_seq_len": 34})
+    rendered(root / "repository", WHISPER, engine=small, name="small", streaming=True)
+    with serving(root / "repository", backend=None) as server:
+        yield server
+
+
+def file_of(samples, rate=16000, container="WAV"):
+    soundfile.write(file := io.BytesIO(), samples, rate, format=container)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+@pytest.mark.parametrize("n_mels", [80, 128])
+@pytest.mark.parametrize("samples", [1, 20001, 479900, 480000])
+def test_features_match_transformers(n_mels, samples):
+    audio = np.resize(CLIPS["market"].samples, samples)
+    extractor = transformers.WhisperFeatureExtractor(feature_size=n_mels)
+    theirs = extractor(audio, sampling_rate=16000).input_features[0]
+    assert np.abs(log_mel(audio, n_mels).T - theirs).max() < 1e-3
+
+
+def test_short_clips_give_the_words_of_transformers_greedy_decoding(server):
+    processor = transformers.AutoProcessor.from_pretrained(WHISPER)
+    weights = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(WHISPER, dtype=torch.float32)
+    for clip in CLIPS.values():
+        features = processor(clip.samples, sampling_rate=16000, return_tensors="pt").input_features
+        tokens = weights.generate(features, do_sample=False, num_beams=1)[0]
+        expected = processor.decode(tokens, skip_special_tokens=True).strip()
+        for model, fields in (("ensemble", {}), ("whisper_bls", {"language": "en"})):
+            answer = generate(server, model, audio=file_of(clip.samples), **fields)
+            assert (answer["text_output"], answer["finish_reason"]) == (expected, "stop")
+
+
+@both
+def test_nvidias_client_pads_to_ten_seconds_and_reads_transcripts(server, model):
+    clip = CLIPS["garden"]
+    inputs = {
+        "WAV": row(np.pad(clip.samples, (0, 160000 - len(clip.samples))), np.float32),
+        "WAV_LENS": row(len(clip.samples)),
+        "TEXT_PREFIX": row(PREFIX),
+    }
+    [answer] = infer(server, model, inputs, outputs=["TRANSCRIPTS"])
+    assert error_rate(clip.transcript, answer["TRANSCRIPTS"][0].decode()) == 0
+
+
+def test_a_stereo_mp3_at_44_khz_is_transcribed(server):
+    clip = CLIPS["garden"]
+    stereo = np.tile(soxr.resample(clip.samples, 16000, 44100)[:, np.newaxis], 2)
+    answer = generate(server, "ensemble", audio=file_of(stereo, 44100, "MP3"))
+    assert error_rate(clip.transcript, answer["text_output"]) == 0
+
+
+def test_two_minutes_are_transcribed_in_order_and_the_ensemble_points_to_the_bls(server):
+    order = ["market", "door", "letter", "market", "garden", "market", "letter", "door"] * 2
+    pause = np.zeros(6000, np.float32)
+    samples = np.concatenate([part for name in order for part in (CLIPS[name].samples, pause)])
+    assert len(samples) > 120 * 16000
+    audio = file_of(samples, container="FLAC")
+    said = " ".join(CLIPS[name].transcript for name in order)
+    assert error_rate(said, generate(server, "whisper_bls", audio=audio)["text_output"]) < 0.1
+    assert "send it to whisper_bls" in generate(server, "ensemble", audio=audio)["error"]
+
+
+def test_nothing_is_dropped_at_a_small_engines_token_limit(server):
+    clip = CLIPS["market"]
+    audio = file_of(clip.samples)
+    whole = generate(server, "whisper_bls_small", audio=audio)
+    assert error_rate(clip.transcript, whole["text_output"]) < 0.1
+    assert whole["finish_reason"] == "stop"
+    assert (
+        error_rate(clip.transcript, generate(server, "ensemble_small", audio=audio)["text_output"])
+        > 0.4
+    )
+
+
+@both
+def test_max_tokens_cuts_the_transcript_and_says_so(server, model):
+    answer = generate(server, model, audio=file_of(CLIPS["garden"].samples), max_tokens=2)
+    assert (answer["text_output"], answer["finish_reason"]) == ("The children", "length")
+
+
+def test_the_bls_answers_a_batch_and_invents_no_words_for_silence(server):
+    door = CLIPS["door"].samples
+    [answer] = infer(server, "whisper_bls", {"WAV": np.stack([door, 0 * door])})
+    assert answer["TRANSCRIPTS"].tolist() == [b"Please close the door.", b""]
+
+
+def test_audio_past_the_limit_is_refused(server):
+    audio = file_of(np.zeros(31 * 60 * 8000, np.int16), 8000, "FLAC")
+    assert "over the limit of 1800 s" in generate(server, "whisper_bls", audio=audio)["error"]
+
+
+@both
+def test_a_bad_request_fails_alone_and_says_why(server, model):
+    door = CLIPS["door"].samples
+    cases = {
+        "the audio is empty": {"audio": row("")},
+        "not a readable": {"audio": row(base64.b64encode(b"not audio at all"))},
+        "NaN": {"WAV": row(door * np.nan, np.float32)},
+        "unknown language": {"WAV": row(door, np.float32), "language": row("elvish")},
+        "close the door": {"WAV": row(door, np.float32)},
+    }
+    with ThreadPoolExecutor(5) as pool:
+        answers = pool.map(lambda inputs: str(infer(server, model, inputs)), cases.values())
+    for expected, answer in zip(cases, answers, strict=True):
+        assert expected in answer
