@@ -11,10 +11,10 @@ demo: .venv/.installed
 	$(BIN)/tritongen smoke --launch model_repos/demo --rehearse
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --timeout 300
 
 test-slow: .venv/.installed
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest --timeout 1800 -m slow
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -35,3 +35,6 @@ test-runtimes:
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) scripts/install.py .venv dev
 	@touch $@
+
+docs/check-rules.md: .venv/.installed $(shell find tritongen/check -name '*.py')
+	$(BIN)/python -m tritongen.check.reference > $@
