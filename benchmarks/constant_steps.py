@@ -1,0 +1,44 @@
+"""The limit of any text path: models that do no work. Triton's own cost is all that is left."""
+
+import json
+
+import numpy as np
+import triton_python_backend_utils as pb_utils
+
+FINAL = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
+PROMPT = {
+    "input_ids": np.arange(1000, 1500, dtype=np.int32)[np.newaxis],
+    "input_lengths": np.array([[500]], np.int32),
+}
+TEXT = {"text_output": np.array([b" word"], object)}
+
+
+def tensors(arrays):
+    return [pb_utils.Tensor(name, array) for name, array in arrays.items()]
+
+
+class TritonPythonModel:
+    def initialize(self, args):
+        self.name = json.loads(args["model_config"])["name"]
+
+    def execute(self, requests):
+        arrays = PROMPT if self.name == "preprocessing" else TEXT
+        if self.name != "tensorrt_llm_bls":
+            return [pb_utils.InferenceResponse(tensors(arrays)) for _ in requests]
+        for request in requests:
+            self.relay(request)
+        return None
+
+    def relay(self, request):
+        given = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+        options = {"request_output_len": given["max_tokens"], "streaming": given["stream"]}
+        call = pb_utils.InferenceRequest(
+            model_name="tensorrt_llm",
+            inputs=tensors(PROMPT | options),
+            requested_output_names=["output_ids", "sequence_length"],
+        )
+        sender = request.get_response_sender()
+        for response in call.exec(decoupled=True):
+            if response.output_tensors():
+                sender.send(pb_utils.InferenceResponse(tensors(TEXT)))
+        sender.send(flags=FINAL)

@@ -1,0 +1,63 @@
+"""Bounded HTTP load on a local Triton, and the memory of its Python models."""
+
+import http.client
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+CLIENTS = 16
+OUTPUT_TOKENS = 128
+# 504 tokens to SmolLM2's tokenizer.
+PROMPT = " ".join(
+    f"In the year {1900 + n} the harbour town sent its fishing boats north, and they came home "
+    "late in the autumn with salt, timber and news."
+    for n in range(14)
+)
+
+
+def body(stream, **fields):
+    return json.dumps(
+        {"text_input": PROMPT, "max_tokens": OUTPUT_TOKENS, "stream": stream, **fields}
+    )
+
+
+def send(connection, model, stream, payload):
+    route = "generate_stream" if stream else "generate"
+    connection.request("POST", f"/v2/models/{model}/{route}", payload)
+    return connection.getresponse()
+
+
+def requests_per_second(address, model, stream, seconds):
+    """Each client sends one request after another until the time is up."""
+    payload = body(stream)
+    start = time.perf_counter()
+
+    def client(_):
+        connection, count = http.client.HTTPConnection(address, timeout=60), 0
+        while time.perf_counter() - start < seconds:
+            reply = send(connection, model, stream, payload).read()
+            if b'"error"' in reply or b'"text_output"' not in reply:
+                raise RuntimeError(f"{model} answered {reply[:300]!r}")
+            count += 1
+        connection.close()
+        return count
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        return sum(pool.map(client, range(CLIENTS))) / (time.perf_counter() - start)
+
+
+def stubs(server):
+    """The /proc folder of each of the server's Python processes, by model name."""
+    found = {}
+    for tasks in Path(f"/proc/{server.process.pid}/task").glob("*/children"):
+        for pid in tasks.read_text().split():
+            arguments = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+            instance = next(word for word in arguments if word.endswith("_0_0"))
+            found[instance.removesuffix("_0_0")] = Path(f"/proc/{pid}")
+    return found
+
+
+def megabytes(process, field="VmRSS"):
+    line = next(x for x in (process / "status").read_text().splitlines() if x.startswith(field))
+    return int(line.split()[1]) / 1024
