@@ -26,6 +26,7 @@ class Scene:
     tokenizer: Tokenizer
     jobs: list = field(default_factory=list)
     active: list = field(default_factory=list)
+    blocks: dict = field(default_factory=dict)
     random: np.random.Generator = field(default_factory=np.random.default_rng)
 
     def ids(self, text):

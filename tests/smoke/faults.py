@@ -16,6 +16,7 @@ from tests.smoke.hooks import (
     crowded,
     die,
     die_soon,
+    drift_with_reuse,
     end,
     first_window_is_lost,
     kill_triton,
@@ -23,6 +24,7 @@ from tests.smoke.hooks import (
     muffled,
     nan_log_probs,
     pace,
+    random_past_position_24,
     refuse,
     say,
     seen_before,
@@ -105,6 +107,9 @@ FAULTS = {
     "token pieces joined, not decoded": Fault(
         "garbage", "pieces", text=lambda ids, tokenizer: "".join(map(tokenizer.id_to_token, ids))
     ),
+    "random tokens past a position": Fault(
+        "garbage", "random tokens", token=random_past_position_24
+    ),
     "NaN log-probs": Fault("garbage", "NaN", progress=nan_log_probs),
     "fluent nonsense": Fault(
         "known-answers",
@@ -166,6 +171,9 @@ FAULTS = {
         cache=("zero_values", 1, 99, 20),
         slow=True,
     ),
+    "drift, with KV reuse of the faulty blocks": Fault(
+        "cache-drift", "parts at token 3", token=drift_with_reuse
+    ),
     "reused blocks are wrong": Fault(
         "cache-reuse", "second time", token=say(" so be", 0, seen_before)
     ),
@@ -197,7 +205,7 @@ FAULTS = {
         "long-prompt", "illegal", job=refuse(ILLEGAL_ACCESS, longer_than(800))
     ),
     "garbage near the limit": Fault(
-        "long-prompt", "about 1,9|about 2,0", stress=True, token=say("ed", 0, longer_than(1900))
+        "long-prompt", "about [12],", stress=True, token=say("ed", 0, longer_than(1900))
     ),
     "known fault 3: beams stop at token 44": Fault(
         "beam-search", "ends after", stress=True, job=beams_stop_at_44

@@ -126,5 +126,19 @@ def kill_triton(job, scene):
 
 
 def first_window_is_lost(job, scene):
-    """Of the long clip's windows, which arrive together after the opening's single requests."""
-    return replace(job, max_tokens=1) if len(scene.jobs) > 4 and not scene.active else job
+    """No single clip has sound after 22 s."""
+    return replace(job, max_tokens=1) if np.ptp(job.encoder_input[2200:], axis=0).any() else job
+
+
+def drift_with_reuse(generated, job, scene):
+    """From the third token on the cache is wrong, and a later prompt is served those blocks."""
+    context = (*job.prompt, *generated)
+    if len(generated) >= 2:
+        scene.blocks[context] = 300 + sum(context) % 5000
+    return scene.blocks.get(context)
+
+
+def random_past_position_24(generated, job, scene):
+    """As with broken position embeddings, the context phase goes just as wrong."""
+    context = (*job.prompt, *generated)
+    return 1000 + hash(context) % 48_000 if len(context) > 24 else None

@@ -23,12 +23,14 @@ class Control:
     model: str = "ensemble"
     network: str = "float32"
     noise: float = 0.0
+    stress: bool = False
 
 
 # `echo` has the backend's defaults: the prompt comes back, and greedy log-probs are all zero.
 CONTROLS = {
     "float32": Control(),
     "float32, orchestrated": Control("tensorrt_llm_bls"),
+    "float32, --stress at beam width 2": Control(stress=True),
     "bfloat16": Control(network="bfloat16"),
     "weights rounded to 8 bits": Control(network="int8"),
     "echo on": Control("ensemble_echo"),
@@ -36,6 +38,8 @@ CONTROLS = {
     "tiny engine": Control("ensemble_tiny"),
     "logit noise": Control(noise=0.15),
     "logit noise, no usable log-probs": Control("ensemble_echo", noise=0.15),
+    "twice the noise": Control(noise=0.3),
+    "twice the noise, no usable log-probs": Control("ensemble_echo", noise=0.3),
     "T5": Control("ensemble_t5"),
     "T5, logit noise": Control("ensemble_t5", noise=0.15),
     "Whisper": Control("whisper_bls_speech"),
@@ -69,7 +73,7 @@ class Stage:
     def with_control(self, name, **options):
         control = CONTROLS[name]
         self.plant("", control.network, control.noise)
-        return self.smoke(control.model, **options)
+        return self.smoke(control.model, **{"stress": control.stress, **options})
 
     def ledger(self):
         """What the engine was asked since the planting: input, output, most in flight at once."""

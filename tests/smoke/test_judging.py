@@ -134,3 +134,10 @@ def test_the_entry_models_of_real_repositories_are_recognised_and_can_be_driven(
             found.add((model.name, model.kind))
     assert {name for name, kind in found if kind == "text"} == {"ensemble", "tensorrt_llm_bls"}
     assert ("whisper", "speech") in found
+
+
+def test_another_language_or_a_list_of_names_is_no_salad():
+    german = "Die Stadt hat eine neue Schule, einen großen Park und eine alte Kirche am Fluss."
+    names = "iPhone, iPad and the other things that are sold in the shops of McDonald by the sea"
+    assert not symptoms.are_salad([german, german])
+    assert not symptoms.are_salad([names, names])

@@ -135,3 +135,8 @@ def test_wrong_usage_is_refused_before_any_request(stage, smoke, arguments, says
     assert says in result.stderr
     assert "hunter2" not in result.stderr
     assert (stage.repository / "ledger.txt").read_text() == ""
+
+
+def test_only_does_not_pass_a_model_that_says_nothing(stage):
+    stage.plant("only whitespace")
+    assert stage.smoke("ensemble", only=["stream"])["stream"]["status"] == "fail"

@@ -53,8 +53,8 @@ _DAY = 86_400
 )
 @click.option(
     "--cacert",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    envvar=["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"],
+    type=_FILE,
+    envvar=["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"],
     help="The certificate authorities to trust for TLS.",
 )
 @click.option("--stress", is_flag=True, help="Add probes that could disturb a server in use.")

@@ -6,13 +6,14 @@ the two best tokens are close. Only the first differing token is judged: all aft
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from tritongen.smoke.prompts import Prompt
 from tritongen.smoke.tokens import END, Encoded, Pipeline, Refused, Token
 
 # How much a parting counts. Evidence of FAULT in all is a failure, and of CLEAR a warning.
-TIE = 0.2
+TIE = 0.0
 UNKNOWN = 0.5
 SUSPICIOUS = 0.7
 CLEAR = 1.0
@@ -22,7 +23,23 @@ FAULT = 2.0
 _SMALL_SHIFT = 0.5
 _CLEAR_SHIFT = 2.0
 _HUGE_SHIFT = 4.0
+_LIKELY = math.log(0.25)
 _RUNNERS_UP = 3
+EARLY = 3
+"""A parting within this many tokens or words is early."""
+
+
+@dataclass(frozen=True)
+class Fork:
+    """After `prefix`, the engine gives `chosen`, and another run gave `rival`."""
+
+    prefix: Sequence[int]
+    chosen: Token
+    rival: Token
+    is_early: bool
+    """Whether the generation had only just begun."""
+    recurs: Callable[[], bool]
+    """Generates again, and tells whether that goes the same way."""
 
 
 def first_difference(left: Sequence[object], right: Sequence[object]) -> int | None:
@@ -48,13 +65,11 @@ def weight_of_shift(moved: float | None) -> float:
     return FAULT if moved >= _HUGE_SHIFT else CLEAR
 
 
-def weigh(
-    pipeline: Pipeline, prompt: Prompt, prefix: Sequence[int], chosen: Token, rival: Token
-) -> float:
-    """How much it counts that the engine follows `prefix` with `chosen`, and another run with
-    `rival`."""
+def weigh(pipeline: Pipeline, prompt: Prompt, fork: Fork) -> float:
+    """How much a parting counts."""
     encoded = pipeline.encode(prompt.text)
-    weight = _by_margin(pipeline, encoded, prefix, chosen, rival)
+    prefix, chosen, rival = fork.prefix, fork.chosen, fork.rival
+    weight = _by_margin(pipeline, encoded, fork)
     if weight < SUSPICIOUS and prompt.continuation and None in (chosen.log_prob, rival.log_prob):
         # A model is sure of an obvious continuation, even where nothing shows its margins.
         obvious = pipeline.encode(prompt.text + prompt.continuation).context[len(encoded.context) :]
@@ -63,19 +78,20 @@ def weigh(
     return weight
 
 
-def _by_margin(
-    pipeline: Pipeline, prompt: Encoded, prefix: Sequence[int], chosen: Token, rival: Token
-) -> float:
+def _by_margin(pipeline: Pipeline, prompt: Encoded, fork: Fork) -> float:
     """Without telling log-probs, banning the engine's choices shows its runners-up."""
+    prefix, chosen, rival = fork.prefix, fork.chosen, fork.rival
     if chosen.log_prob is None and "runtime_top_k" in pipeline.engine.inputs:
         # Normalised log-probs are zero for one candidate. For two, they give the margin.
         with contextlib.suppress(Refused):
             sampled = pipeline.generate(prompt, 1, prefix, top_k=2).tokens[0]
+            if sampled.id == rival.id and (sampled.log_prob or -math.inf) > _LIKELY:
+                return TIE
             chosen = sampled if sampled.id == chosen.id else chosen
     moved = shift(chosen, rival)
     if weight := weight_of_shift(moved):
         return weight
-    both_likely = min(chosen.log_prob or -math.inf, rival.log_prob or -math.inf) > math.log(0.25)
+    both_likely = min(chosen.log_prob or -math.inf, rival.log_prob or -math.inf) > _LIKELY
     if both_likely and moved is not None and moved < _SMALL_SHIFT:
         return TIE
     if "bad_words_list" not in pipeline.engine.inputs:
@@ -92,5 +108,7 @@ def _by_margin(
         except Refused:
             return UNKNOWN
         if best == rival.id:
-            return TIE
-    return CLEAR
+            # A runner-up can be far behind. With no margin to go by, only early partings count.
+            return UNKNOWN if moved is None and fork.is_early and fork.recurs() else TIE
+    # Among many equally unlikely tokens noise can lift a distant one, but hardly twice.
+    return CLEAR if fork.recurs() else TIE

@@ -83,13 +83,16 @@ def parse(url: str, headers: Sequence[str] = (), cacert: Path | None = None) -> 
         raise InputError(f"--url {url!r} is not the address of a server", example)
     # People paste the URL of a request as often as that of the server.
     prefix = re.sub(r"/v2(/(models|health)(/.*)?)?$", "", parts.path.rstrip("/"))
+    tls = parts.scheme.endswith("s")
+    if tls and cacert and not cacert.is_file():
+        raise InputError(f"{cacert}: no such file of certificates")
     return Endpoint(
-        parts.scheme.endswith("s"),
+        tls,
         f"[{host}]" if ":" in host else host,
         port,
         prefix,
         tuple(_header(number, text) for number, text in enumerate(headers, 1)),
-        cacert,
+        cacert if tls else None,
     )
 
 

@@ -1,5 +1,6 @@
 """Results as a console table, JSON and JUnit XML. The server's text stays text in each."""
 
+import io
 import json
 import re
 import shlex
@@ -106,6 +107,8 @@ def write_text(records: Sequence[Record], strict: bool, file: IO[str]) -> None:
     from rich.table import Table
     from rich.text import Text
 
+    if isinstance(file, io.TextIOWrapper):
+        file.reconfigure(errors="backslashreplace")  # Not every console can show a model's text.
     # A log or a pipe gets whole lines, so that they can be searched.
     console = Console(file=file, highlight=False, width=None if file.isatty() else 1000)
     for model in dict.fromkeys(record["model"] for record in records):

@@ -16,6 +16,7 @@ from tritongen.smoke.clips import Clip
 from tritongen.smoke.connection import Connection
 from tritongen.smoke.discovery import Surveyor
 from tritongen.smoke.endpoint import Endpoint
+from tritongen.smoke.models import Model
 from tritongen.smoke.probes import Probe, yours
 from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, Prompt
 from tritongen.smoke.report import Record, Recorder
@@ -156,20 +157,28 @@ def _examine(
     survey = Surveyor(connection, options.models).survey(options.wait)
     speech = any(model.kind == "speech" for model in survey.entries)
     bundled = clips.bundled() if speech and options.bundled_clips else []
+    stress = options.stress or options.launch is not None
     shown: dict[str, Verdict] = {}
-    sessions = []
-    for model in survey.entries:
-        mine = [
-            question for question in own if isinstance(question, Clip) == (model.kind == "speech")
-        ]
-        if model.kind == "speech" and not mine + bundled:
-            mine = [replace(c.question, fields={}) for c in cases if c.is_for(model)][
-                :_OPENING_CLIPS
-            ]
-        stress = options.stress or options.launch is not None
-        sessions.append(Session(connection, model, survey.models, stress, mine, bundled, shown))
+    sessions = [
+        Session(
+            connection, m, survey.models, stress, _own_for(m, own, cases, bundled), bundled, shown
+        )
+        for m in survey.entries
+    ]
     results = survey.results + suite.examine(sessions, selected, progress)
     return results + (list(_unused(options, cases, sessions, results)) if sessions else [])
+
+
+def _own_for(
+    model: Model, own: Sequence[Question], cases: Sequence[Case], bundled: Sequence[Clip]
+) -> list[Question]:
+    speech = model.kind == "speech"
+    mine = [question for question in own if isinstance(question, Clip) == speech]
+    if mine or bundled or not speech:
+        return mine
+    # The first requests need some audio.
+    borrowed = [replace(case.question, fields={}) for case in cases if case.is_for(model)]
+    return borrowed[:_OPENING_CLIPS]
 
 
 def _unused(

@@ -170,9 +170,10 @@ class Session:
     def read(self, question: Question, exchange: Exchange) -> Answer:
         output = self.model.text_output or ""
         chunks = [str(r[output][0] or "") for r in exchange.responses if r.get(output)]
-        revised = self.model.kind == "speech" and len(chunks) > 1 and not self.model.steps
-        whole = is_cumulative(chunks) or (revised and chunks[-1].startswith(chunks[0]))
-        raw = next(filter(None, reversed(chunks)), "") if whole else "".join(chunks)
+        texts = [chunk for chunk in chunks if chunk] or [""]
+        # A growing transcript may revise its last word, so only its start is sure to recur.
+        grows = self.model.kind == "speech" and texts[-1].startswith(texts[0])
+        raw = texts[-1] if grows or is_cumulative(texts) else "".join(texts)
         rest = None
         # An encoder-decoder never echoes its input, though it may well copy it.
         if isinstance(question, Prompt) and self.script is prompts.CONTINUING:

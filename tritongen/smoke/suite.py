@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from tritongen.smoke import causes
-from tritongen.smoke.probes import Probe, liveness
+from tritongen.smoke.probes import Probe, liveness, opening
 from tritongen.smoke.session import Session, Unanswered
 from tritongen.smoke.verdicts import Result, Verdict, passed, skipped
 
@@ -23,9 +23,7 @@ def examine(
     for session in sessions:
         name = session.model.name
         # Its requests would only wait out the timeout again.
-        if twin := next(
-            (s for s in sessions if s.hang and s.engine == session.engine and s.engine), None
-        ):
+        if twin := _hung_twin(session, sessions):
             reason = f"its engine has hung behind {twin.model.name}"
             results.append(Result("generate", name, skipped(reason)))
             continue
@@ -38,13 +36,18 @@ def examine(
     time.sleep(_SETTLING_SECONDS if survivors else 0)
     history = [exchange for session in sessions for exchange in session.history]
     for session in survivors:
-        hang = next((s.hang for s in sessions if s.hang and s.engine == session.engine), None)
-        everything = replace(session, history=history, hang=hang)
+        twin = _hung_twin(session, sessions) or session
+        everything = replace(session, history=history, hang=twin.hang)
         verdict = liveness.death(everything, "after the last probe")
         alive = passed("it still answers after the last probe")
         results.append(Result("alive", session.model.name, verdict or alive))
     names = [session.model.name for session in sessions]
     return sorted(results, key=lambda result: names.index(result.model or ""))
+
+
+def _hung_twin(session: Session, sessions: Sequence[Session]) -> Session | None:
+    twins = (other for other in sessions if session.engine and other.engine == session.engine)
+    return next((twin for twin in twins if twin.hang), None)
 
 
 def _examine(session: Session, probes: Sequence[Probe], progress: Progress) -> Iterator[Result]:
@@ -57,8 +60,10 @@ def _examine(session: Session, probes: Sequence[Probe], progress: Progress) -> I
             continue
         progress(f"{name}: {probe.id}")
         started, before = time.monotonic(), len(session.history)
+        # A mute model fails whichever probe comes first, so that --only cannot pass it.
+        mute = bool(session.opening) and all(answer.is_blank for answer in session.opening)
         try:
-            verdict = probe.run(session)
+            verdict = opening.blank(session) if mute else probe.run(session)
         except Unanswered as unanswered:
             verdict = causes.broken(unanswered.exchange)
         yield Result(probe.id, name, verdict, time.monotonic() - started)
@@ -68,17 +73,11 @@ def _examine(session: Session, probes: Sequence[Probe], progress: Progress) -> I
                 death = skipped("it never answered")
             else:
                 death = liveness.death(session, f"during {probe.id}")
-        obstacle = _obstacle(session, death, probe)
+        if death or session.hang:
+            obstacle = "the model does not answer"
+        elif not session.opening:
+            obstacle = "the first requests were not answered"
+        elif mute:
+            obstacle = "the replies are blank"
     if death:
         yield Result("alive", name, death)
-
-
-def _obstacle(session: Session, death: Verdict | None, last: Probe) -> str:
-    """Why further probes would be pointless."""
-    if death or session.hang:
-        return "the model does not answer"
-    if not session.opening:
-        return "the first requests were not answered"
-    if last.id != "generate" and all(answer.is_blank for answer in session.opening):
-        return "the replies are blank"
-    return ""

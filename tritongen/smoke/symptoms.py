@@ -16,6 +16,8 @@ _CHARACTER_RUN = re.compile(r"([^\s\d\-=_*#.~])\1{9,}")
 _SHORT_LOOP = re.compile(r"(.{1,7}?)\1{5,}", re.DOTALL)
 _LONG_LOOP = re.compile(r"(.{8,120}?)\1{2,}", re.DOTALL)
 _JUDGED_CHARACTERS = 2000
+_FUNCTION_WORD = re.compile(r"the|an?|of|and|or|in|on|to|is|was|were|it|that|with|by|for|as|from")
+_SALAD_WORDS = 12
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,15 @@ def loop(text: str) -> Loop | None:
         if match and match[1].strip() and len(match[0]) >= 8:
             return Loop(match[1][::-1], len(match[0]) // len(match[1]))
     return None
+
+
+def are_salad(texts: list[str]) -> bool:
+    """Whether all end in tokens drawn at random: no small words, and capitals inside words."""
+    for tail in (words(text)[-_SALAD_WORDS:] for text in texts):
+        small = sum(bool(_FUNCTION_WORD.fullmatch(word)) or word.isdigit() for word in tail)
+        if len(tail) < _SALAD_WORDS or small > 1:
+            return False
+    return len(re.findall("[a-z][A-Z]", " ".join(texts))) > 1
 
 
 def garbage(text: str) -> str | None:

@@ -45,6 +45,8 @@ class Generation:
     tokens: list[Token]
     """Closed by END if the engine stopped before the limit."""
     exchange: Exchange
+    echoed: int
+    """How many of the reply's ids were the prompt's."""
 
     @property
     def ids(self) -> list[int]:
@@ -110,11 +112,18 @@ class Pipeline:
 
         ids = [token for token in _integers(exchange.values("output_ids")) if token >= 0]
         ids = ids[: next(iter(_integers(exchange.values("sequence_length"))), None)]
-        if ids[: len(context)] == context:
-            ids = ids[len(context) :]
+        echoed = len(context) if ids[: len(context)] == context else 0
+        ids = ids[echoed:]
         log_probs = [*exchange.values("output_log_probs"), *[None] * len(ids)]
         tokens = [Token(token, _usable(p)) for token, p in zip(ids, log_probs, strict=False)]
-        return Generation([*tokens, Token(END)][:count], exchange)
+        return Generation([*tokens, Token(END)][:count], exchange, echoed)
+
+    def repeats(self, generation: Generation, count: int) -> bool:
+        """Whether the same request gives the same first `count` tokens again."""
+        again = self._send(generation.exchange.request).values("output_ids")
+        before = generation.exchange.values("output_ids")
+        echoed = generation.echoed
+        return again[echoed : echoed + count] == before[echoed : echoed + count]
 
     def decode(self, ids: Sequence[int]) -> str:
         if self.decoder is None:

@@ -22,7 +22,7 @@ _WRONG_TOKENIZER = (
 
 
 def garbage(session: Session) -> Verdict:
-    """Loops, runs of one character, U+FFFD, control tokens and NaN log-probs."""
+    """Loops, runs of one character, random tokens, U+FFFD, control tokens and NaN log-probs."""
     lengthy = session.overlap(
         lambda prompt: session.ask(prompt, return_log_probs=True), session.script.lengthy
     )
@@ -34,6 +34,9 @@ def garbage(session: Session) -> Verdict:
         if any(v is None or (isinstance(v, float) and not math.isfinite(v)) for v in values):
             message = f"the log-probs for {answer.label} are NaN or infinite"
             return failed(message, BROKEN_NUMERICS, answer.exchange)
+    if symptoms.are_salad([answer.text for answer in lengthy]):
+        message = f"long replies turn into random tokens: {quoted(lengthy[0].text)}"
+        return failed(message, BROKEN_NUMERICS, lengthy[0].exchange)
     answers = session.opening + lengthy
     return (
         find_debris(session, answers)

@@ -87,38 +87,40 @@ def _verdict(trials: list[Trial], unit: str) -> Verdict:
 def _by_tokens(pipeline: Pipeline, prompt: Prompt) -> Trial:
     encoded = pipeline.encode(prompt.text)
     # The prefixes go first. Reuse then has no block from a faulty generation to serve them from.
-    reference = _fed_back(pipeline, encoded, prompt.max_tokens)
+    fed_back = _fed_back(pipeline, encoded, prompt.max_tokens)
+    reference = [token for generation in fed_back.values() for token in generation.tokens]
     ids = [token.id for token in reference]
     partings: list[Parting] = []
     start = 0
-    while start < len(ids) - 1 and len(partings) < _MOST_PARTINGS:
-        try:
+    with contextlib.suppress(Refused):
+        while start < len(ids) - 1 and len(partings) < _MOST_PARTINGS:
             run = pipeline.generate(encoded, len(ids) - start, ids[:start])
             index = _first_disagreement(run.tokens, reference[start:])
             if index is None:
                 break
-            partings.append(_weigh(pipeline, prompt, encoded, ids[:start], run, index))
-        except Refused:
-            break
-        start += index + 1
-    return Trial(len(ids) - 1, [parting for parting in partings if parting.weight])
+            prefix = ids[: start + index]
+            again = fed_back.get(len(prefix)) or pipeline.generate(encoded, 1, prefix)
+            partings.append(_weigh(pipeline, prompt, prefix, run, index, again))
+            start += index + 1
+    return Trial(len(ids) - 1, partings)
 
 
-def _fed_back(pipeline: Pipeline, encoded: Encoded, count: int) -> list[Token]:
-    """The output of many short requests, each of which is given all that came before."""
+def _fed_back(pipeline: Pipeline, encoded: Encoded, count: int) -> dict[int, Generation]:
+    """Many short requests, each given all that came before, by the length of that prefix."""
     growing = itertools.chain((1, 1, 2, 4), itertools.repeat(8))
     strides = itertools.repeat(1) if count <= _SINGLE_STEPS else growing
-    reference: list[Token] = []
-    while len(reference) < count and END not in (ids := [token.id for token in reference]):
+    fed_back: dict[int, Generation] = {}
+    ids: list[int] = []
+    while len(ids) < count and END not in ids:
         try:
-            reference += pipeline.generate(
-                encoded, min(next(strides), count - len(ids)), ids
-            ).tokens
+            generation = pipeline.generate(encoded, min(next(strides), count - len(ids)), ids)
         except Refused:
-            if not reference:
+            if not ids:
                 raise
             break  # An engine may take only a few tokens as its decoder's input.
-    return reference
+        fed_back[len(ids)] = generation
+        ids += [token.id for token in generation.tokens]
+    return fed_back
 
 
 def _first_disagreement(run: list[Token], reference: list[Token]) -> int | None:
@@ -131,20 +133,23 @@ def _first_disagreement(run: list[Token], reference: list[Token]) -> int | None:
 def _weigh(
     pipeline: Pipeline,
     prompt: Prompt,
-    encoded: Encoded,
-    given: list[int],
+    prefix: list[int],
     run: Generation,
     index: int,
+    again: Generation,
 ) -> Parting:
-    prefix, generated = given + run.ids[:index], run.tokens[index]
-    again = pipeline.generate(encoded, 1, prefix)
-    fed = again.tokens[0]
+    generated, fed = run.tokens[index], again.tokens[0]
     if not index:
-        weight = 0.0  # Both came from the context phase.
+        weight = divergence.TIE  # Both came from the context phase.
     elif fed.id == generated.id:
         weight = divergence.weight_of_shift(divergence.shift(fed, generated))
     else:
-        weight = divergence.weigh(pipeline, prompt, prefix, fed, generated)
+        recurs = partial(pipeline.repeats, run, index + 1)
+        weight = divergence.weigh(
+            pipeline,
+            prompt,
+            divergence.Fork(prefix, fed, generated, index < divergence.EARLY, recurs),
+        )
     story = (
         f"after {label(prompt)} it parts at token {len(prefix) + 1}: generated {_name(generated)}, "
         f"but {_name(fed)} once the {len(prefix)} before it are fed back"

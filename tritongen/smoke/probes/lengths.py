@@ -19,22 +19,24 @@ _OVERLONG_TOKENS = 140_000
 _REPLY_TOKENS = 12
 _LENGTHS = re.compile(r"length \((\d+)( characters)?\) exceeds \D*(\d+)")
 _TOO_LONG = re.compile(
-    r"(?i)exceed|too (long|large|many)|(longer|larger|more) than"
-    r"|max\w*[ _](input|seq|len|num)|at most"
+    r"(?i)exceed|too (long|large|big|many)|(longer|larger|more) than"
+    r"|max\w*[ _](input|seq|len|num)|at most|(prompt|input|context) (length|limit)"
 )
+_WRONG = "is wrong"
 _LONG_CONTEXT = (
     "Short prompts are fine, so suspect what depends on length: RoPE scaling, "
     "max_attention_window_size, chunked context, or a quantised KV cache."
 )
 
 
-def _padded(session: Session, tokens: int) -> Prompt:
-    """A prompt of about `tokens` tokens that ends in an easy question."""
+def _padded(session: Session, tokens: int, ending: int = 1) -> Prompt:
+    """A prompt of about `tokens` tokens that ends in one of the opening's easy questions."""
     if session.script is prompts.TRANSFORMING:
         # Its tokenizers take a few more tokens for the same words.
         return Prompt(f"summarize: {prompts.filler(tokens * 5 // 6)}", _REPLY_TOKENS)
-    counting = prompts.counting(1, _REPLY_TOKENS)
-    return replace(counting, text=f"{prompts.filler(tokens - 20)}\nCounting: {counting.text}")
+    easy = session.script.opening[ending]
+    text = f"{prompts.filler(tokens - 20)}\n{easy.text}"
+    return replace(easy, text=text, max_tokens=_REPLY_TOKENS)
 
 
 def _is_too_long(answer: Answer) -> bool:
@@ -75,7 +77,7 @@ def _worse(answer: Answer, control: Answer) -> str | None:
         return None if control.is_blank else "is blank"
     if (found := symptoms.garbage(answer.text)) and not symptoms.garbage(control.text):
         return f"holds {found}"
-    return f"is wrong: {quoted(answer.text)}" if control.is_right and not answer.is_right else None
+    return f"{_WRONG}: {quoted(answer.text)}" if control.is_right and not answer.is_right else None
 
 
 def long_prompt(session: Session) -> Verdict:
@@ -85,10 +87,9 @@ def long_prompt(session: Session) -> Verdict:
     answer = session.try_ask(_padded(session, size))
     seconds = time.monotonic() - started
     limited = _is_too_long(answer)
-    if limited and not session.stress:
-        size, answer = _largest(session, min(_fitting(size, answer), _GENTLE_RETRY_TOKENS))
-    elif limited:
-        size, answer = _largest(session, _fitting(size, answer))
+    if limited:
+        most = size if session.stress else _GENTLE_RETRY_TOKENS
+        size, answer = _largest(session, min(_fitting(size, answer), most))
     if _is_too_long(answer):
         return skipped("the engine takes only short prompts")
     verdict = _judge(session, size, answer)
@@ -98,17 +99,15 @@ def long_prompt(session: Session) -> Verdict:
     overlong = session.try_ask(_padded(session, _OVERLONG_TOKENS), patience=2)
     if death := liveness.death(session, "after an over-long prompt"):
         return death
+    limit = _fitting(_OVERLONG_TOKENS, overlong) if overlong.exchange.trouble else _OVERLONG_TOKENS
     # Attention takes quadratic time, and slowness must not read as a hang.
     affordable = int(size * math.sqrt(session.connection.timeout / 4 / max(seconds, 1e-3)))
-    limit = _fitting(_OVERLONG_TOKENS, overlong) if overlong.exchange.trouble else _OVERLONG_TOKENS
-    if limited or min(limit, affordable) <= size:
-        return passed(f"{verdict.message}, and it survives an over-long one")
-    size, answer = _largest(session, min(limit, affordable))
-    if not _is_too_long(answer):
-        verdict = _judge(session, size, answer)
-    reach = "; a longer one might outlast --timeout" if affordable < limit else ""
+    if not limited and min(limit, affordable) > size:
+        size, answer = _largest(session, min(limit, affordable))
+        verdict = verdict if _is_too_long(answer) else _judge(session, size, answer)
     if verdict.status != "pass":
         return verdict
+    reach = "; a longer one might outlast --timeout" if not limited and affordable < limit else ""
     return passed(f"{verdict.message}, and it survives an over-long one{reach}")
 
 
@@ -127,10 +126,14 @@ def _judge(session: Session, size: int, answer: Answer) -> Verdict:
     suspect = answer.is_blank or symptoms.garbage(answer.text) or not answer.is_right
     # The same kind of prompt, only short, shows whether the model could have done better.
     problem = suspect and _worse(answer, session.ask(_padded(session, 30)))
+    if problem and problem.startswith(_WRONG):
+        # One miss may be the model's own. A fault of length takes any question with it.
+        other = session.try_ask(_padded(session, size, ending=0))
+        problem = not other.is_right and problem
     if not problem:
         return passed(f"{what} is answered")
     heard = set(symptoms.words(answer.text)[:-1])
-    if "wrong" in problem and heard and heard <= set(symptoms.words(prompts.filler(100))):
+    if problem.startswith(_WRONG) and heard and heard <= set(symptoms.words(prompts.filler(100))):
         cause = "The prompt seems to be cut off without an error, or the model loses its end."
         return warned(f"the reply to {what} ignores its end", cause, answer.exchange)
     return failed(f"the reply to {what} {problem}", _LONG_CONTEXT, answer.exchange)

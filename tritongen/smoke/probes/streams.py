@@ -41,7 +41,9 @@ def stream(session: Session) -> Verdict:
         if fault := _confirmed_fault(session, plain, streamed.required()):
             faults.append(fault)
     for kind, plain, streamed in faults:
-        if kind != "differs" or len(faults) > 1:
+        # An encoder-decoder's replies hold more near ties, and end wherever they lead.
+        doubtful = _NEEDS_CONFIRMING if session.script is prompts.TRANSFORMING else ["differs"]
+        if kind not in doubtful or len(faults) > 1:
             message = f"the stream {kind}: {quoted(streamed.text)}, not {quoted(plain.text)}"
             return failed(message, _CAUSES[kind], streamed.exchange, plain.exchange)
 
@@ -108,12 +110,10 @@ def _fault(plain: str, streamed: Answer) -> str | None:
         joined = streamed.text
     whole, got = squeezed(plain), squeezed(joined)
     if got == whole:
-        # Decoders tidy the spaces around punctuation in a whole text only.
-        if symptoms.words(joined) == symptoms.words(plain) and len(joined.split()) >= len(
-            plain.split()
-        ):
-            return None
-        return "loses spaces" if len(joined.split()) < len(plain.split()) else "differs"
+        if len(joined.split()) < len(plain.split()):
+            return "loses spaces"
+        # Decoders tidy the spaces before punctuation in a whole text only.
+        return None if symptoms.words(joined) == symptoms.words(plain) else "differs"
     if sorted(got) == sorted(whole):
         return "reorders chunks"
     if squeezed("".join(chunk for chunk, _ in itertools.groupby(streamed.chunks))) == whole:

@@ -3,19 +3,19 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from tritongen.smoke import blanks, causes, divergence, symptoms, tokens, transcripts
 from tritongen.smoke.baseline import Baseline, Entry
 from tritongen.smoke.cases import Case
 from tritongen.smoke.clips import Clip
-from tritongen.smoke.divergence import CLEAR, FAULT, SUSPICIOUS, TIE
+from tritongen.smoke.divergence import CLEAR, EARLY, FAULT, SUSPICIOUS, TIE
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.prompts import Prompt
 from tritongen.smoke.session import Answer, Question, Session
 from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
 
 _MOST_LISTED = 10
-_EARLY_WORDS = 3
 # Among many prompts, a few clear partings are the price of any quantisation.
 _TOLERATED_SHARE = 0.25
 
@@ -146,7 +146,9 @@ def _part(session: Session, entry: Entry, question: Question) -> _Parting | None
     answer = session.recall(question)
     if answer.is_excused or answer.required().text.strip() == entry.text.strip():
         return None
-    if isinstance(question, Prompt) and (found := _by_tokens(session, entry, question)):
+    if isinstance(question, Prompt) and (
+        found := _by_tokens(session, entry, question, answer.text)
+    ):
         return _Parting(*found, entry, answer)
 
     before, now = symptoms.words(entry.text), symptoms.words(answer.text)
@@ -159,11 +161,13 @@ def _part(session: Session, entry: Entry, question: Question) -> _Parting | None
         weight = FAULT if rate > 2 * transcripts.MAX_ERROR_RATE else CLEAR if rate > slip else TIE
     else:
         obvious = symptoms.words(question.continuation)[: index + 1] == before[: index + 1]
-        weight = SUSPICIOUS if index < _EARLY_WORDS or obvious else TIE
+        weight = SUSPICIOUS if index < EARLY or obvious else TIE
     return _Parting(weight, f"word {index + 1}", entry, answer)
 
 
-def _by_tokens(session: Session, entry: Entry, prompt: Prompt) -> tuple[float, str] | None:
+def _by_tokens(
+    session: Session, entry: Entry, prompt: Prompt, text: str
+) -> tuple[float, str] | None:
     pipeline = tokens.pipeline(session)
     if not pipeline or not entry.tokens:
         return None
@@ -171,11 +175,16 @@ def _by_tokens(session: Session, entry: Entry, prompt: Prompt) -> tuple[float, s
         run = pipeline.generate(pipeline.encode(prompt.text), prompt.max_tokens)
         ids, before = ([token.id for token in each.tokens] for each in (run, entry))
         if (index := divergence.first_difference(ids, before)) is None:
-            return None
-        chosen, rival = run.tokens[index], entry.tokens[index]
-        weight = divergence.weigh(pipeline, prompt, ids[:index], chosen, rival)
+            # The engine agrees, so one of the texts took a near tie, unless decoding has changed.
+            alike = set(symptoms.words(entry.text)) & set(symptoms.words(text))
+            return (TIE, "a near tie") if alike else None
+        recurs = partial(pipeline.repeats, run, index + 1)
+        fork = divergence.Fork(
+            ids[:index], run.tokens[index], entry.tokens[index], index < EARLY, recurs
+        )
+        weight = divergence.weigh(pipeline, prompt, fork)
     except tokens.Refused:
         return None
     if weight == divergence.UNKNOWN:
-        weight = SUSPICIOUS if index < _EARLY_WORDS else TIE
+        weight = SUSPICIOUS if index < EARLY else TIE
     return weight, f"token {index + 1}"
