@@ -19,6 +19,7 @@ from tests.support.triton import (
     serving,
     stream,
 )
+from tritongen.trtllm.tensors import PERF_METRICS
 
 BLS = "tensorrt_llm_bls"
 both = pytest.mark.parametrize("model", ["ensemble", BLS])
@@ -277,6 +278,13 @@ def test_logits_come_from_an_engine_that_gathers_them(server, model):
     [answer] = infer(server, f"{model}_unigram", inputs)
     assert answer["context_logits"].shape == (1, 3, 512)
     assert answer["generation_logits"].shape == (1, 1, 2, 512)
+
+
+@both
+def test_performance_metrics_come_complete(server, model):
+    answer = reply(server, model, "Hello big", return_perf_metrics=True)
+    assert {tensor.name for tensor in PERF_METRICS} <= answer.keys()
+    assert answer["arrival_time_ns"] < answer["first_token_time_ns"] < answer["last_token_time_ns"]
 
 
 def test_a_stop_request_ends_the_generation_of_the_same_id(server):

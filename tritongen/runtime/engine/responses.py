@@ -14,6 +14,15 @@ _STAND_INS = {
     "context_logits": (1, 1, 1),
     "generation_logits": (1, 1, 1, 1),
 }
+# Clients that ask for performance metrics expect them all. There are no blocks or drafts to count.
+_UNUSED_FEATURES = {
+    "kv_cache_alloc_new_blocks": column([0]),
+    "kv_cache_reused_blocks": column([0]),
+    "kv_cache_alloc_total_blocks": column([0]),
+    "total_accepted_draft_tokens": column([0]),
+    "total_draft_tokens": column([0]),
+    "acceptance_rate": column([0], np.float32),
+}
 
 
 class Responder:
@@ -34,7 +43,8 @@ class Responder:
             source = job.prompt if job.encoder_input is None else job.encoder_input
             self._constant["num_input_tokens"] = column([len(source)])
         if self._times:
-            self._constant["arrival_time_ns"] = _now()
+            self._constant |= _UNUSED_FEATURES
+            self._constant["arrival_time_ns"] = self._constant["first_scheduled_time_ns"] = _now()
 
     def tensors(self, progress: Progress) -> Tensors | None:
         """None while there is nothing to send."""
