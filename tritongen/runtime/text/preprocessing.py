@@ -26,7 +26,7 @@ class TritonPythonModel:
             except Exception as error:
                 outcomes[index] = error
 
-        # One call for all the requests, which `tokenizers` spreads over its threads.
+        # One call for all the requests, which `tokenizers` can spread over its threads.
         ids = iter(self._prompter.tokenize([t for _, texts in accepted.values() for t in texts]))
         for index, (request, texts) in accepted.items():
             rows = list(islice(ids, len(texts)))

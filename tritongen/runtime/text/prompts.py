@@ -1,6 +1,5 @@
 """A client's text request, turned into the engine's tensors."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,6 +20,7 @@ from ..inputs import (
 from ..settings import TextSettings
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
+from .encoder import Encoder
 from .words import Speller
 
 IGNORE_END = -1
@@ -46,10 +46,7 @@ class Prompter:
         self._vocabulary = vocabulary
         self._settings = settings
         self._speller = Speller(vocabulary)
-        tokenizer = vocabulary.tokenizer
-        # The fast form skips character offsets. It came with tokenizers 0.20.
-        self._encode_batch = getattr(tokenizer, "encode_batch_fast", tokenizer.encode_batch)
-        os.environ.setdefault("RAYON_NUM_THREADS", str(min(4, os.cpu_count() or 1)))
+        self.tokenize = Encoder(vocabulary.tokenizer).encode
 
     def texts(self, request: Tensors) -> list[str]:
         """The request's prompts, checked as far as is possible without tokenising them."""
@@ -61,9 +58,6 @@ class Prompter:
             if len(text) > most:
                 raise self._too_long(f"{len(text)} characters", settings.longest_prompt)
         return texts
-
-    def tokenize(self, texts: list[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self._encode_batch(texts, add_special_tokens=False)]
 
     def prompt(self, request: Tensors, row: int, ids: list[int]) -> Prompt:
         settings = self._settings
