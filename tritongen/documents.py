@@ -86,8 +86,9 @@ def read_yaml(path: Path, *, scalars_as_text: bool = False) -> Any:
     import yaml
 
     loader_class = yaml.BaseLoader if scalars_as_text else yaml.SafeLoader
+    text = read_text(path)
     try:
-        loader = loader_class(read_text(path))
+        loader = loader_class(text)
         root = loader.get_single_node()
         if root is None:
             return None
@@ -95,7 +96,8 @@ def read_yaml(path: Path, *, scalars_as_text: bool = False) -> Any:
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
+        fix = "replace its no-break spaces (U+00A0) with plain ones." if "\xa0" in text else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}", fix) from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: not valid YAML: {error}") from error
     except RecursionError:

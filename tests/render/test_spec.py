@@ -75,6 +75,7 @@ def test_files_as_windows_saves_them_give_the_same_repository(shop, encoding):
         ("    hf-model: model\n", "", "chat: hf-model is missing"),
         ("    engine: engine", "\tengine: engine", "tritongen.yaml:5: not valid YAML"),
         ("max_queue_size=9", "max_queue_size=many", "must be an integer"),
+        ("version: 1", "version:\xa01", "no-break spaces"),
         (SPEC, "- a\n", "expected a mapping of deployments"),
     ],
 )

@@ -168,15 +168,16 @@ def _build_from(root: Fields) -> Build:
         Release.parse(version)
     except InputError as error:
         raise InputError(f"{root.path}: version {error.message}") from None
+    architecture = model.require("architecture", str)
     max_input_len = build.size("max_input_len")
     # Until 0.10 the output had a limit of its own.
     max_output_len = build.get("max_output_len", int)
     paged = plugins.flag("paged_kv_cache")
     return Build(
         version=version,
-        architecture=model.require("architecture", str),
+        architecture=architecture,
         dtype=model.require("dtype", str),
-        vocab_size=model.size("vocab_size", default=0),
+        vocab_size=model.size("vocab_size", default=0 if "Encoder" in architecture else None),
         max_batch_size=build.size("max_batch_size"),
         max_input_len=max_input_len,
         max_seq_len=build.size("max_seq_len", max_output_len and max_input_len + max_output_len),
