@@ -1,24 +1,24 @@
 """Bounded HTTP load on a local Triton, and the memory of its Python models."""
 
 import http.client
+import itertools
 import json
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from pydoc_data.topics import topics
 
 CLIENTS = 16
 OUTPUT_TOKENS = 128
-# 504 tokens to SmolLM2's tokenizer.
-PROMPT = " ".join(
-    f"In the year {1900 + n} the harbour town sent its fishing boats north, and they came home "
-    "late in the autumn with salt, timber and news."
-    for n in range(14)
-)
+# Real prose, and no two prompts alike, so that nothing is gained by remembering a whole prompt.
+_WORDS = " ".join(topics.values()).split()
+PROMPTS = [" ".join(_WORDS[start : start + 320]) for start in range(0, len(_WORDS) - 320, 20)]
 
 
-def body(stream, **fields):
+def body(prompt, stream, **fields):
     return json.dumps(
-        {"text_input": PROMPT, "max_tokens": OUTPUT_TOKENS, "stream": stream, **fields}
+        {"text_input": prompt, "max_tokens": OUTPUT_TOKENS, "stream": stream, **fields}
     )
 
 
@@ -30,14 +30,16 @@ def send(connection, model, stream, payload):
 
 def requests_per_second(address, model, stream, seconds):
     """Each client sends one request after another until the time is up."""
-    payload = body(stream)
+    payloads = itertools.cycle(
+        [body(prompt, stream) for prompt in random.sample(PROMPTS, len(PROMPTS))]
+    )
     start = time.perf_counter()
 
     def client(_):
         connection, count = http.client.HTTPConnection(address, timeout=60), 0
         while time.perf_counter() - start < seconds:
-            reply = send(connection, model, stream, payload).read()
-            if b'"error"' in reply or b'"text_output"' not in reply:
+            reply = send(connection, model, stream, next(payloads)).read()
+            if b'{"error":' in reply or b'"text_output"' not in reply:
                 raise RuntimeError(f"{model} answered {reply[:300]!r}")
             count += 1
         connection.close()

@@ -19,7 +19,10 @@ def one_request(address, number):
     """Both entry points, with ever new stop words. One in five streams; half of those leave."""
     stream = number % 5 == 0
     payload = load.body(
-        stream, text_input=load.PROMPT[:200], max_tokens=12, stop_words=f"w{number}"
+        load.PROMPTS[number % len(load.PROMPTS)][:200],
+        stream,
+        max_tokens=12,
+        stop_words=f"w{number}",
     )
     connection = http.client.HTTPConnection(address, timeout=60)
     response = load.send(connection, ENTRIES[number // 10 % 2], stream, payload)

@@ -16,12 +16,16 @@ from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import load
+from tritongen import pbtxt
 from tritongen.render.options import Options
 from tritongen.render.run import render
 from tritongen.serve.server import Launch, running
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HERE = Path(__file__).parent
+# The tensors without which no text could be served.
+BARE = {"text_input", "max_tokens", "stream", "input_ids", "input_lengths", "request_output_len"}
+BARE |= {"streaming", "output_ids", "sequence_length", "text_output"}
 ENTRIES = ("ensemble", "tensorrt_llm_bls")
 
 
@@ -34,7 +38,21 @@ def limit(folder):
     ours(folder)
     for model in ("preprocessing", "postprocessing", "tensorrt_llm_bls"):
         shutil.copy(HERE / "constant_steps.py", folder / model / "1" / "model.py")
+    keep_only(folder, lambda name: name in BARE)
     return folder
+
+
+def keep_only(folder, wanted):
+    for path in folder.glob("*/config.pbtxt"):
+        config = pbtxt.parse(path.read_text())
+        for tensors in (config.input, config.output):
+            for tensor in [tensor for tensor in tensors if not wanted(tensor.name)]:
+                tensors.remove(tensor)
+        for step in config.ensemble_scheduling.step:
+            for mapping in (step.input_map, step.output_map):
+                for name in [name for name in mapping if not wanted(name)]:
+                    del mapping[name]
+        path.write_text(str(config))
 
 
 def serving(repository):
