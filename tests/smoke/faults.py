@@ -148,6 +148,9 @@ FAULTS = {
     "known fault 3 in T5": Fault(
         "cache-drift", r"parts at token \d+", cache=("cut_cross_attention", 8), **T5
     ),
+    "known fault 3 in T5, at 114 tokens": Fault(
+        "cache-drift", "Who won", cache=("cut_cross_attention", 114), **T5
+    ),
     "known fault 3 in Whisper": Fault(
         "cache-drift", r"parts at word \d+", cache=("cut_cross_attention", 114), **SPEECH
     ),

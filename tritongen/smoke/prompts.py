@@ -106,6 +106,13 @@ TRANSFORMING = Script(
             "in the kitchen with their mother and their father.",
             32,
         ),
+        # The answer lies past the length of a small decoder, where a mixed-up cache would end.
+        Prompt(
+            f"question: Who won the prize? context: {' '.join(_STORIES)} It rained all day, the "
+            "hall was cold, and the music began late. At the very end of the long evening, the "
+            "prize was won by Margaret Wilson of Toronto.",
+            4,
+        ),
     ),
     beams=tuple(
         _translating(language, story, 60)

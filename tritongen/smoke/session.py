@@ -18,6 +18,7 @@ from tritongen.smoke.verdicts import Verdict
 from tritongen.smoke.wire import Exchange, Request
 
 GENTLE_WIDTH = 4
+_ABOUT_LENGTH = re.compile(r"(?i)exceed|long|length|limit|shape|frames|samples|\b30\b|3000")
 Question = Prompt | Clip
 T = TypeVar("T")
 R = TypeVar("R")
@@ -62,7 +63,8 @@ class Answer:
     def is_excused(self) -> bool:
         """Whether this is the refusal of a clip too long for a model that hears one window."""
         trouble, question = self.exchange.trouble, self.question
-        return bool(trouble) and isinstance(question, Clip) and question.seconds > WINDOW_SECONDS
+        too_long = isinstance(question, Clip) and question.seconds > WINDOW_SECONDS
+        return bool(too_long and trouble and _ABOUT_LENGTH.search(trouble.text))
 
     @property
     def label(self) -> str:

@@ -56,10 +56,10 @@ def cache_drift(session: Session) -> Verdict:
         return _verdict(session.overlap(partial(_by_speech, session), answers), "words")
     if pipeline := tokens.pipeline(session):
         known, engine = session.engine_verdicts, pipeline.engine.name
-        with contextlib.suppress(Refused):
-            if engine not in known:
-                trials = session.overlap(partial(_by_tokens, pipeline), session.script.drift)
-                known[engine] = _verdict(trials, "tokens")
+        if engine not in known:
+            trials = session.overlap(partial(_by_tokens, pipeline), session.script.drift)
+            known[engine] = _verdict(trials, "tokens")
+        if known[engine].status != "skip":
             return known[engine]
     if session.script is prompts.TRANSFORMING:
         return skipped("the decoder's tokens cannot be reached through this URL")
@@ -85,7 +85,10 @@ def _verdict(trials: list[Trial], unit: str) -> Verdict:
 
 
 def _by_tokens(pipeline: Pipeline, prompt: Prompt) -> Trial:
-    encoded = pipeline.encode(prompt.text)
+    try:
+        encoded = pipeline.encode(prompt.text)
+    except Refused:
+        return Trial(0, [])
     # The prefixes go first. Reuse then has no block from a faulty generation to serve them from.
     fed_back = _fed_back(pipeline, encoded, prompt.max_tokens)
     reference = [token for generation in fed_back.values() for token in generation.tokens]
@@ -102,7 +105,7 @@ def _by_tokens(pipeline: Pipeline, prompt: Prompt) -> Trial:
             again = fed_back.get(len(prefix)) or pipeline.generate(encoded, 1, prefix)
             partings.append(_weigh(pipeline, prompt, prefix, run, index, again))
             start += index + 1
-    return Trial(len(ids) - 1, partings)
+    return Trial(max(len(ids) - 1, 0), partings)
 
 
 def _fed_back(pipeline: Pipeline, encoded: Encoded, count: int) -> dict[int, Generation]:
@@ -115,8 +118,6 @@ def _fed_back(pipeline: Pipeline, encoded: Encoded, count: int) -> dict[int, Gen
         try:
             generation = pipeline.generate(encoded, min(next(strides), count - len(ids)), ids)
         except Refused:
-            if not ids:
-                raise
             break  # An engine may take only a few tokens as its decoder's input.
         fed_back[len(ids)] = generation
         ids += [token.id for token in generation.tokens]

@@ -95,9 +95,9 @@ def long_audio(session: Session) -> Verdict:
         " ".join(part.transcript for part in parts),
     )
     answer = session.try_ask(clip, patience=2)
-    if answer.exchange.trouble:
+    if answer.is_excused:
         return passed(f"it refuses {clip.seconds:.0f} s of audio with an error")
-    missing = transcripts.missing_tail(clip.transcript, answer.text)
+    missing = transcripts.missing_tail(clip.transcript, answer.required().text)
     if missing > 2 * _FEW_WORDS:
         return warned(
             f"the last {missing} words of {clip.seconds:.0f} s of audio are silently dropped",

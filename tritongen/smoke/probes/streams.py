@@ -40,10 +40,11 @@ def stream(session: Session) -> Verdict:
     for plain, streamed in zip(plains, streams, strict=True):
         if fault := _confirmed_fault(session, plain, streamed.required()):
             faults.append(fault)
+    transforms = session.script is prompts.TRANSFORMING
     for kind, plain, streamed in faults:
-        # An encoder-decoder's replies hold more near ties, and end wherever they lead.
-        doubtful = _NEEDS_CONFIRMING if session.script is prompts.TRANSFORMING else ["differs"]
-        if kind not in doubtful or len(faults) > 1:
+        # An encoder-decoder's replies hold near ties, which can mimic anything but lost spaces.
+        doubtful = kind != "loses spaces" if transforms else kind == "differs"
+        if not doubtful or len(faults) > 1:
             message = f"the stream {kind}: {quoted(streamed.text)}, not {quoted(plain.text)}"
             return failed(message, _CAUSES[kind], streamed.exchange, plain.exchange)
 
