@@ -3,6 +3,7 @@
 import base64
 import io
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -131,3 +132,14 @@ def test_a_bad_request_fails_alone_and_says_why(server, model):
         answers = pool.map(lambda inputs: str(infer(server, model, inputs)), cases.values())
     for expected, answer in zip(cases, answers, strict=True):
         assert expected in answer
+
+
+def test_the_language_is_detected_once_and_holds_for_every_window(tmp_path):
+    """W: the window found its language itself. D and E: it was told German, or English."""
+    short, long = (file_of(np.full(seconds * 16000, 0.1)) for seconds in (1, 70))
+    with serving(
+        rendered(tmp_path, WHISPER), Path(__file__).with_name("hears_german.py")
+    ) as server:
+        assert generate(server, "ensemble", audio=short)["text_output"] == "W"
+        assert generate(server, "whisper_bls", audio=long)["text_output"] == "DDD"
+        assert generate(server, "whisper_bls", audio=long, language="en")["text_output"] == "EEE"

@@ -1,11 +1,13 @@
 import random
 
 import pytest
-from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from tests.support.tokenizers import KINDS
 from tritongen.runtime.text import encoder
 from tritongen.runtime.text.encoder import Encoder
+
+trainers = pytest.importorskip("tokenizers.trainers", reason="tokenizers 1.0 needs no word memory")
 
 FRAGMENTS = [*"ab1!'\n\r\t", "'s", "42", " ", " ", " ", "  ", "\xa0", "\u0301", "你", "🙂", "<s>"]
 

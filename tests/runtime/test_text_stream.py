@@ -97,5 +97,5 @@ def test_a_token_decoded_alone_keeps_its_space(vocabulary):
 
 def test_special_and_hidden_tokens_never_show():
     tokenizer = KINDS["byte_level"]()
-    a, b = map(tokenizer.token_to_id, "ab")
+    a, b = map(Vocabulary(tokenizer).tokenizer.token_to_id, "ab")
     assert Vocabulary(tokenizer, hidden=[b]).decode([BOS, a, b, EOS]) == "a"

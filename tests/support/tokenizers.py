@@ -1,8 +1,11 @@
-"""Tiny synthetic tokenizers of the three kinds that real models use."""
+"""Tiny synthetic tokenizers of the three kinds that real models use.
+
+They are written as JSON, which every version of `tokenizers` reads.
+"""
 
 import json
 
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
+from tokenizers import Tokenizer
 
 SPECIALS = ["<unk>", "<s>", "</s>", "<|eot|>"]
 UNK, BOS, EOS, EOT = range(4)
@@ -10,53 +13,66 @@ _WORDS = "the User Hello big world stop cat sat on mat one two three END"
 _LETTERS = [chr(code) for code in range(33, 127)] + ["\n"]
 
 
-def _merged(alphabet, space):
-    """A vocabulary and merges that make each word one token, with and without its space."""
+def _bpe(alphabet, space, **options):
+    """Merges that make each word one token, with and without its space."""
     vocab, merges = [*SPECIALS, *alphabet], []
     for word in [space * 2, *(space + w for w in _WORDS.split()), *_WORDS.split()]:
         for end in range(2, len(word) + 1):
             if word[:end] not in vocab:
                 vocab.append(word[:end])
-                merges.append((word[: end - 1], word[end - 1]))
-    return {token: index for index, token in enumerate(vocab)}, merges
+                merges.append(f"{word[: end - 1]} {word[end - 1]}")
+    ids = {token: index for index, token in enumerate(vocab)}
+    return {"type": "BPE", "vocab": ids, "merges": merges, **options}
 
 
-def _framed(tokenizer, template):
-    tokenizer.add_special_tokens(SPECIALS)
-    tokenizer.post_processor = processors.TemplateProcessing(
-        single=template, special_tokens=[("<s>", BOS), ("</s>", EOS)]
-    )
-    return tokenizer
+def _tokenizer(template, **parts):
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    pieces = [
+        {"Sequence" if name == "A" else "SpecialToken": {"id": name, "type_id": 0}}
+        for name in template
+    ]
+    frame = {
+        "type": "TemplateProcessing",
+        "single": pieces,
+        "pair": [*pieces, {"Sequence": {"id": "B", "type_id": 1}}],
+        "special_tokens": {n: {"id": n, "ids": [i], "tokens": [n]} for i, n in enumerate(SPECIALS)},
+    }
+    added = [{"id": i, "content": n, "special": True, **flags} for i, n in enumerate(SPECIALS)]
+    document = {"version": "1.0", "added_tokens": added, "post_processor": frame, **parts}
+    return Tokenizer.from_str(json.dumps(document))
+
+
+def _replace(old, new):
+    return {"type": "Replace", "pattern": {"String": old}, "content": new}
 
 
 def byte_level():
     """Like Llama 3's."""
-    tokenizer = Tokenizer(models.BPE(*_merged(sorted(pre_tokenizers.ByteLevel.alphabet()), "Ġ")))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    return _framed(tokenizer, "<s> $A")
+    alphabet = map(chr, [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x144)])
+    step = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+    return _tokenizer(["<s>", "A"], model=_bpe(alphabet, "Ġ"), pre_tokenizer=step, decoder=step)
 
 
 def byte_fallback():
     """Like Llama 2's."""
     alphabet = [f"<0x{byte:02X}>" for byte in range(256)] + ["▁", "你", *_LETTERS]
-    model = models.BPE(*_merged(alphabet, "▁"), unk_token="<unk>", byte_fallback=True)
-    tokenizer = Tokenizer(model)
-    tokenizer.normalizer = normalizers.Sequence(
-        [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    normalizers = [{"type": "Prepend", "prepend": "▁"}, _replace(" ", "▁")]
+    decoders = [_replace("▁", " "), {"type": "ByteFallback"}, {"type": "Fuse"}]
+    decoders.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
+    return _tokenizer(
+        ["<s>", "A"],
+        model=_bpe(alphabet, "▁", unk_token="<unk>", byte_fallback=True),
+        normalizer={"type": "Sequence", "normalizers": normalizers},
+        decoder={"type": "Sequence", "decoders": decoders},
     )
-    steps = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
-    tokenizer.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1, 0)])
-    return _framed(tokenizer, "<s> $A")
 
 
 def unigram():
     """Like T5's, with a few Chinese characters and emoji."""
-    vocab, _ = _merged(["▁", *_LETTERS, *"你好世界é🙂🎉"], "▁")
-    tokenizer = Tokenizer(models.Unigram([(token, -1.0) for token in vocab], unk_id=UNK))
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-    tokenizer.decoder = decoders.Metaspace()
-    return _framed(tokenizer, "$A </s>")
+    vocab = _bpe(["▁", *_LETTERS, *"你好世界é🙂🎉"], "▁")["vocab"]
+    model = {"type": "Unigram", "unk_id": UNK, "vocab": [[token, -1.0] for token in vocab]}
+    step = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
+    return _tokenizer(["A", "</s>"], model=model, pre_tokenizer=step, decoder=step)
 
 
 KINDS = {"byte_level": byte_level, "byte_fallback": byte_fallback, "unigram": unigram}

@@ -37,15 +37,18 @@ class _Memo(dict[int, bytes]):
 class Vocabulary:
     def __init__(self, tokenizer: Tokenizer, hidden: Iterable[int] = ()) -> None:
         """Special tokens and those in `hidden` decode to nothing."""
-        self.tokenizer = tokenizer
-        added = tokenizer.get_added_tokens_decoder()
-        self._hidden = {token for token, entry in added.items() if entry.special} | set(hidden)
-        self.hidden_names = {added[t].content: t for t in sorted(self._hidden) if t in added}
         decoder = tokenizer.decoder
         self._steps = _decoder_steps(json.loads(decoder.__getstate__())) if decoder else set()
-        self._drops_first_space = not self._decode_pieces("▁a").startswith(" ") and (
-            "ByteLevel" not in self._steps
-        )
+        # From tokenizers 1.0, only the compiled form encodes and decodes.
+        self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        added = self.tokenizer.get_added_tokens_decoder()
+        self._hidden = {token for token, entry in added.items() if entry.special} | set(hidden)
+        self.hidden_names = {added[t].content: t for t in sorted(self._hidden) if t in added}
+        # A first word, after which the tokenizer decodes a token as it would within a text.
+        self._lead = self.encode("a")
+        self._lead_text: str = self.tokenizer.decode(self._lead, skip_special_tokens=False)
+        spelt = b"".join(map(self.spelt, self._lead))
+        self._drops_first_space = spelt.startswith(b" ") and not self._lead_text.startswith(" ")
         self.pieces = _Memo(lambda token: b"" if token in self._hidden else self.spelt(token))
 
     @classmethod
@@ -75,11 +78,8 @@ class Vocabulary:
             return bytes(_BYTE_OF[char] for char in piece) if in_alphabet else piece.encode()
         if "ByteFallback" in self._steps and (byte := _BYTE_TOKEN.fullmatch(piece)):
             return bytes.fromhex(byte[1])
-        return self._decode_pieces("a", piece).removeprefix(self._decode_pieces("a")).encode()
-
-    def _decode_pieces(self, *pieces: str) -> str:
-        decoder = self.tokenizer.decoder
-        return str(decoder.decode(list(pieces))) if decoder else " ".join(pieces)
+        text: str = self.tokenizer.decode([*self._lead, token], skip_special_tokens=False)
+        return text.removeprefix(self._lead_text).encode()
 
 
 def _decoder_steps(decoder: dict[str, Any]) -> set[str]:

@@ -25,7 +25,7 @@ _MOST_REMEMBERED = 50_000
 
 class Encoder:
     def __init__(self, tokenizer: Tokenizer) -> None:
-        # The fast form skips character offsets. It came with tokenizers 0.20.
+        # The fast form skips character offsets. Only tokenizers 0.20 to 0.23 have and need it.
         self._encode_batch = getattr(tokenizer, "encode_batch_fast", tokenizer.encode_batch)
         self.by_word = _can_be_cut(tokenizer)
         self._words: dict[str, list[int]] = {}
@@ -59,6 +59,8 @@ def _steps(component: Any, key: str) -> list[dict[str, Any]]:
 
 
 def _can_be_cut(tokenizer: Tokenizer) -> bool:
+    if not hasattr(tokenizer, "pre_tokenizer"):
+        return False  # Compiled by tokenizers 1.0, which is faster by itself.
     added = tokenizer.get_added_tokens_decoder().values()
     if any(" " in t.content or t.lstrip or t.rstrip or t.single_word for t in added):
         return False
