@@ -40,6 +40,7 @@ def server(tmp_path_factory):
     add("byte_fallback", "byte_fallback", "0.12.0", settings={"exclude_input_in_output": "false"})
     gathers = {"gather_context_logits": True, "gather_generation_logits": True}
     add("unigram", "unigram", "1.2.1", gathers)
+    add("twins", settings={"engine_instance_count": "2"})
     add("unary", streaming=False, build={"max_seq_len": 12})
     with serving(repository) as server:
         yield server
@@ -127,8 +128,9 @@ def test_the_bls_leaves_out_a_stop_word_however_it_was_tokenised(server, model, 
     assert (answer["text_output"], answer["finish_reason"]) == (expected, "stop")
 
 
-def test_a_stop_word_that_begins_in_the_prompt_does_not_count(server):
-    assert reply(server, BLS, "!one?", stop_words="?!")["text_output"] == "!one?"
+@pytest.mark.parametrize("model", [BLS, f"{BLS}_unary"])
+def test_a_stop_word_that_begins_in_the_prompt_does_not_count(server, model):
+    assert reply(server, model, "!one?", stop_words="?!")["text_output"] == "!one?"
 
 
 @pytest.mark.parametrize(
@@ -149,11 +151,14 @@ def engine_steps_once_idle(server):
     return seen
 
 
-@pytest.mark.parametrize("how", ["stop word", "disconnect", "disconnect before any reply"])
+@pytest.mark.parametrize(
+    "how", ["stop word", "two instances", "disconnect", "disconnect before any reply"]
+)
 def test_the_engine_itself_stops(server, how):
     before = engine_steps_once_idle(server)
-    if how == "stop word":
-        assert joined(stream(server, BLS, **ENDLESS, stop_words="ree on")) == "one two th"
+    if how in ("stop word", "two instances"):
+        model = BLS if how == "stop word" else f"{BLS}_twins"
+        assert joined(stream(server, model, **ENDLESS, stop_words="ree on")) == "one two th"
     elif how == "disconnect":
         with open_stream(server, BLS, **ENDLESS) as response:
             next(response.iter_lines())

@@ -100,10 +100,11 @@ def test_base64_as_tools_write_it_and_raw_bytes_are_read(encode):
         ({"audio": [base64.b64encode(b"RIFF" + bytes(40))]}, "WAV"),
         ({"audio": [base64.b64encode(pcm_wav(tone(seconds=31)))]}, "31.0 s long.*whisper_bls"),
         ({"WAV": [0.0, np.nan]}, "NaN"),
+        ({"WAV": [0.0, -9000.0]}, "a sample of 9000"),
         ({"WAV": [0.0], "WAV_LENS": [2]}, "WAV_LENS is 2"),
         ({"language": [b"en"]}, "give either audio"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_audio_is_told_what_is_wrong(request_, message):
     tensors = {

@@ -37,19 +37,24 @@ def run(producer, cancel=False, **options):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({}, [[10, 11, 12]]),
-        ({"streaming": True}, [[10], [10, 11], [10, 11, 12], [10, 11, 12]]),
-        ({"end_id": None, "max_tokens": 5}, [[10, 11, 12, 10, 11]]),
-        ({"stop_words": [(10, 11)]}, [[10, 11]]),
-        ({"bad_words": [(11, 12)]}, [[10, 11, 13]]),
+        ({}, [10, 11, 12]),
+        ({"end_id": None, "max_tokens": 5}, [10, 11, 12, 10, 11]),
+        ({"stop_words": [(10, 11)]}, [10, 11]),
+        ({"bad_words": [(11, 12)]}, [10, 11, 13]),
     ],
 )
 def test_tokens_follow_the_backends_contract_on_either_sampler(producer, options, expected):
-    assert [event.beams[0].tokens for event in run(producer, **options)] == expected
+    assert run(producer, **options)[-1].beams[0].tokens == expected
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+def test_progress_is_reported_at_each_token_even_for_a_whole_reply(producer, streaming):
+    events = run(producer, streaming=streaming)
+    assert [event.beams[0].tokens for event in events] == [[10], [10, 11], *[[10, 11, 12]] * 2]
 
 
 def test_each_token_has_its_log_prob(producer):
-    assert run(producer, wants_log_probs=True)[0].beams[0].log_probs == [-0.25] * 3
+    assert run(producer, wants_log_probs=True)[-1].beams[0].log_probs == [-0.25] * 3
 
 
 @pytest.mark.parametrize(
@@ -74,14 +79,14 @@ def test_beams_come_together(producer):
 
 
 def test_a_job_that_is_cancelled_at_once_is_aborted(producer):
-    [event] = run(producer, cancel=True, end_id=None, max_tokens=10**6)
+    *_, event = run(producer, cancel=True, end_id=None, max_tokens=10**6)
     assert len(event.beams[0].tokens) < 10**3
 
 
 def test_the_librarys_refusal_reaches_the_client_and_the_next_job_runs(producer):
     with pytest.raises(ValueError, match="multiple returns"):
         run(producer, sequences=2)
-    assert run(producer)[0].done
+    assert run(producer)[-1].done
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,7 @@ def test_an_embedding_bias_touches_the_word_alone():
         ({"text": "x" * 161}, r"Prompt length \(161 characters\)"),
         ({"bad_words": "x" * 2000}, "bad_words takes at most"),
         ({"num_return_sequences": 2}, "needs TensorRT-LLM 0.14"),
+        ({"num_return_sequences": 10**6}, "at most 256"),
         ({"embedding_bias_words": "a"}, "as many embedding_bias_weights"),
     ],
 )

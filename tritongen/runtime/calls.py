@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
-from .inputs import Tensors, column
+from .inputs import EngineError, Tensors, column
 from .settings import EngineLink
 from .triton import wrap
 
@@ -19,10 +19,7 @@ from .triton import wrap
 # this model's own responses and its `stop` requests.
 _MOST_WAITING = 24
 _RETIREMENT_S = 1.0
-
-
-class EngineError(ValueError):
-    """The engine's own error, passed on to the client."""
+_BETWEEN_STOPS_S = 0.05
 
 
 class Engine:
@@ -71,6 +68,7 @@ class Call:
         # The client's own id may be empty, or shared with another client.
         self._id = uuid.uuid4().hex
         self._running = self._stopped = False
+        self._next_stop = 0.0
 
     def responses(self) -> Iterator[Tensors]:
         with self._engine.turn():
@@ -100,7 +98,10 @@ class Call:
     def stop(self) -> None:
         """A response iterator cannot be cancelled: the backend takes a `stop` request instead."""
         self._stopped = True
-        if self._running:
+        # It is asked again for as long as the call runs: with several instances of the engine, a
+        # request can reach one that does not know this call.
+        if self._running and time.monotonic() >= self._next_stop:
+            self._next_stop = time.monotonic() + _BETWEEN_STOPS_S
             required = ("input_ids", "input_lengths", "request_output_len")
             tensors = {name: column([1]) for name in required}
             responses = self._execute({**tensors, "stop": column([True], np.bool_)})

@@ -13,6 +13,10 @@ class RequestError(ValueError):
     """This request is wrong. Its neighbours are not."""
 
 
+class EngineError(Exception):
+    """The engine's own error, passed on to the client."""
+
+
 def batch_size(tensors: Tensors) -> int:
     return len(next(iter(tensors.values())))
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from .calls import Call, Engine, EngineError
-from .inputs import Tensors
+from .calls import Call, Engine
+from .inputs import EngineError, Tensors
 from .settings import EngineLink
 from .triton import OpenReplies, Reply, tensors_of
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import triton_python_backend_utils as pb_utils
 
-from .inputs import Tensors
+from .inputs import EngineError, Tensors
 
 _CANCELLATION_PERIOD_S = 0.1
 
@@ -25,6 +25,8 @@ def response_for(outcome: Tensors | Exception) -> Any:
         return pb_utils.InferenceResponse(wrap(outcome))
     if isinstance(outcome, ValueError):
         error = pb_utils.TritonError(str(outcome), pb_utils.TritonError.INVALID_ARG)
+    elif isinstance(outcome, EngineError):
+        error = pb_utils.TritonError(str(outcome))
     else:
         # The traceback is for the operator; the client gets one line.
         pb_utils.Logger.log_error("".join(traceback.format_exception(outcome)))

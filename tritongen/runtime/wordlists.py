@@ -10,6 +10,10 @@ from .inputs import Array, RequestError
 Word = tuple[int, ...]
 
 
+def ends_with(history: list[int], word: Word) -> bool:
+    return not word or tuple(history[-len(word) :]) == word
+
+
 def pack(rows: Sequence[Sequence[Word]]) -> Array:
     width = max(1, *(sum(map(len, words)) for words in rows))
     table = np.zeros((len(rows), 2, width), np.int32)

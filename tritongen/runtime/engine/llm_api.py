@@ -61,8 +61,10 @@ class LlmProducer:
 
     async def _generate(self, job: Job, listen: Listener, results: list[Any]) -> None:
         try:
+            # Streamed even for a whole reply, so that the health check can see the engine work.
+            streaming = job.streaming or job.beam_width == 1
             result = self._llm.generate_async(
-                job.prompt, sampling_params=self._parameters(job), streaming=job.streaming
+                job.prompt, sampling_params=self._parameters(job), streaming=streaming
             )
             results.append(result)
             sequences = [_Sequence(job, index) for index in range(job.responders)]

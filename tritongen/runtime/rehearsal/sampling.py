@@ -7,11 +7,7 @@ import numpy as np
 
 from ..engine.producer import Job
 from ..inputs import Array
-from ..wordlists import Word
-
-
-def ends_with(history: list[int], word: Word) -> bool:
-    return not word or tuple(history[-len(word) :]) == word
+from ..wordlists import ends_with
 
 
 def stops(job: Job, tokens: list[int]) -> bool:

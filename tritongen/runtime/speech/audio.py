@@ -14,6 +14,8 @@ import numpy as np
 from ..inputs import Array, RequestError, Tensors, scalar
 from .features import SAMPLE_RATE
 
+# Float audio can overshoot 1, but only integers that were not scaled get this far.
+_LOUDEST = 32
 _BLOCK_FRAMES = 2**16
 _UNKNOWN_LENGTH = 2**62
 
@@ -47,6 +49,11 @@ def read_clip(request: Tensors, row: int, limit: Limit) -> Array:
         raise RequestError("the audio is empty")
     if not np.isfinite(samples).all():
         raise RequestError("the audio holds NaN or infinite samples")
+    if (peak := max(samples.max(), -samples.min())) > _LOUDEST:
+        raise RequestError(
+            f"the audio has a sample of {peak:g}: scale it to lie within -1 and 1, as by dividing "
+            "16-bit samples by 32768"
+        )
     return samples
 
 

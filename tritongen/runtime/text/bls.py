@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import settings
-from ..inputs import RequestError, Tensors, column, positive, scalar, strings
+from .. import settings, wordlists
+from ..inputs import RequestError, Tensors, column, scalar, strings
 from ..orchestration import Exchange, Orchestrator
 from ..vocabulary import Vocabulary
 from .generation import Generation, Shape
@@ -74,7 +74,7 @@ class TritonPythonModel:
         return Shape(
             engine_streams=engine_streams,
             client_streams=streams,
-            sequences=(positive(row, "num_return_sequences", 0) or 1) if beams == 1 else 1,
+            sequences=scalar(row, "num_return_sequences", 0, 1) if beams == 1 else 1,
             skip=len(decoder_prompt) if self._link.echoes and not engine_streams else 0,
             echo=self._vocabulary.decode(decoder_prompt, opens_text=True) if echoes else "",
             budget=min(scalar(row, "max_tokens", 0), room),
@@ -90,21 +90,24 @@ class TritonPythonModel:
         )
         generation = Generation(shape, lambda: TextStream(self._vocabulary, stop_words, opens_text))
         call = exchange.call(self._engine_inputs(row, prompt, shape), self._outputs(row, shape))
-        reply, stopping = exchange.reply, False
+        reply = exchange.reply
         for response in call.responses():
             if taken := generation.take(response):
                 reply.send(*taken)
-            if shape.engine_streams and not stopping and (generation.done or exchange.abandoned):
-                stopping = True
+            if shape.engine_streams and (generation.done or exchange.abandoned):
                 call.stop()
         for tensors in generation.finish():
             reply.send(tensors, ends_part=True)
 
     def _engine_inputs(self, row: Tensors, prompt: Prompt, shape: Shape) -> Tensors:
-        if shape.engine_streams:
-            # The engine would also match a longer word that begins in the prompt.
-            prompt = replace(prompt, stop_words=[w for w in prompt.stop_words if len(w) == 1])
-        tensors = self._prompter.tensors([prompt], row)
+        # The engine would also match a word that begins in the prompt. The text is checked anyway.
+        before = prompt.decoder_ids or prompt.ids
+        safe = [
+            word
+            for word in prompt.stop_words
+            if not any(wordlists.ends_with(before, word[:n]) for n in range(1, len(word)))
+        ]
+        tensors = self._prompter.tensors([replace(prompt, stop_words=safe)], row)
         tensors.update((name, row[ours]) for ours, name in self._link.inputs.items() if ours in row)
         if shape.engine_streams:
             tensors["streaming"] = column([True], np.bool_)

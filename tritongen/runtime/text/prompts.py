@@ -24,6 +24,7 @@ from .encoder import Encoder
 from .words import Speller
 
 IGNORE_END = -1
+MAX_SEQUENCES = 256
 _RENAMED = (("seed", "random_seed"), ("min_tokens", "min_length"))
 
 
@@ -66,9 +67,10 @@ class Prompter:
         ids = _framed(ids, settings.prefix_ids, settings.suffix_ids)
         if len(ids) > settings.longest_prompt:
             raise self._too_long(len(ids), settings.longest_prompt)
-        if not settings.returns_several_sequences and (
-            scalar(request, "num_return_sequences", row, 1) != 1
-        ):
+        sequences = positive(request, "num_return_sequences", row) or 1
+        if sequences > MAX_SEQUENCES:
+            raise RequestError(f"num_return_sequences must be at most {MAX_SEQUENCES}")
+        if sequences > 1 and not settings.returns_several_sequences:
             raise RequestError("num_return_sequences needs TensorRT-LLM 0.14 or later")
         end_id, *other_ends = self._end_ids(scalar(request, "end_id", row))
         return Prompt(
