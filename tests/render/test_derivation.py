@@ -104,7 +104,7 @@ def test_an_engine_error_stops_the_render_unless_its_rule_is_allowed(shop):
         ({}, "is not an engine"),
         (
             {"version": "0.19.0", "build_config": {"max_input_len": "9"}},
-            "build_config.max_input_len",
+            "pretrained_config.architecture is missing",
         ),
     ],
 )
@@ -151,3 +151,24 @@ def test_real_engine_configs_render_and_the_others_are_refused_cleanly(shop):
     for folder in sorted((SHARED / "samples/engines").glob("*/")):
         printed = shop.render("--engine", folder, status=0 if folder.name in supported else 2)
         assert ("fix:" in printed) or folder.name in supported
+
+
+def test_a_model_of_another_shape_than_the_engines_draws_a_warning(shop):
+    assert "warning" not in shop.render("--engine", shop.engine())
+    write_model(shop.model, config={"hidden_size": 4096})
+    assert "hidden_size is 576 in the engine and 4096" in shop.render("--engine", shop.engine())
+
+
+def test_a_replaced_model_and_mixed_releases_draw_warnings(shop):
+    shop.render("--engine", shop.engine())
+    assert "mixes TensorRT-LLM 0.19.0 and 1.2.1" in shop.render("--name", "b")
+    first, shop.model = shop.model, write_model(shop.root / "another")
+    assert f"ensemble served {first} until now" in shop.render()
+
+
+def test_things_that_are_easily_confused_are_told_apart(shop):
+    assert "that image has 0.19.0" in shop.render("--trtllm", "25.05", status=2)
+    assert "a part of the engine" in shop.render("--engine-path", "/e/rank0.engine", status=2)
+    assert "absolute path" in shop.render("--engine-path", "engines/llama", status=2)
+    shop.output = shop.engine()
+    assert "is an engine" in shop.render(status=2)

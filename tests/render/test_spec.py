@@ -82,3 +82,11 @@ def test_files_as_windows_saves_them_give_the_same_repository(shop, encoding):
 def test_a_mistake_in_a_spec_is_named_and_nothing_is_written(shop, old, new, message):
     assert message in render(shop, SPEC.replace(old, new), status=2)
     assert not (shop.root / "model_repos").exists()
+
+
+def test_the_runtime_flag_upgrades_a_whole_spec(shop):
+    render(shop, SPEC.replace("      gpu_device_ids: [1]\n", ""))
+    spec = shop.root / "tritongen.yaml"
+    tritongen("render", spec, "--runtime", "pytorch", "--trtllm", "1.3.0")
+    assert {shop.config(m).backend for m in ("tensorrt_llm", "tensorrt_llm_draft")} == {"python"}
+    assert "only --runtime" in tritongen("render", spec, "--name", "x", status=2)

@@ -9,6 +9,7 @@ from tritongen.errors import InputError
 from tritongen.results import printable
 
 _DEFAULT_SPEC = Path("tritongen.yaml")
+_OVER_A_SPEC = {"runtime", "trtllm", "allow"}
 _PATH = click.Path(path_type=Path)
 
 
@@ -74,24 +75,31 @@ def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: 
       tritongen render --engine engines/llama --hf-model meta-llama/Llama-3.1-8B-Instruct
       tritongen render --engine engines/whisper --hf-model openai/whisper-large-v3
     """
+    from dataclasses import replace
+
     from tritongen.render import run, summary
     from tritongen.render.options import from_flags
     from tritongen.render.spec import read_spec
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
-    if spec and given:
+    if given.keys() <= _OVER_A_SPEC:
+        if not (spec or _DEFAULT_SPEC.exists()):
+            raise InputError(
+                f"there is no {_DEFAULT_SPEC} here", "give a spec, or --hf-model and --engine."
+            )
+        deployments = [replace(entry, **given) for entry in read_spec(spec or _DEFAULT_SPEC)]
+    elif spec:
         raise InputError(
-            "give a spec or the flags of one deployment, not both", "spec keys are the flag names."
+            "only --runtime, --trtllm and --allow apply to a spec",
+            "put the other flags into the spec: its keys are their names.",
         )
-    if not (spec or given or _DEFAULT_SPEC.exists()):
-        raise InputError(
-            f"there is no {_DEFAULT_SPEC} here", "give a spec, or --hf-model and --engine."
-        )
-    deployments = [from_flags(**given)] if given else read_spec(spec or _DEFAULT_SPEC)
+    else:
+        deployments = [from_flags(**given)]
     results = run.render(deployments, write=not (dry_run or check), force=force)
     for result in results:
         revision = result.revision
-        for warning in (warning for plan in result.plans for warning in plan.sources.warnings):
+        own = (warning for plan in result.plans for warning in plan.sources.warnings)
+        for warning in (*own, *revision.warnings):
             click.echo(printable(warning), err=True)
         if check:
             _print(

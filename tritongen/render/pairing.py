@@ -98,9 +98,14 @@ def check_model(engine: Engine, config: Mapping[str, Any], tokenizer: Tokenizer)
                 raise InputError(
                     f"the model's {key} is {stated[key]}, the engine's {size}", _SAME_MODEL
                 )
+    differences = [
+        f"{key} is {ours} in the engine and {config[key]} in the model"
+        for key in ("hidden_size", "num_hidden_layers")
+        if (ours := getattr(decoder, key)) and not engine.encoder and config.get(key, ours) != ours
+    ]
     if decoder.vocab_size - tokenizer.size > _MOST_PADDING and not as_published:
-        return [
-            f"warning: the engine has {decoder.vocab_size} tokens and the tokenizer only "
-            f"{tokenizer.size}. With another model's tokenizer the answers are fluent nonsense."
-        ]
-    return []
+        differences.append(
+            f"the engine has {decoder.vocab_size} tokens and the tokenizer only {tokenizer.size}"
+        )
+    consequence = "With another model's tokenizer the answers are fluent nonsense."
+    return [f"warning: {'; '.join(differences)}. {consequence}"] if differences else []

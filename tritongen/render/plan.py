@@ -126,6 +126,13 @@ def _engine_path(sources: Sources) -> str | None:
             f"the server cannot find an engine at {path!r:.200}",
             "give --engine-path as the absolute path at which the server sees it.",
         )
+    if options.engine_path:
+        last = PurePosixPath(options.engine_path).name
+        if last.endswith(".engine") or (sources.engine.encoder and last in ("encoder", "decoder")):
+            raise InputError(
+                f"--engine-path ends in {last}, which is a part of the engine",
+                "give the folder that holds it.",
+            )
     return path or None
 
 

@@ -12,6 +12,7 @@ from tritongen.render import sharing
 from tritongen.render.files import Files, deployment_files
 from tritongen.render.plan import Plan
 from tritongen.templating import Templates
+from tritongen.trtllm.folders import Kind, kind_of
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Revision:
     manifest: Manifest
     changes: list[Change]
     """The manifest's own change is the last."""
+    warnings: list[str]
 
     @property
     def pending(self) -> list[Change]:
@@ -59,6 +61,8 @@ def _read(path: Path) -> bytes | None:
 def revise(folder: Path, plans: Sequence[Plan], force: bool) -> Revision:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
+    if (kind := kind_of(folder)) not in (Kind.UNKNOWN, Kind.ENCODER_DECODER):
+        raise InputError(f"the output folder {folder} is {kind.value}", "choose another with -o.")
     before = _previous(folder, force)
     names = [plan.deployment.name for plan in plans]
     kept = [deployment for deployment in before.deployments if deployment.name not in names]
@@ -83,7 +87,23 @@ def revise(folder: Path, plans: Sequence[Plan], force: bool) -> Revision:
 
     changes = [*_changes(folder, wanted | shared, before.files, after.files)]
     changes.append(Change(FILE_NAME, _read(folder / FILE_NAME), after.to_bytes()))
-    return Revision(folder, after, changes)
+    return Revision(folder, after, changes, [*_warnings(before, after)])
+
+
+def _warnings(before: Manifest, after: Manifest) -> Iterator[str]:
+    earlier = {deployment.name: deployment.weights for deployment in before.deployments}
+    for deployment in after.deployments:
+        if (weights := earlier.get(deployment.name, deployment.weights)) != deployment.weights:
+            yield (
+                f"warning: {deployment.models['ensemble']} served {weights} until now. To keep "
+                "both, give each its own --name."
+            )
+    releases = sorted({deployment.release.version for deployment in after.deployments})
+    if len(releases) > 1:
+        yield (
+            f"warning: this repository mixes TensorRT-LLM {' and '.join(map(str, releases))}. One "
+            "server has one release, and an engine loads in no other than its own."
+        )
 
 
 def _previous(folder: Path, force: bool) -> Manifest:

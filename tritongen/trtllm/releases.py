@@ -1,5 +1,6 @@
 """TensorRT-LLM releases, and the Triton images that ship them."""
 
+import re
 from dataclasses import dataclass
 from importlib import metadata
 
@@ -14,6 +15,7 @@ FIRST_WITH_WHISPER: Series = (0, 15)
 FIRST_WITHOUT_ENGINES: Series = (1, 3)
 NEWEST_KNOWN = "1.2.1"
 
+_IMAGE_TAG = re.compile(r"2[0-9]\.[01][0-9]\b")
 # The newest image of each release in Triton's compatibility table.
 _IMAGES = {
     "0.12.0": "24.08",
@@ -42,6 +44,12 @@ class Release:
 
     @classmethod
     def parse(cls, text: str) -> "Release":
+        if _IMAGE_TAG.match(text):
+            known = [version for version, tag in _IMAGES.items() if text.startswith(tag)]
+            raise InputError(
+                f"{text} is a Triton image's tag, not a TensorRT-LLM version",
+                f"that image has {known[0]}." if known else "give the version in that image.",
+            )
         try:
             return cls(Version(text))
         except InvalidVersion:
