@@ -73,6 +73,10 @@ def answering(chunks):
             self.request.recv(2**16)
             for chunk in chunks():
                 self.request.sendall(chunk)
+            # Closing on a body that was not read would reset the connection instead.
+            self.request.shutdown(socket.SHUT_WR)
+            while self.request.recv(2**16):
+                pass
 
     return listening(Handler)
 

@@ -42,6 +42,7 @@ def test_without_tokens_the_words_are_compared(stage, saved):
     assert "parts at word" in failures(records)["baseline"]
 
 
+@pytest.mark.slow
 def test_real_weights_pass_with_noise_and_fail_when_rounded_to_3_bits(stage, saved):
     path = saved("ensemble_t5", "float32")
     stage.plant(network="float32", noise=0.15)
