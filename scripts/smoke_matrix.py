@@ -32,7 +32,7 @@ def fault_rows(stage, names):
 
 
 def control_rows(stage, names, runs):
-    print(f"\n{'healthy control':36}{'passed':9}{'tokens in':11}{'out':6}warnings")
+    print(f"\n{'healthy control':38}{'passed':9}{'tokens in':11}{'out':6}warnings")
     for name in names:
         passes, warnings, costs = 0, Counter(), []
         for _ in range(runs):
@@ -45,7 +45,7 @@ def control_rows(stage, names, runs):
         most_in, most_out, _ = map(max, zip(*costs, strict=True))
         warned = ", ".join(f"{probe} {count}" for probe, count in warnings.items())
         tokens_in = "-" if "Whisper" in name else most_in
-        print(f"{name:36}{f'{passes}/{runs}':9}{tokens_in:<11}{most_out:<6}{warned}")
+        print(f"{name:38}{f'{passes}/{runs}':9}{tokens_in:<11}{most_out:<6}{warned}")
         yield passes
 
 
