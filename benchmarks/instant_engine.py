@@ -1,5 +1,8 @@
 """A `tensorrtllm` backend that answers at once with the first tokens of the prompt."""
 
+import threading
+from queue import SimpleQueue
+
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
@@ -16,6 +19,10 @@ def response(ids):
 
 
 class TritonPythonModel:
+    def initialize(self, args):
+        self.streams = SimpleQueue()
+        threading.Thread(target=self.take_turns, daemon=True).start()
+
     def execute(self, requests):
         for request in requests:
             inputs = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
@@ -25,7 +32,14 @@ class TritonPythonModel:
                 continue
             ids = np.resize(inputs["input_ids"], inputs["request_output_len"].item())
             if "streaming" in inputs and inputs["streaming"].item():
-                for token in ids[:-1]:
-                    sender.send(response(token[np.newaxis]))
-                ids = ids[-1:]
-            sender.send(response(ids), FINAL)
+                self.streams.put((sender, ids))
+            else:
+                sender.send(response(ids), FINAL)
+
+    def take_turns(self):
+        """One token for each stream in turn, as in-flight batching gives them."""
+        while True:
+            sender, ids = self.streams.get()
+            sender.send(response(ids[:1]), 0 if len(ids) > 1 else FINAL)
+            if len(ids) > 1:
+                self.streams.put((sender, ids[1:]))

@@ -40,7 +40,7 @@ def server(tmp_path_factory):
     add("byte_fallback", "byte_fallback", "0.12.0", settings={"exclude_input_in_output": "false"})
     gathers = {"gather_context_logits": True, "gather_generation_logits": True}
     add("unigram", "unigram", "1.2.1", gathers)
-    add("twins", settings={"engine_instance_count": "2"})
+    add("twins", settings={"engine_instance_count": "2", "ensemble_perf_metrics": "true"})
     add("unary", streaming=False, build={"max_seq_len": 12})
     with serving(repository) as server:
         yield server
@@ -285,7 +285,14 @@ def test_logits_come_from_an_engine_that_gathers_them(server, model):
     assert answer["generation_logits"].shape == (1, 1, 2, 512)
 
 
-@both
+def test_the_ensemble_says_where_to_get_performance_metrics(server):
+    assert (
+        "ask tensorrt_llm_bls" in reply(server, "ensemble", "Hi", return_perf_metrics=True)["error"]
+    )
+    assert reply(server, "ensemble", "Hi", return_perf_metrics=False)["text_output"] == "Hi"
+
+
+@pytest.mark.parametrize("model", ["ensemble_twins", BLS])
 def test_performance_metrics_come_complete(server, model):
     answer = reply(server, model, "Hello big", return_perf_metrics=True)
     assert {tensor.name for tensor in PERF_METRICS} <= answer.keys()

@@ -70,7 +70,7 @@ def make_plan(sources: Sources) -> Plan:
         runtime_settings = speech_settings(sources, engine, contract, models["bls"])
         wiring = speech_wiring(runtime_settings.feature_dtype, release, streaming)
     else:
-        wiring = text_wiring(engine, release, refuses=bool(llm))
+        wiring = text_wiring(engine, release, bool(llm), bool(triton.ensemble_perf_metrics))
         declared = [tensor.name for tensor in wiring.interfaces["engine"].inputs]
         runtime_settings = text_settings(sources, contract, declared)
 

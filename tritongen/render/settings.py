@@ -20,6 +20,7 @@ from tritongen.trtllm.releases import Release, Series, series_text
 
 _TRITON = (
     Parameter("triton_max_batch_size", "int", low=1),
+    Parameter("ensemble_perf_metrics", "bool"),
     Parameter("max_queue_size", "int"),
     Parameter("max_queue_delay_microseconds", "int"),
     *(
@@ -44,6 +45,7 @@ class Triton:
 
     max_batch_size: int
     batch_size_origin: str
+    ensemble_perf_metrics: int = 0
     max_queue_size: int = 0
     max_queue_delay_microseconds: int = 0
     preprocessing_instance_count: int = 1

@@ -20,6 +20,7 @@ _TRITON_DTYPES = {"float16": "FP16", "float32": "FP32"}
 _SPELLINGS = (*RENAMED, *RENAMED.values())
 _TOKENS = ("output_ids", "sequence_length")
 _COUNTS = ("num_input_tokens", "num_output_tokens")
+_ASKS_METRICS = "return_perf_metrics"
 _FINISH_REASON = Tensor("finish_reason", "STRING", (-1,))
 
 # What goes from the client to the engine unchanged: the client's name, then the engine's.
@@ -113,7 +114,8 @@ class Wiring:
             prepared = self.interfaces["preprocessing"].outputs
             inputs = {tensor.name: inputs[tensor.name] for tensor in prepared}
             inputs |= {name: client for client, name in self.options.items()}
-        return inputs, {t.name: t.name if t.name in public else f"_{t.name}" for t in own.outputs}
+        outputs = (t.name for t in own.outputs if t.name in public or t not in PERF_METRICS)
+        return inputs, {name: name if name in public else f"_{name}" for name in outputs}
 
 
 def _plain(tensors: Iterable[Tensor], *, ragged: bool = False) -> tuple[Tensor, ...]:
@@ -121,8 +123,12 @@ def _plain(tensors: Iterable[Tensor], *, ragged: bool = False) -> tuple[Tensor, 
     return tuple(replace(t, scalar=False, ragged=ragged and -1 in t.dims) for t in tensors)
 
 
-def text_wiring(engine: Engine, release: Release, refuses: bool) -> Wiring:
-    """With `refuses`, options that the engine lacks are declared, so that it can refuse them."""
+def text_wiring(engine: Engine, release: Release, refuses: bool, ensemble_metrics: bool) -> Wiring:
+    """With `refuses`, options that the engine lacks are declared, so that it can refuse them.
+
+    Triton pays for each of an ensemble's outputs on every streamed token, sent or not. So without
+    `ensemble_metrics` the ten performance metrics are the orchestrating model's alone.
+    """
     build = engine.decoder
     available, results = inputs_of(release), outputs_of(release)
     lacks = {
@@ -144,7 +150,7 @@ def text_wiring(engine: Engine, release: Release, refuses: bool) -> Wiring:
     prepared = ["input_ids", "input_lengths", "end_id", "pad_id", "stop_words_list"]
     prepared += ["bad_words_list", "embedding_bias", *(n for n in _SPELLINGS if n in available)]
     prepared += ["decoder_input_ids"] if engine.encoder else []
-    metrics = "return_perf_metrics" in options
+    metrics = _ASKS_METRICS in options and not refuses
     dtype = _TRITON_DTYPES.get(logits_dtype(engine, release), "FP32")
     extras = tuple(
         replace(tensor, dtype=dtype) if "logits" in name else tensor
@@ -158,10 +164,12 @@ def text_wiring(engine: Engine, release: Release, refuses: bool) -> Wiring:
     text = Tensor("text_output", "STRING", (-1,))
     tokens = tuple(replace(results[name], optional=False) for name in _TOKENS)
     counts = (OUTPUTS[name] for name in _COUNTS if name not in results)
+    shown = [tensor for tensor in extras if ensemble_metrics or tensor not in PERF_METRICS]
+    turned_away = [INPUTS[_ASKS_METRICS]] if metrics and not ensemble_metrics else []
     interfaces = {
-        "ensemble": Interface(_plain(own + passed), (text, *extras)),
+        "ensemble": Interface(_plain(own + passed), (text, *shown)),
         "preprocessing": Interface(
-            _plain(own, ragged=True), _plain(available[n] for n in prepared)
+            _plain(own + turned_away, ragged=True), _plain(available[n] for n in prepared)
         ),
         "engine": Interface(
             tuple(available[name] for name in (*prepared, *options.values(), "stop")),

@@ -4,10 +4,15 @@ from itertools import islice
 from typing import Any
 
 from .. import settings
-from ..inputs import Tensors
+from ..inputs import RequestError, Tensors
 from ..triton import response_for, tensors_of
 from ..vocabulary import Vocabulary
 from .prompts import Prompter
+
+# This step is given the input only where the ensemble lacks the outputs.
+_NO_METRICS = (
+    "return_perf_metrics: ask tensorrt_llm_bls, or render with --set ensemble_perf_metrics=true"
+)
 
 
 class TritonPythonModel:
@@ -22,6 +27,8 @@ class TritonPythonModel:
         accepted: dict[int, tuple[Tensors, list[str]]] = {}
         for index, request in enumerate(map(tensors_of, requests)):
             try:
+                if "return_perf_metrics" in request and request["return_perf_metrics"].any():
+                    raise RequestError(_NO_METRICS)
                 accepted[index] = request, self._prompter.texts(request)
             except Exception as error:
                 outcomes[index] = error
