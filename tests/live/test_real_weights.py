@@ -15,7 +15,7 @@ def bart(tmp_path_factory):
     """A tiny BART with random weights, whose start token is not its padding token."""
     from tests.support.tokenizers import BOS, EOS, UNK, VOCAB_SIZE, byte_level
 
-    folder = tmp_path_factory.mktemp("bart")
+    folder = tmp_path_factory.mktemp("bart") / "modèle"
     ids = {
         "bos_token_id": BOS,
         "eos_token_id": EOS,

@@ -1,5 +1,6 @@
 """What to serve and where, and the command line that does it. `stack` uses the same one."""
 
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,3 +107,12 @@ def triton_command(
         arguments += [":", "-n", "1", *server(rank), NO_AUTO_COMPLETE]
         arguments += ["--model-control-mode=explicit", f"--load-model={name}"]
     return Command(arguments, {})
+
+
+def ascii_path(folder: Path, scratch: Path) -> Path:
+    """`folder`, or a link to it in `scratch`: Triton's Python stub opens only ASCII paths."""
+    if str(folder).isascii():
+        return folder
+    link = Path(tempfile.mkdtemp(dir=scratch), "link")
+    link.symlink_to(folder)
+    return link

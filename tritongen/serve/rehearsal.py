@@ -8,7 +8,7 @@ import shutil
 import sys
 import sysconfig
 import venv
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -16,7 +16,14 @@ import tritongen
 from tritongen.errors import InputError
 from tritongen.manifest import read_manifest
 from tritongen.runtime import settings
-from tritongen.serve.launch import NO_AUTO_COMPLETE, Command, Launch, Topology, triton_command
+from tritongen.serve.launch import (
+    NO_AUTO_COMPLETE,
+    Command,
+    Launch,
+    Topology,
+    ascii_path,
+    triton_command,
+)
 from tritongen.serve.models import engine_models
 from tritongen.serve.roles import role_of
 
@@ -40,10 +47,11 @@ def rehearsal_command(launch: Launch, scratch: Path, shm_prefix: str) -> Command
     """Fills `scratch` with the backend folder that the command points to."""
     triton = _find_triton(needs_torch=launch.backend is None)
     manifest = read_manifest(launch.repository)
-    roles = {
-        model.folder.name: asdict(role_of(model, launch.weights))
-        for model in engine_models(launch.repository, manifest)
-    }
+    roles = {}
+    for engine in engine_models(launch.repository, manifest):
+        role = role_of(engine, launch.weights)
+        weights = ascii_path(Path(role.weights), scratch)
+        roles[engine.folder.name] = asdict(replace(role, weights=str(weights)))
     backends = scratch / "backends"
     (backends / "python").mkdir(parents=True)
     # Copies, since Triton refuses links that lead out of the backend folder.

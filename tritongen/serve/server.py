@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from tritongen.errors import InputError
 from tritongen.runtime.settings import REHEARSAL_VARIABLE
-from tritongen.serve.launch import Launch
+from tritongen.serve.launch import Launch, ascii_path
 from tritongen.serve.log import Follower, failure
 from tritongen.serve.process import Process, dead_children, supervised
 from tritongen.serve.production import production_command
@@ -63,7 +63,7 @@ def running(
     shm_prefix = f"tritongen_{secrets.token_hex(6)}_"
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tritongen-")))
-        launch = replace(launch, repository=_ascii_path(launch.repository, scratch))
+        launch = replace(launch, repository=ascii_path(launch.repository, scratch))
         if launch.rehearse:
             command = rehearsal_command(launch, scratch, shm_prefix)
             progress("starting Triton with the rehearsal backend, which is not TensorRT-LLM")
@@ -86,14 +86,6 @@ def running(
         server = Server(addresses[0], addresses[1], addresses[2], log, process, follower)
         _await_readiness(server, timeout)
         yield server
-
-
-def _ascii_path(repository: Path, scratch: Path) -> Path:
-    """Triton's Python stub cannot import from any other, and Triton then waits for it for ever."""
-    if str(repository).isascii():
-        return repository
-    (scratch / "repository").symlink_to(repository)
-    return scratch / "repository"
 
 
 def _with_free_ports(launch: Launch) -> Launch:
