@@ -5,7 +5,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -104,9 +104,11 @@ class Call:
             self._next_stop = time.monotonic() + _BETWEEN_STOPS_S
             required = ("input_ids", "input_lengths", "request_output_len")
             tensors = {name: column([1]) for name in required}
-            responses = self._execute({**tensors, "stop": column([True], np.bool_)})
-            deque(responses, maxlen=0)
-            self._engine.retire(responses)
+            # It cannot be sent while Triton shuts down, and must not end the thread that polls.
+            with suppress(pb_utils.TritonModelException):
+                responses = self._execute({**tensors, "stop": column([True], np.bool_)})
+                deque(responses, maxlen=0)
+                self._engine.retire(responses)
 
     def _execute(self, tensors: Tensors) -> Any:
         link = self._engine.link
