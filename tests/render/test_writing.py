@@ -100,7 +100,10 @@ def test_a_failure_at_any_step_leaves_the_previous_repository_whole(
         assert shop.snapshot() == before
 
 
-def test_a_signal_during_the_renames_waits_until_they_are_done(shop, monkeypatch):
+def test_a_signal_during_the_renames_waits_until_they_are_done(shop, monkeypatch, request):
+    # A background job starts with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     real = Path.replace
     monkeypatch.setattr(Path, "replace", lambda *a: (signal.raise_signal(signal.SIGINT), real(*a)))
     shop.render(status=130)
