@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.stack.tools import AWKWARD, add_engine, composed, edit_manifest, objects, pod, tool
+from tritongen.manifest import ROLES
 from tritongen.serve.launch import Launch, Topology, triton_command
 
 RECORDER = f"""#!{sys.executable}
@@ -80,7 +81,7 @@ def run(folder, command, environment):
 @pytest.mark.parametrize("platform", [from_compose, from_kubernetes])
 def test_each_rank_gets_its_own_arguments_and_every_core(tmp_path, platform):
     repository = add_engine(tmp_path / "repo", ranks=2)
-    edit_manifest(repository, models={"engine": AWKWARD, "ensemble": "ensemble"})
+    edit_manifest(repository, models={**{role: role for role in ROLES}, "engine": AWKWARD})
     status, ranks = run(tmp_path, *platform(repository))
     assert status == 0
     assert [rank["arguments"] for rank in ranks] == [
