@@ -8,6 +8,7 @@ from typing import Any
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.render.settings import ON_EVERY_RUNTIME, Entry, checked, unknown_key
+from tritongen.render.wiring import FEATURE_OPTIONS, OUTPUT_OPTIONS
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.llm_arguments import ARGUMENTS, FROM_BACKEND, OPEN_SECTIONS
 from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS, Parameter
@@ -17,18 +18,7 @@ OLDEST = (1, 2)
 _DEFAULT_NUM_TOKENS = 8192
 
 REFUSED = dict.fromkeys(
-    (
-        "return_context_logits",
-        "return_generation_logits",
-        "return_perf_metrics",
-        "prompt_embedding_table",
-        "prompt_vocab_size",
-        "lora_task_id",
-        "lora_weights",
-        "lora_config",
-        "guided_decoding_guide_type",
-        "guided_decoding_guide",
-    ),
+    (*OUTPUT_OPTIONS, *FEATURE_OPTIONS),
     "tritongen's PyTorch runtime does not support it",
 )
 

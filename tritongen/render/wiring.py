@@ -23,6 +23,18 @@ _COUNTS = ("num_input_tokens", "num_output_tokens")
 _ASKS_METRICS = "return_perf_metrics"
 _FINISH_REASON = Tensor("finish_reason", "STRING", (-1,))
 
+# Options that only some engines and runtimes have: for more outputs, and for whole features.
+OUTPUT_OPTIONS = ("return_context_logits", "return_generation_logits", _ASKS_METRICS)
+FEATURE_OPTIONS = (
+    "prompt_embedding_table",
+    "prompt_vocab_size",
+    "lora_task_id",
+    "lora_weights",
+    "lora_config",
+    "guided_decoding_guide_type",
+    "guided_decoding_guide",
+)
+
 # What goes from the client to the engine unchanged: the client's name, then the engine's.
 _OPTIONS = {
     "max_tokens": "request_output_len",
@@ -41,18 +53,10 @@ _OPTIONS = {
         "num_return_sequences",
         "exclude_input_in_output",
         "return_log_probs",
-        "return_context_logits",
-        "return_generation_logits",
-        "return_perf_metrics",
+        *OUTPUT_OPTIONS,
         "return_num_input_tokens",
         "return_num_output_tokens",
-        "prompt_embedding_table",
-        "prompt_vocab_size",
-        "lora_task_id",
-        "lora_weights",
-        "lora_config",
-        "guided_decoding_guide_type",
-        "guided_decoding_guide",
+        *FEATURE_OPTIONS,
     )
 }
 # Stock clients always send these. Where the release lacks one, preprocessing takes it instead.
