@@ -80,6 +80,7 @@ def make_plan(sources: Sources) -> Plan:
         echoes=contract.echoes,
         inputs={ours: its for ours, its in wiring.options.items() if ours not in HANDLED_BY_BLS},
         outputs=[n for n in wiring.extras if n != "batch_index" and not n.startswith("num_")],
+        longest_pause_ms=triton.max_stream_delay_milliseconds,
     )
     deployment = Deployment(
         name=options.name,

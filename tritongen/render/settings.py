@@ -21,6 +21,7 @@ from tritongen.trtllm.releases import Release, Series, series_text
 _TRITON = (
     Parameter("triton_max_batch_size", "int", low=1),
     Parameter("ensemble_perf_metrics", "bool"),
+    Parameter("max_stream_delay_milliseconds", "int", high=1000),
     Parameter("max_queue_size", "int"),
     Parameter("max_queue_delay_microseconds", "int"),
     *(
@@ -46,6 +47,7 @@ class Triton:
     max_batch_size: int
     batch_size_origin: str
     ensemble_perf_metrics: int = 0
+    max_stream_delay_milliseconds: int = 50
     max_queue_size: int = 0
     max_queue_delay_microseconds: int = 0
     preprocessing_instance_count: int = 1

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
+from .inbox import Inbox, can_look_into
 from .inputs import EngineError, Tensors, column
+from .lookout import Lookout
 from .settings import EngineLink
 from .triton import wrap
 
@@ -23,7 +25,7 @@ _BETWEEN_STOPS_S = 0.05
 
 
 class Engine:
-    """The engine model, reached around two faults of Triton's Python backend."""
+    """The engine model, reached around three faults of Triton's Python backend."""
 
     def __init__(self, link: EngineLink) -> None:
         self.link = link
@@ -31,6 +33,7 @@ class Engine:
         """Roughly how many calls have had no response yet."""
         self._turns = threading.Semaphore(_MOST_WAITING)
         self._finished: deque[tuple[float, Any]] = deque()
+        self._lookout = Lookout(link.longest_pause_ms / 1000)
 
     @property
     def is_crowded(self) -> bool:
@@ -45,7 +48,22 @@ class Engine:
         finally:
             self.waiting -= 1
 
-    def retire(self, responses: Any) -> None:
+    def bursts(self, responses: Any) -> Iterator[list[Any]]:
+        """What `exec` returned, grouped as it arrives."""
+        if not self.link.decoupled:
+            yield [responses]
+            return
+        if can_look_into(responses.__class__):
+            inbox = Inbox(responses)
+            yield inbox.take()
+            while not inbox.finished:
+                self._lookout.wait_for(inbox.has_any)
+                yield inbox.take()
+        else:
+            yield from ([response] for response in responses)
+        self._retire(responses)
+
+    def _retire(self, responses: Any) -> None:
         """Keeps a finished iterator until Triton's clean-up thread has let go of it.
 
         If that thread frees it, it does so without the GIL and crashes (to Triton 24.11), or waits
@@ -64,34 +82,46 @@ class Call:
     def __init__(self, engine: Engine, tensors: Tensors, outputs: list[str]) -> None:
         self._engine = engine
         self._tensors = tensors
+        # The backend fails a request that does not ask for both of these.
         self._outputs = ["output_ids", "sequence_length", *outputs]
         # The client's own id may be empty, or shared with another client.
         self._id = uuid.uuid4().hex
         self._running = self._stopped = False
         self._next_stop = 0.0
 
-    def responses(self) -> Iterator[Tensors]:
+    def responses(self) -> Iterator[list[Tensors]]:
+        """Each response's outputs, with those that arrived together in one list."""
+        for burst in self._bursts():
+            outputs = ({t.name(): t.as_numpy() for t in r.output_tensors()} for r in burst)
+            yield list(filter(None, outputs))
+
+    def tokens(self) -> Iterator[list[int]]:
+        """Only the tokens of one beam, which are much cheaper to read, as they arrive."""
+        for burst in self._bursts():
+            tensors = (pb_utils.get_output_tensor_by_name(r, "output_ids") for r in burst)
+            yield [token for t in tensors if t is not None for token in t.as_numpy().tolist()[0][0]]
+
+    def _bursts(self) -> Iterator[list[Any]]:
         with self._engine.turn():
             if self._stopped:
                 raise EngineError("the request was cancelled")
             self._running = True
-            responses = self._execute(self._tensors)
+            bursts = self._execute(self._tensors)
         self._tensors = {}
         error = None
         try:
             # To the end, even after an error: Triton holds the responses until they are read.
-            for response in responses:
-                if response.has_error():
-                    error = response.error().message()
-                elif tensors := {t.name(): t.as_numpy() for t in response.output_tensors()}:
-                    yield tensors
+            for burst in bursts:
+                for failure in [response for response in burst if response.has_error()]:
+                    error = failure.error().message()
+                    burst.remove(failure)
+                yield burst
         except GeneratorExit:
             self.stop()
-            deque(responses, maxlen=0)
+            deque(bursts, maxlen=0)
             raise
         finally:
             self._running = False
-            self._engine.retire(responses)
         if error is not None:
             raise EngineError(error)
 
@@ -106,11 +136,9 @@ class Call:
             tensors = {name: column([1]) for name in required}
             # It cannot be sent while Triton shuts down, and must not end the thread that polls.
             with suppress(pb_utils.TritonModelException):
-                responses = self._execute({**tensors, "stop": column([True], np.bool_)})
-                deque(responses, maxlen=0)
-                self._engine.retire(responses)
+                deque(self._execute({**tensors, "stop": column([True], np.bool_)}), maxlen=0)
 
-    def _execute(self, tensors: Tensors) -> Any:
+    def _execute(self, tensors: Tensors) -> Iterator[list[Any]]:
         link = self._engine.link
         request = pb_utils.InferenceRequest(
             request_id=self._id,
@@ -119,4 +147,4 @@ class Call:
             requested_output_names=self._outputs,
             preferred_memory=pb_utils.PreferredMemory(pb_utils.TRITONSERVER_MEMORY_CPU, 0),
         )
-        return request.exec(decoupled=True) if link.decoupled else iter([request.exec()])
+        return self._engine.bursts(request.exec(decoupled=link.decoupled))

@@ -22,6 +22,8 @@ class EngineLink:
     inputs: dict[str, str]
     """The engine's optional inputs, by the client's names for them."""
     outputs: list[str]
+    longest_pause_ms: int
+    """How long a streamed token may wait for others to share its chunk. With 0, none is shared."""
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from .. import settings
-from ..inputs import Array, Tensors, batch_size, beams_of, column
+from ..inputs import Array, Tensors, batch_size, column
 from ..orchestration import Exchange, Orchestrator
 from ..vocabulary import Vocabulary
 from .audio import Limit, read_clip
@@ -93,5 +94,4 @@ class TritonPythonModel:
 
     @staticmethod
     def _generate(exchange: Exchange, tensors: Tensors) -> list[int]:
-        responses = exchange.call(tensors, []).responses()
-        return [token for response in responses for token in beams_of(response)[0]]
+        return list(chain.from_iterable(exchange.call(tensors, []).tokens()))

@@ -74,6 +74,8 @@ class TritonPythonModel:
         return Shape(
             engine_streams=engine_streams,
             client_streams=streams,
+            shares_chunks=self._link.longest_pause_ms > 0,
+            beams=beams,
             sequences=scalar(row, "num_return_sequences", 0, 1) if beams == 1 else 1,
             skip=len(decoder_prompt) if self._link.echoes and not engine_streams else 0,
             echo=self._vocabulary.decode(decoder_prompt, opens_text=True) if echoes else "",
@@ -89,11 +91,16 @@ class TritonPythonModel:
             prompt.decoder_ids == self._settings.decoder_start_ids
         )
         generation = Generation(shape, lambda: TextStream(self._vocabulary, stop_words, opens_text))
-        call = exchange.call(self._engine_inputs(row, prompt, shape), self._outputs(row, shape))
+        outputs = self._outputs(row, shape)
+        call = exchange.call(self._engine_inputs(row, prompt, shape), outputs)
+        if shape.beams == 1 and shape.shares_chunks and not outputs:
+            chunks = map(generation.take_tokens, call.tokens())
+        else:
+            chunks = map(generation.take, call.responses())
         reply = exchange.reply
-        for response in call.responses():
-            if taken := generation.take(response):
-                reply.send(*taken)
+        for burst in chunks:
+            for tensors, is_last in burst:
+                reply.send(tensors, ends_part=is_last)
             if shape.engine_streams and (generation.done or exchange.abandoned):
                 call.stop()
         for tensors in generation.finish():

@@ -8,6 +8,11 @@ import numpy as np
 from ..inputs import Tensors, beams_of, column, scalar
 from .stream import TextStream
 
+Chunk = tuple[Tensors, bool]
+"""A response for the client, and whether it is the last of its sequence."""
+
+_LOGITS = ("context_logits", "generation_logits")
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -15,6 +20,9 @@ class Shape:
 
     engine_streams: bool
     client_streams: bool
+    shares_chunks: bool
+    """Whether tokens that arrive together leave as one chunk."""
+    beams: int
     sequences: int
     skip: int
     """How many tokens of an echoed prompt the engine puts first."""
@@ -27,12 +35,16 @@ class Shape:
 
 
 @dataclass
+class _Beam:
+    stream: TextStream
+    unsent: list[str]
+    ends_in_end_token: bool = False
+
+
+@dataclass
 class _Sequence:
-    streams: list[TextStream] = field(default_factory=list)
-    unsent: list[list[str]] = field(default_factory=list)
+    beams: list[_Beam] = field(default_factory=list)
     extras: Tensors = field(default_factory=dict)
-    lengths: list[int] = field(default_factory=list)
-    ended: list[bool] = field(default_factory=list)
     counted: int = 0
     done: bool = False
 
@@ -47,66 +59,79 @@ class Generation:
     def done(self) -> bool:
         return all(sequence.done for sequence in self._sequences)
 
-    def take(self, response: Tensors) -> tuple[Tensors, bool] | None:
-        """What to send for one engine response, if anything, and whether it ends a sequence."""
-        sequence = self._sequences[scalar(response, "sequence_index", 0, 0)]
-        if sequence.done:
-            return None
-        beams = beams_of(response)
-        del response["output_ids"], response["sequence_length"]
-        sequence.extras = response
-        if not sequence.streams:
-            self._begin(sequence, len(beams))
-        for beam, ids in enumerate(beams):
-            ids = ids[self._shape.skip :]
-            if ids:
-                sequence.lengths[beam] += len(ids)
-                sequence.ended[beam] = ids[-1] in self._shape.end_ids
-            if text := sequence.streams[beam].feed(ids):
-                sequence.unsent[beam].append(text)
-        if not self._shape.engine_streams or sequence.streams[0].stopped:
-            return self._last(sequence), True
-        if self._shape.client_streams and (sequence.unsent[0] or "generation_logits" in response):
-            return self._unsent(sequence), False
-        return None
+    def take(self, responses: list[Tensors]) -> Iterator[Chunk]:
+        """What to send for responses that arrived together."""
+        for response in responses:
+            sequence = self._sequences[scalar(response, "sequence_index", 0, 0)]
+            beams = beams_of(response)
+            del response["output_ids"], response["sequence_length"]
+            # Log-probs and metrics cover the whole sequence so far, so the newest serve.
+            sequence.extras |= response
+            yield from self._advance(sequence, beams)
+            if "generation_logits" in response or not self._shape.shares_chunks:
+                yield from self._streamed(sequence)
+        for sequence in self._sequences:
+            yield from self._streamed(sequence)
+
+    def take_tokens(self, ids: list[int]) -> Iterator[Chunk]:
+        """`take`, where there is one sequence of one beam, and no other output."""
+        [sequence] = self._sequences
+        if ids:
+            yield from self._advance(sequence, [ids])
+            yield from self._streamed(sequence)
 
     def finish(self) -> Iterator[Tensors]:
         """The last response of each sequence that ran until the engine ended."""
         for sequence in self._sequences:
             if not sequence.done:
-                if not sequence.streams:
-                    self._begin(sequence, 1)
+                sequence.beams = sequence.beams or [self._new_beam()]
                 yield self._last(sequence)
 
-    def _begin(self, sequence: _Sequence, beams: int) -> None:
-        sequence.streams = [self._new_stream() for _ in range(beams)]
-        sequence.unsent = [[self._shape.echo] if self._shape.echo else [] for _ in range(beams)]
-        sequence.lengths, sequence.ended = [0] * beams, [False] * beams
+    def _advance(self, sequence: _Sequence, beams: list[list[int]]) -> Iterator[Chunk]:
+        if sequence.done:
+            return
+        sequence.beams = sequence.beams or [self._new_beam() for _ in beams]
+        for beam, sent in zip(sequence.beams, beams, strict=True):
+            if ids := sent[self._shape.skip :]:
+                beam.ends_in_end_token = ids[-1] in self._shape.end_ids
+            if text := beam.stream.feed(ids):
+                beam.unsent.append(text)
+        if not self._shape.engine_streams or sequence.beams[0].stream.stopped:
+            yield self._last(sequence), True
+
+    def _streamed(self, sequence: _Sequence) -> Iterator[Chunk]:
+        has_news = any(b.unsent for b in sequence.beams) or "generation_logits" in sequence.extras
+        if self._shape.client_streams and has_news and not sequence.done:
+            yield self._unsent(sequence), False
+
+    def _new_beam(self) -> _Beam:
+        return _Beam(self._new_stream(), [self._shape.echo] if self._shape.echo else [])
 
     def _last(self, sequence: _Sequence) -> Tensors:
         sequence.done = True
         reasons = []
-        for beam, stream in enumerate(sequence.streams):
-            sequence.unsent[beam].append(stream.finish())
-            cut_off = sequence.lengths[beam] >= self._shape.budget
-            by_choice = stream.stopped or sequence.ended[beam] or not cut_off
+        for beam in sequence.beams:
+            beam.unsent.append(beam.stream.finish())
+            cut_off = beam.stream.tokens >= self._shape.budget
+            by_choice = beam.stream.stopped or beam.ends_in_end_token or not cut_off
             reasons.append(b"stop" if by_choice else b"length")
         return {**self._unsent(sequence), "finish_reason": np.array(reasons, np.object_)}
 
     def _unsent(self, sequence: _Sequence) -> Tensors:
-        texts = ["".join(parts).encode() for parts in sequence.unsent]
-        for parts in sequence.unsent:
-            parts.clear()
+        texts = ["".join(beam.unsent).encode() for beam in sequence.beams]
+        for beam in sequence.beams:
+            beam.unsent.clear()
         tensors = {
             "text_output": np.array(texts, np.object_),
             **sequence.extras,
             **self._shape.every_response,
         }
         # Streamed logits belong to their own tokens: they must not be repeated.
-        sequence.extras.pop("generation_logits", None)
+        for name in _LOGITS:
+            sequence.extras.pop(name, None)
         if self._shape.counts_output:
             # The OpenAI frontend adds these up over a stream.
-            total = sum(sequence.lengths)
+            total = sum(beam.stream.tokens for beam in sequence.beams)
             tensors["num_output_tokens"] = column([total - sequence.counted])
             sequence.counted = total
         return tensors

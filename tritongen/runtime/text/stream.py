@@ -17,6 +17,8 @@ class TextStream:
         self, vocabulary: Vocabulary, stop_words: Sequence[str] = (), opens_text: bool = False
     ) -> None:
         self.stopped = False
+        self.tokens = 0
+        """How many were fed, up to the one that completed a stop word."""
         self._vocabulary = vocabulary
         self._opens_text = opens_text
         self._utf8 = _Utf8Decoder(errors="replace")
@@ -28,12 +30,14 @@ class TextStream:
     def feed(self, ids: Sequence[int]) -> str:
         pieces = self._vocabulary.pieces
         if not self._stops:
+            self.tokens += len(ids)
             return self._opened(self._utf8.decode(b"".join(map(pieces.__getitem__, ids))))
         # One token at a time, so that which stop word comes first does not depend on the chunks.
-        return "".join(
-            self._release(self._marks.get(token) or self._utf8.decode(pieces[token]))
-            for token in ids
-        )
+        texts = []
+        for token in ids:
+            self.tokens += not self.stopped
+            texts.append(self._release(self._marks.get(token) or self._utf8.decode(pieces[token])))
+        return "".join(texts)
 
     def finish(self) -> str:
         text = self._release(self._utf8.decode(b"", final=True))
