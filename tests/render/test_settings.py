@@ -43,6 +43,7 @@ def test_values_reach_the_config_in_the_backends_own_spelling(shop):
         ("sink_token_length=0", "from 1 to"),
         ("batch_scheduler_policy=fastest", "must be one of"),
         ("executor_worker_path=${path}", "placeholder"),
+        ("max_stream_delay_milliseconds=5000", "from 0 to 1000"),
         ("num_nodes=2", "ignores this key; it is read from 0.19"),
         ("max_beam_width=2", "must not exceed engine max beam width (1)"),
         ("enable_chunked_context=true", "--use_paged_context_fmha"),
@@ -59,6 +60,27 @@ def test_values_reach_the_config_in_the_backends_own_spelling(shop):
 def test_a_value_that_the_backend_would_swallow_or_die_on_is_refused(shop, assignment, message):
     assert message in shop.render("--engine", shop.engine("0.17.0"), "--set", assignment, status=2)
     assert not shop.output.exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "batches", "warns"),
+    [
+        (["--trtllm", "1.1.0"], False, False),
+        (["--trtllm", "1.1.0", "--no-streaming"], True, False),
+        (["--trtllm", "1.1.0", *flags("postprocessing_batching=true")], True, True),
+        (["--trtllm", "1.1.0", *flags("postprocessing_instance_count=2")], True, True),
+        (["--trtllm", "1.2.0"], True, False),
+        (["--trtllm", "1.2.0", *flags("postprocessing_batching=false")], False, False),
+    ],
+)
+def test_postprocessing_is_batched_unless_triton_would_leak(shop, arguments, batches, warns):
+    assert ("leaks streams" in shop.render(*arguments)) == warns
+    assert shop.config("postprocessing").HasField("dynamic_batching") == batches
+
+
+def test_several_postprocessing_instances_cannot_do_without_the_batcher(shop):
+    assignments = flags("postprocessing_instance_count=2", "postprocessing_batching=false")
+    assert "in order" in shop.render(*assignments, status=2)
 
 
 def test_engines_in_one_repository_share_the_kv_cache_whatever_the_order(shop):

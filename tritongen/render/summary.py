@@ -8,6 +8,7 @@ from tritongen.render import sharing
 from tritongen.render.plan import Plan
 from tritongen.render.repository import Change, Revision
 from tritongen.render.run import Rendered
+from tritongen.render.settings import batching_leaks
 from tritongen.runtime.settings import SpeechSettings
 
 _MOST_DIFF_BYTES = 100_000
@@ -50,6 +51,8 @@ def _facts(plan: Plan, revision: Revision) -> Iterator[tuple[str, str]]:
         )
         if not isinstance(settings, SpeechSettings):
             yield "", f"stream from {models['bls']}, which keeps split characters whole"
+            if plan.triton.postprocessing_batching and batching_leaks(sources.release):
+                yield "", f"this release's Triton leaks streams abandoned on {models['ensemble']}"
     everyone = revision.manifest.deployments
     if len(everyone) > 1 and (share := sharing.fraction(deployment, everyone)):
         yield (

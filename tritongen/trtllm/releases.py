@@ -12,6 +12,8 @@ Series = tuple[int, int]
 
 OLDEST: Series = (0, 12)
 FIRST_WITH_WHISPER: Series = (0, 15)
+FIRST_TO_FREE_ABANDONED_STREAMS: Series = (1, 2)
+"""Before Triton 26.03, an ensemble whose step is cancelled keeps every later engine response."""
 FIRST_WITHOUT_ENGINES: Series = (1, 3)
 NEWEST_KNOWN = "1.2.1"
 
