@@ -2,18 +2,15 @@
 
 import http.client
 import shutil
-import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-import requests
 
 from benchmarks import load
 from tests.support.engines import write_engine
 from tests.support.tokenizers import SMALL_VOCABULARY, write_model
-from tests.support.triton import joined, open_stream, rendered, serving, stream
+from tests.support.triton import joined, rendered, serving, stream
 
 BLS = "tensorrt_llm_bls"
 WARNING = "concurrent streams can deadlock"
@@ -25,11 +22,8 @@ def server(tmp_path_factory):
     repository, model = root / "repository", write_model(root / "model", "byte_level")
     engine = write_engine(root / "engine", "0.19.0", SMALL_VOCABULARY, {"max_batch_size": 64})
     rendered(repository, model, engine=engine)
-    for name, settings in (
-        ("apart", {"max_stream_delay_milliseconds": "0"}),
-        ("batched", {"postprocessing_batching": "true"}),
-    ):
-        rendered(repository, model, engine=engine, name=name, settings=settings)
+    apart = {"max_stream_delay_milliseconds": "0"}
+    rendered(repository, model, engine=engine, name="apart", settings=apart)
 
     # A model that meets a Triton whose iterator is laid out otherwise than it knows.
     astray = Path(shutil.copytree(repository / BLS, repository / "astray"))
@@ -78,27 +72,6 @@ def test_calls_that_start_while_others_wait_for_tokens_do_not_deadlock(server):
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(client, range(4))) == 4000
-
-
-def outcomes(server, model):
-    url = f"http://{server.http}/v2/models/{model}/stats"
-    statistics = requests.get(url, timeout=20).json()["model_stats"][0]["inference_stats"]
-    return Counter({kind: statistics[kind]["count"] for kind in ("success", "fail")})
-
-
-@pytest.mark.parametrize(("model", "end"), [("ensemble", "success"), ("ensemble_batched", "fail")])
-def test_only_a_batcher_fails_an_abandoned_stream_midway_which_is_what_leaks(server, model, end):
-    before = outcomes(server, model)
-    with open_stream(server, model, text_input="Hello", max_tokens=5000) as response:
-        next(response.iter_lines())
-    while not (new := outcomes(server, model) - before):
-        time.sleep(0.05)
-    assert new == {end: 1}
-
-
-def test_the_ensemble_keeps_its_order_without_a_batcher(server):
-    streams = sixteen_streams(server, "ensemble", "Hello big world", 40)
-    assert set(map(joined, streams)) == {"Hello big world" * 10}
 
 
 def test_only_an_unknown_iterator_is_warned_of_and_it_still_streams(server):

@@ -63,24 +63,17 @@ def test_a_value_that_the_backend_would_swallow_or_die_on_is_refused(shop, assig
 
 
 @pytest.mark.parametrize(
-    ("arguments", "batches", "warns"),
-    [
-        (["--trtllm", "1.1.0"], False, False),
-        (["--trtllm", "1.1.0", "--no-streaming"], True, False),
-        (["--trtllm", "1.1.0", *flags("postprocessing_batching=true")], True, True),
-        (["--trtllm", "1.1.0", *flags("postprocessing_instance_count=2")], True, True),
-        (["--trtllm", "1.2.0"], True, False),
-        (["--trtllm", "1.2.0", *flags("postprocessing_batching=false")], False, False),
-    ],
+    ("arguments", "warns"),
+    [(["1.1.0"], True), (["1.1.0", "--no-streaming"], False), (["1.2.0"], False)],
 )
-def test_postprocessing_is_batched_unless_triton_would_leak(shop, arguments, batches, warns):
-    assert ("leaks streams" in shop.render(*arguments)) == warns
-    assert shop.config("postprocessing").HasField("dynamic_batching") == batches
+def test_render_says_where_triton_leaks_abandoned_streams(shop, arguments, warns):
+    assert ("leaks streams" in shop.render("--trtllm", *arguments)) == warns
 
 
-def test_several_postprocessing_instances_cannot_do_without_the_batcher(shop):
-    assignments = flags("postprocessing_instance_count=2", "postprocessing_batching=false")
-    assert "in order" in shop.render(*assignments, status=2)
+def test_every_model_has_a_batcher_since_a_long_queue_without_one_corrupts_triton(shop):
+    shop.render("--trtllm", "0.19.0")
+    for model in ("preprocessing", "tensorrt_llm", "postprocessing", "tensorrt_llm_bls"):
+        assert shop.config(model).HasField("dynamic_batching")
 
 
 def test_engines_in_one_repository_share_the_kv_cache_whatever_the_order(shop):

@@ -38,9 +38,7 @@ def make_plan(sources: Sources) -> Plan:
     streaming = not speech if options.streaming is None else options.streaming
     models = _model_names(options.name, speech)
     origin = "the engine's" if options.engine else "a default: no engine was read"
-    triton, settings = split_triton(
-        options.settings, engine, release, origin, streams=streaming and not speech
-    )
+    triton, settings = split_triton(options.settings, engine, release.series, origin)
     engine_path = _engine_path(sources)
 
     llm = None

@@ -16,12 +16,11 @@ from tritongen.trtllm.parameters import (
     Value,
     effective,
 )
-from tritongen.trtllm.releases import FIRST_TO_FREE_ABANDONED_STREAMS, Release, Series, series_text
+from tritongen.trtllm.releases import Release, Series, series_text
 
 _TRITON = (
     Parameter("triton_max_batch_size", "int", low=1),
     Parameter("ensemble_perf_metrics", "bool"),
-    Parameter("postprocessing_batching", "bool"),
     Parameter("max_stream_delay_milliseconds", "int", high=1000),
     Parameter("max_queue_size", "int"),
     Parameter("max_queue_delay_microseconds", "int"),
@@ -47,7 +46,6 @@ class Triton:
 
     max_batch_size: int
     batch_size_origin: str
-    postprocessing_batching: int
     ensemble_perf_metrics: int = 0
     max_stream_delay_milliseconds: int = 50
     max_queue_size: int = 0
@@ -90,36 +88,17 @@ def unknown_key(key: str, known: Iterable[str]) -> InputError:
 
 
 def split_triton(
-    settings: Mapping[str, str], engine: Engine, release: Release, origin: str, streams: bool
+    settings: Mapping[str, str], engine: Engine, series: Series, origin: str
 ) -> tuple[Triton, dict[str, str]]:
     """Triton's settings, and those that are left for the runtime."""
     values = {
-        key: int(checked(TRITON_SETTINGS[key], text, release.series))
+        key: int(checked(TRITON_SETTINGS[key], text, series))
         for key, text in settings.items()
         if key in TRITON_SETTINGS
     }
     size = values.pop("triton_max_batch_size", None)
-    values["postprocessing_batching"] = _batches_postprocessing(values, release, streams)
     triton = Triton(size or engine.max_batch_size, "--set" if size else origin, **values)
     return triton, {key: text for key, text in settings.items() if key not in TRITON_SETTINGS}
-
-
-def batching_leaks(release: Release) -> bool:
-    """Only a dynamic batcher cancels the steps of an abandoned stream, which is what leaks."""
-    return release.series < FIRST_TO_FREE_ABANDONED_STREAMS
-
-
-def _batches_postprocessing(values: Mapping[str, int], release: Release, streams: bool) -> int:
-    needs_order = streams and values.get("postprocessing_instance_count", 1) > 1
-    default = needs_order or not (streams and batching_leaks(release))
-    batches = values.get("postprocessing_batching", default)
-    if needs_order and not batches:
-        raise InputError(
-            "--set postprocessing_batching=false: only the batcher keeps the chunks of several "
-            "instances in order",
-            "leave postprocessing_instance_count at 1.",
-        )
-    return batches
 
 
 def engine_parameters(

@@ -8,8 +8,8 @@ from tritongen.render import sharing
 from tritongen.render.plan import Plan
 from tritongen.render.repository import Change, Revision
 from tritongen.render.run import Rendered
-from tritongen.render.settings import batching_leaks
 from tritongen.runtime.settings import SpeechSettings
+from tritongen.trtllm.releases import FIRST_TO_FREE_ABANDONED_STREAMS
 
 _MOST_DIFF_BYTES = 100_000
 
@@ -51,7 +51,7 @@ def _facts(plan: Plan, revision: Revision) -> Iterator[tuple[str, str]]:
         )
         if not isinstance(settings, SpeechSettings):
             yield "", f"stream from {models['bls']}, which keeps split characters whole"
-            if plan.triton.postprocessing_batching and batching_leaks(sources.release):
+            if sources.release.series < FIRST_TO_FREE_ABANDONED_STREAMS:
                 yield "", f"this release's Triton leaks streams abandoned on {models['ensemble']}"
     everyone = revision.manifest.deployments
     if len(everyone) > 1 and (share := sharing.fraction(deployment, everyone)):
