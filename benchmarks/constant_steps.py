@@ -1,9 +1,14 @@
 """The limit of any text path: models that do no work. Triton's own cost is all that is left."""
 
 import json
+import threading
+import time
+from collections import deque
 
 import numpy as np
 import triton_python_backend_utils as pb_utils
+
+from .runtime.inbox import Inbox
 
 FINAL = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
 PROMPT = {
@@ -20,6 +25,9 @@ def tensors(arrays):
 class TritonPythonModel:
     def initialize(self, args):
         self.name = json.loads(args["model_config"])["name"]
+        self.streams, self.finished = [], deque(maxlen=64)
+        if self.name == "tensorrt_llm_bls":
+            threading.Thread(target=self.discard_tokens, daemon=True).start()
 
     def execute(self, requests):
         arrays = PROMPT if self.name == "preprocessing" else TEXT
@@ -37,8 +45,26 @@ class TritonPythonModel:
             inputs=tensors(PROMPT | options),
             requested_output_names=["output_ids", "sequence_length"],
         )
-        sender = request.get_response_sender()
-        for response in call.exec(decoupled=True):
-            if response.output_tensors():
-                sender.send(pb_utils.InferenceResponse(tensors(TEXT)))
-        sender.send(flags=FINAL)
+        sender, responses = request.get_response_sender(), call.exec(decoupled=True)
+        if given["stream"].item():
+            sender.send(pb_utils.InferenceResponse(tensors(TEXT)))
+            self.streams.append((sender, Inbox(responses)))
+        else:
+            next(responses)
+            self.finish(sender, responses)
+
+    def finish(self, sender, responses):
+        sender.send(pb_utils.InferenceResponse(tensors(TEXT)), FINAL)
+        # Triton must not be the last to hold it: see `Engine` in the runtime's calls.py.
+        self.finished.append(responses)
+
+    def discard_tokens(self):
+        """A stream gets a first chunk and a last. Its tokens are taken, and never looked at."""
+        while True:
+            time.sleep(0.02)
+            for stream in self.streams.copy():
+                sender, inbox = stream
+                inbox.take()
+                if inbox.finished:
+                    self.streams.remove(stream)
+                    self.finish(sender, inbox)

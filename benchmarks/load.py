@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import NamedTuple
 
 CLIENTS = 16
 OUTPUT_TOKENS = 128
@@ -28,7 +29,12 @@ def send(connection, model, stream, payload):
     return connection.getresponse()
 
 
-def requests_per_second(address, model, stream, seconds):
+class Rate(NamedTuple):
+    per_second: float
+    chunks_each: float
+
+
+def request_rate(address, model, stream, seconds):
     """Each client sends one request after another until the time is up."""
     payloads = itertools.cycle(
         [body(prompt, stream) for prompt in random.sample(PROMPTS, len(PROMPTS))]
@@ -36,17 +42,18 @@ def requests_per_second(address, model, stream, seconds):
     start = time.perf_counter()
 
     def client(_):
-        connection, count = http.client.HTTPConnection(address, timeout=60), 0
+        connection, chunks = http.client.HTTPConnection(address, timeout=60), []
         while time.perf_counter() - start < seconds:
             reply = send(connection, model, stream, next(payloads)).read()
             if b'{"error":' in reply or b'"text_output"' not in reply:
                 raise RuntimeError(f"{model} answered {reply[:300]!r}")
-            count += 1
+            chunks.append(reply.count(b'"text_output":'))
         connection.close()
-        return count
+        return chunks
 
     with ThreadPoolExecutor(CLIENTS) as pool:
-        return sum(pool.map(client, range(CLIENTS))) / (time.perf_counter() - start)
+        chunks = list(itertools.chain.from_iterable(pool.map(client, range(CLIENTS))))
+    return Rate(len(chunks) / (time.perf_counter() - start), sum(chunks) / len(chunks))
 
 
 def stubs(server):

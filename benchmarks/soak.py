@@ -1,12 +1,13 @@
 """Whether memory stays flat over many requests, abandoned streams among them.
 
-python -m benchmarks.soak [REQUESTS]
+python -m benchmarks.soak [--requests N] [--abandon MODEL...]
 """
 
+import argparse
 import http.client
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from benchmarks import load
@@ -15,9 +16,9 @@ from benchmarks.text_path import ENTRIES, ours, serving
 CHECKPOINTS = 5
 
 
-def one_request(address, number):
+def one_request(address, abandon, number):
     """Both entry points, with ever new stop words. One in five streams; half of those leave."""
-    stream = number % 5 == 0
+    model, stream = ENTRIES[number // 10 % 2], number % 5 == 0
     payload = load.body(
         load.PROMPTS[number % len(load.PROMPTS)][:200],
         stream,
@@ -25,15 +26,15 @@ def one_request(address, number):
         stop_words=f"w{number}",
     )
     connection = http.client.HTTPConnection(address, timeout=60)
-    response = load.send(connection, ENTRIES[number // 10 % 2], stream, payload)
-    reply = response.readline() if number % 10 == 0 else response.read()
+    response = load.send(connection, model, stream, payload)
+    reply = response.readline() if number % 10 == 0 and model in abandon else response.read()
     response.close()
     connection.close()
     if b'"text_output"' not in reply:
         raise RuntimeError(f"request {number} got {reply[:300]!r}")
 
 
-def main(requests=50_000):
+def main(requests, abandon):
     step = requests // CHECKPOINTS
     with tempfile.TemporaryDirectory() as scratch, serving(ours(Path(scratch))) as server:
         processes = {"tritonserver": Path(f"/proc/{server.process.pid}"), **load.stubs(server)}
@@ -41,7 +42,7 @@ def main(requests=50_000):
         totals = []
         for done in range(0, requests, step):
             with ThreadPoolExecutor(load.CLIENTS) as pool:
-                list(pool.map(lambda n: one_request(server.http, n), range(done, done + step)))
+                list(pool.map(partial(one_request, server.http, abandon), range(done, done + step)))
             sizes = [load.megabytes(process) for process in processes.values()]
             totals.append(sum(sizes))
             print(f"{done + step:<18}" + "".join(f"{size:18.1f}" for size in sizes))
@@ -49,4 +50,7 @@ def main(requests=50_000):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=50_000)
+    parser.add_argument("--abandon", nargs="*", choices=ENTRIES, default=ENTRIES)
+    main(**vars(parser.parse_args()))

@@ -20,6 +20,7 @@ from tritongen import pbtxt
 from tritongen.render.options import Options
 from tritongen.render.run import render
 from tritongen.serve.server import Launch, running
+from tritongen.trtllm.releases import NEWEST_KNOWN
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 HERE = Path(__file__).parent
@@ -29,8 +30,8 @@ BARE |= {"streaming", "output_ids", "sequence_length", "text_output"}
 ENTRIES = ("ensemble", "tensorrt_llm_bls")
 
 
-def ours(folder):
-    render([Options(MODEL, folder, trtllm="0.19.0")])
+def ours(folder, trtllm=NEWEST_KNOWN):
+    render([Options(MODEL, folder, trtllm=trtllm)])
     return folder
 
 
@@ -55,8 +56,8 @@ def keep_only(folder, wanted):
         path.write_text(str(config))
 
 
-def serving(repository):
-    return running(Launch(repository, True, MODEL, backend=HERE / "instant_engine.py"))
+def serving(repository, engine="instant_engine.py"):
+    return running(Launch(repository, True, MODEL, backend=HERE / engine))
 
 
 def one_round(repository, seconds):
@@ -65,13 +66,14 @@ def one_round(repository, seconds):
         figures = {"ready s": time.perf_counter() - start}
         for model in ENTRIES:
             if (repository / model).is_dir():
-                load.requests_per_second(server.http, model, False, 0.5)
+                load.request_rate(server.http, model, False, 0.5)
                 plain, streamed = (
-                    load.requests_per_second(server.http, model, stream, seconds)
+                    load.request_rate(server.http, model, stream, seconds)
                     for stream in (False, True)
                 )
-                figures[f"requests/s {model}"] = plain
-                figures[f"tokens/s {model}"] = streamed * load.OUTPUT_TOKENS
+                figures[f"requests/s {model}"] = plain.per_second
+                figures[f"tokens/s {model}"] = streamed.per_second * load.OUTPUT_TOKENS
+                figures[f"chunks/reply {model}"] = streamed.chunks_each
         stubs = load.stubs(server)
         figures["pre+post MB"] = sum(
             load.megabytes(stubs[f"{s}processing"]) for s in ("pre", "post")
@@ -91,7 +93,8 @@ def main():
         }
         repositories |= {
             "limit": limit(Path(scratch, "limit")),
-            "tritongen": ours(Path(scratch, "ours")),
+            NEWEST_KNOWN: ours(Path(scratch, "newest")),
+            "0.19.0": ours(Path(scratch, "older"), "0.19.0"),
         }
         samples = defaultdict(list)
         for _ in range(arguments.rounds):
@@ -100,12 +103,12 @@ def main():
                     samples[measure, label].append(value)
     medians = {key: statistics.median(values) for key, values in samples.items()}
     first = next(iter(repositories))
-    print(f"{'':28}{'':11}{'median':>9}{'range':>19}{'/ ' + first:>10}{'/ limit':>9}")
+    print(f"{'':30}{'':13}{'median':>9}{'range':>19}{'/ ' + first:>10}{'/ limit':>9}")
     for (measure, label), median in sorted(medians.items()):
         reference = medians[measure.replace(ENTRIES[1], ENTRIES[0]), first]
         spread = f"{min(samples[measure, label]):.1f}-{max(samples[measure, label]):.1f}"
         ratios = f"{median / reference:10.2f}{median / medians[measure, 'limit']:9.2f}"
-        print(f"{measure:28}{label:11}{median:9.1f}{spread:>19}{ratios}")
+        print(f"{measure:30}{label:13}{median:9.1f}{spread:>19}{ratios}")
 
 
 if __name__ == "__main__":
