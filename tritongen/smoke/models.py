@@ -75,6 +75,15 @@ class Model:
         return next((name for name in ("TRANSCRIPTS", "text_output") if name in self.outputs), None)
 
     @property
+    def accumulates(self) -> bool:
+        """Whether each streamed chunk may rightly hold all the text so far.
+
+        NVIDIA's BLS does that when told to, and its LLM API model is inferred to.
+        """
+        told = self.parameters.get("accumulate_tokens", "").lower() in ("true", "yes", "1", "t")
+        return told or self.assumed or "sampling_param_max_tokens" in self.inputs
+
+    @property
     def is_engine(self) -> bool:
         return "request_output_len" in self.inputs and "output_ids" in self.outputs
 

@@ -81,10 +81,14 @@ def label(question: Question) -> str:
     return question.name if isinstance(question, Clip) else quoted(question.text, 50)
 
 
-def is_cumulative(chunks: list[str]) -> bool:
-    """Whether each chunk holds all the text so far, as some of NVIDIA's models send it."""
+def is_cumulative(chunks: list[str], expected: bool = False) -> bool:
+    """Whether each chunk holds all the text so far, as some of NVIDIA's models send it.
+
+    One or two texts can look so by chance: they count only where that is `expected`.
+    """
     texts = [symptoms.squeezed(chunk).rstrip(symptoms.REPLACEMENT) for chunk in chunks if chunk]
-    return len(set(texts)) > 2 and all(b.startswith(a) for a, b in itertools.pairwise(texts))
+    enough = expected or len(set(texts)) > 2
+    return enough and all(b.startswith(a) for a, b in itertools.pairwise(texts))
 
 
 @dataclass
@@ -175,7 +179,7 @@ class Session:
         texts = [chunk for chunk in chunks if chunk] or [""]
         # A growing transcript may revise its last word, so only its start is sure to recur.
         grows = self.model.kind == "speech" and texts[-1].startswith(texts[0])
-        raw = texts[-1] if grows or is_cumulative(texts) else "".join(texts)
+        raw = texts[-1] if grows or is_cumulative(texts, self.model.accumulates) else "".join(texts)
         rest = None
         # An encoder-decoder never echoes its input, though it may well copy it.
         if isinstance(question, Prompt) and self.script is prompts.CONTINUING:

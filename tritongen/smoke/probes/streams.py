@@ -49,7 +49,7 @@ def stream(session: Session) -> Verdict:
             return failed(message, _CAUSES[kind], streamed.exchange, plain.exchange)
 
     resent = next((answer for answer in streams if is_cumulative(answer.chunks)), None)
-    if resent and not _accumulates(session.model):
+    if resent and not session.model.accumulates:
         judge = failed if session.model.steps or session.engine else warned
         message = "the stream repeats chunks: each holds all the text so far"
         return judge(message, _CAUSES["repeats chunks"], resent.exchange)
@@ -72,12 +72,6 @@ def _is_unavailable(session: Session, streams: list[Answer]) -> bool:
         if trouble.status not in (403, 404, 405, 501) and not undecoupled:
             return False
     return True
-
-
-def _accumulates(model: Model) -> bool:
-    """NVIDIA's BLS does when told to, and its LLM API model is inferred to."""
-    told = model.parameters.get("accumulate_tokens", "").lower() in ("true", "yes", "1", "t")
-    return told or model.assumed or "sampling_param_max_tokens" in model.inputs
 
 
 def _confirmed_fault(
@@ -155,7 +149,7 @@ def stream_characters(session: Session) -> Verdict:
     if model.steps or model.assumed:
         cause = "An ensemble decodes each token alone. Stream from tensorrt_llm_bls instead."
         return warned(message, cause, streamed.exchange)
-    if "accumulate_tokens" in model.parameters and not _accumulates(model):
+    if "accumulate_tokens" in model.parameters and not model.accumulates:
         cause = "Set accumulate_tokens, or use the tensorrt_llm_bls of `tritongen render`."
         return warned(message, cause, streamed.exchange)
     cause = "The model decodes each token alone. It has to hold bytes back until they are whole."
