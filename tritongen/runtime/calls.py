@@ -96,7 +96,7 @@ class Call:
             yield list(filter(None, outputs))
 
     def tokens(self) -> Iterator[list[int]]:
-        """Only the tokens of one beam, which are much cheaper to read, as they arrive."""
+        """Only the tokens of one beam, as they arrive."""
         for burst in self._bursts():
             tensors = (pb_utils.get_output_tensor_by_name(r, "output_ids") for r in burst)
             yield [token for t in tensors if t is not None for token in t.as_numpy().tolist()[0][0]]
