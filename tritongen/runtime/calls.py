@@ -12,7 +12,7 @@ import numpy as np
 import triton_python_backend_utils as pb_utils
 
 from .inbox import Inbox, can_look_into
-from .inputs import EngineError, Tensors, column
+from .inputs import Cancelled, EngineError, Tensors, column
 from .lookout import Lookout
 from .settings import EngineLink
 from .triton import wrap
@@ -21,7 +21,6 @@ from .triton import wrap
 # this model's own responses and its `stop` requests.
 _MOST_WAITING = 24
 _RETIREMENT_S = 1.0
-_BETWEEN_STOPS_S = 0.05
 
 
 class Engine:
@@ -31,6 +30,7 @@ class Engine:
         self.link = link
         self.waiting = 0
         """Roughly how many calls have had no response yet."""
+        self.running: set[Call] = set()
         self._turns = threading.Semaphore(_MOST_WAITING)
         self._finished: deque[tuple[float, Any]] = deque()
         self._lookout = Lookout(link.longest_pause_ms / 1000)
@@ -71,6 +71,14 @@ class Engine:
         """
         self._finished.append((time.monotonic() + _RETIREMENT_S, responses))
 
+    def tidy(self) -> None:
+        """To be called every so often."""
+        self.free_retired()
+        # With several instances of the engine, a `stop` can reach one that does not know the call.
+        for call in self.running.copy():
+            if call.stopped:
+                call.send_stop()
+
     def free_retired(self, everything: bool = False) -> None:
         while self._finished and (everything or self._finished[0][0] < time.monotonic()):
             self._finished.popleft()
@@ -86,8 +94,7 @@ class Call:
         self._outputs = ["output_ids", "sequence_length", *outputs]
         # The client's own id may be empty, or shared with another client.
         self._id = uuid.uuid4().hex
-        self._running = self._stopped = False
-        self._next_stop = 0.0
+        self.stopped = False
 
     def responses(self) -> Iterator[list[Tensors]]:
         """Each response's outputs, with those that arrived together in one list."""
@@ -102,14 +109,14 @@ class Call:
             yield [token for t in tensors if t is not None for token in t.as_numpy().tolist()[0][0]]
 
     def _bursts(self) -> Iterator[list[Any]]:
-        with self._engine.turn():
-            if self._stopped:
-                raise EngineError("the request was cancelled")
-            self._running = True
-            bursts = self._execute(self._tensors)
-        self._tensors = {}
         error = None
         try:
+            with self._engine.turn():
+                self._engine.running.add(self)
+                if self.stopped:
+                    raise Cancelled
+                bursts = self._execute(self._tensors)
+            self._tensors = {}
             # To the end, even after an error: Triton holds the responses until they are read.
             for burst in bursts:
                 for failure in [response for response in burst if response.has_error()]:
@@ -121,17 +128,18 @@ class Call:
             deque(bursts, maxlen=0)
             raise
         finally:
-            self._running = False
+            self._engine.running.discard(self)
         if error is not None:
             raise EngineError(error)
 
     def stop(self) -> None:
+        if not self.stopped:
+            self.stopped = True
+            self.send_stop()
+
+    def send_stop(self) -> None:
         """A response iterator cannot be cancelled: the backend takes a `stop` request instead."""
-        self._stopped = True
-        # It is asked again for as long as the call runs: with several instances of the engine, a
-        # request can reach one that does not know this call.
-        if self._running and time.monotonic() >= self._next_stop:
-            self._next_stop = time.monotonic() + _BETWEEN_STOPS_S
+        if self in self._engine.running:
             required = ("input_ids", "input_lengths", "request_output_len")
             tensors = {name: column([1]) for name in required}
             # It cannot be sent while Triton shuts down, and must not end the thread that polls.

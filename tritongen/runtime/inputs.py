@@ -17,6 +17,10 @@ class EngineError(Exception):
     """The engine's own error, passed on to the client."""
 
 
+class Cancelled(Exception):
+    """Nobody waits for this request any more."""
+
+
 def batch_size(tensors: Tensors) -> int:
     return len(next(iter(tensors.values())))
 

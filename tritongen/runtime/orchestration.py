@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .calls import Call, Engine
-from .inputs import EngineError, Tensors
+from .inputs import Tensors
 from .settings import EngineLink
 from .triton import OpenReplies, Reply, tensors_of
 
@@ -19,15 +19,11 @@ class Exchange:
     def __init__(self, engine: Engine, reply: Reply, pool: ThreadPoolExecutor) -> None:
         self.reply = reply
         self.pool = pool
-        self.abandoned = False
         self.engine = engine
-        self._calls: list[Call] = []
-        reply.abandon = self._abandon
 
     def call(self, tensors: Tensors, outputs: list[str]) -> Call:
-        if self.abandoned:
-            raise EngineError("the request was cancelled")
-        self._calls.append(call := Call(self.engine, tensors, outputs))
+        call = Call(self.engine, tensors, outputs)
+        self.reply.on_abandon(call.stop)
         return call
 
     def start(self, work: Callable[..., None], *args: Any) -> None:
@@ -40,11 +36,6 @@ class Exchange:
         except Exception as error:
             self.reply.fail(error)
 
-    def _abandon(self) -> None:
-        self.abandoned = True
-        for call in self._calls:
-            call.stop()
-
 
 class Orchestrator:
     """A Triton model that answers from worker threads, so that no request waits for another."""
@@ -53,7 +44,7 @@ class Orchestrator:
         self._engine = Engine(link)
         self._answer = answer
         self._pool = ThreadPoolExecutor(_MAX_GENERATIONS)
-        self._replies = OpenReplies(on_poll=self._engine.free_retired)
+        self._replies = OpenReplies(on_poll=self._engine.tidy)
 
     def execute(self, requests: list[Any]) -> None:
         for request in requests:

@@ -7,7 +7,7 @@ from typing import Any
 
 import triton_python_backend_utils as pb_utils
 
-from .inputs import EngineError, Tensors
+from .inputs import Cancelled, EngineError, Tensors
 
 _CANCELLATION_PERIOD_S = 0.1
 
@@ -25,6 +25,8 @@ def response_for(outcome: Tensors | Exception) -> Any:
         return pb_utils.InferenceResponse(wrap(outcome))
     if isinstance(outcome, ValueError):
         error = pb_utils.TritonError(str(outcome), pb_utils.TritonError.INVALID_ARG)
+    elif isinstance(outcome, Cancelled):
+        error = pb_utils.TritonError("the request was cancelled", pb_utils.TritonError.CANCELLED)
     elif isinstance(outcome, EngineError):
         error = pb_utils.TritonError(str(outcome))
     else:
@@ -45,10 +47,6 @@ def answer_each(requests: list[Any], answer: Callable[[Tensors], Tensors]) -> li
     return responses
 
 
-def _nothing() -> None:
-    pass
-
-
 class Reply:
     """The responses to one request, sent from any thread. It closes after its last part."""
 
@@ -59,8 +57,8 @@ class Reply:
         self.parts = 1
         """How many sequences have yet to end."""
         self.closed = False
-        self.abandon: Callable[[], None] = _nothing
-        """Stops the work for this reply. It may be called more than once."""
+        self._abandoned = False
+        self._stops: list[Callable[[], None]] = []
 
     def send(self, tensors: Tensors, ends_part: bool = False) -> None:
         with self._lock:
@@ -71,6 +69,21 @@ class Reply:
         with self._lock:
             self._send(error, final=True)
         self.abandon()
+
+    def on_abandon(self, stop: Callable[[], None]) -> None:
+        """`stop` is called once, at the latest soon after the reply has closed."""
+        with self._lock:
+            self._stops.append(stop)
+        if self._abandoned:
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Stops the work for this reply, and any that begins later."""
+        with self._lock:
+            self._abandoned = True
+            stops, self._stops = self._stops, []
+        for stop in stops:
+            stop()
 
     def cancelled(self) -> bool:
         with self._lock:
@@ -89,7 +102,7 @@ class Reply:
 
 
 class OpenReplies:
-    """Abandons the replies whose clients have gone.
+    """Closes the replies whose clients have gone, and stops their work.
 
     Asking Triton costs a round trip, so one thread polls, instead of every token.
     """
@@ -110,8 +123,7 @@ class OpenReplies:
         self._closing.set()
         self._thread.join()
         for reply in self._replies:
-            if not reply.closed:
-                reply.abandon()
+            reply.abandon()
         self._replies.clear()
 
     def _poll(self) -> None:
@@ -121,6 +133,8 @@ class OpenReplies:
                 if reply.closed:
                     self._replies.discard(reply)
                     # The work refers back to its reply: this frees both without the collector.
-                    reply.abandon = _nothing
-                elif reply.cancelled():
                     reply.abandon()
+                elif reply.cancelled():
+                    # Closed before its work has stopped: a Triton that is shutting down crashes on
+                    # a chunk for a client that has left.
+                    reply.fail(Cancelled())

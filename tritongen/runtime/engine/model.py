@@ -8,7 +8,7 @@ from ..inputs import RequestError, Tensors
 from ..settings import Contract
 from ..triton import OpenReplies, Reply, tensors_of
 from .jobs import known_inputs, read_jobs
-from .producer import Cancel, Producer, Progress
+from .producer import Producer, Progress
 from .pulse import Pulse
 from .responses import Responder
 
@@ -44,12 +44,10 @@ class EngineModel:
         jobs = read_jobs(tensors, self._contract)
         responders = [Responder(job, tensors, row, self._contract) for row, job in enumerate(jobs)]
         reply.parts = sum(job.responders for job in jobs)
-        cancels: list[Cancel] = []
-        reply.abandon = partial(_cancel_all, cancels)
         if request_id:
             self._by_id[request_id] = reply
         for job, responder in zip(jobs, responders, strict=True):
-            cancels.append(self._producer.start(job, partial(self._forward, responder, reply)))
+            reply.on_abandon(self._producer.start(job, partial(self._forward, responder, reply)))
 
     def _stop(self, request_id: str, reply: Reply) -> None:
         if not request_id:
@@ -65,8 +63,3 @@ class EngineModel:
         self._pulse.beating = True
         if (tensors := responder.tensors(event)) is not None:
             reply.send(tensors, ends_part=event.done)
-
-
-def _cancel_all(cancels: list[Cancel]) -> None:
-    for cancel in cancels:
-        cancel()

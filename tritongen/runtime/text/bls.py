@@ -101,7 +101,7 @@ class TritonPythonModel:
         for burst in chunks:
             for tensors, is_last in burst:
                 reply.send(tensors, ends_part=is_last)
-            if shape.engine_streams and (generation.done or exchange.abandoned):
+            if shape.engine_streams and generation.done:
                 call.stop()
         for tensors in generation.finish():
             reply.send(tensors, ends_part=True)
