@@ -1,6 +1,7 @@
 """Triton gets SIGTERM while `tensorrt_llm_bls` is at work, as it does in a rolling update."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -30,9 +31,12 @@ def test_a_stream_under_way_is_finished(repository):
 
 def test_an_abandoned_stream_is_closed_before_its_engine_has_stopped(repository):
     """Triton crashes on a chunk for a client that has left, once it has no other client."""
-    with serving(repository, Path(__file__).with_name("ends_its_server.py")) as server:
+    with serving(repository, Path(__file__).with_name("slow_to_stop.py")) as server:
         with open_stream(server, BLS, text_input="one", **ENDLESS) as response:
             next(response.iter_lines())
+        while "asked to stop" not in server.log.read_text():
+            time.sleep(0.01)
+        server.process.terminate()
         server.process.wait(TIMEOUT)
         log = server.log.read_text()
     assert "Signal (11)" not in log

@@ -13,6 +13,7 @@ ILLEGAL_ACCESS = (
     "Encountered an error in forwardSync function: CUDA runtime error in "
     "::cudaEventSynchronize(get()): an illegal memory access was encountered"
 )
+_FIRST_PARENT = os.getppid()
 
 
 def refuse(message, when=lambda job, scene: True):
@@ -120,8 +121,9 @@ def muffled(job, scene):
 
 
 def kill_triton(job, scene):
-    if job.bad_words:
-        os.kill(os.getppid(), signal.SIGKILL)
+    # Once Triton is dead, some other process is the stub's parent.
+    if job.bad_words and os.getppid() == _FIRST_PARENT:
+        os.kill(_FIRST_PARENT, signal.SIGKILL)
     return job
 
 
