@@ -1,6 +1,17 @@
 import pytest
 
-from tritongen.smoke.session import is_cumulative
+from tritongen.smoke.models import Model
+from tritongen.smoke.prompts import MULTI_BYTE
+from tritongen.smoke.session import Session, is_cumulative
+from tritongen.smoke.wire import Exchange
+
+HIDDEN = Model("hidden", {}, frozenset({"text_output"}), decoupled=True, assumed=True)
+
+
+def answer(*chunks):
+    session = Session(connection=None, model=HIDDEN, models={})
+    responses = tuple({"text_output": [chunk]} for chunk in chunks)
+    return session.read(MULTI_BYTE, Exchange(session.request(MULTI_BYTE), responses))
 
 
 @pytest.mark.parametrize(
@@ -16,3 +27,20 @@ def test_few_chunks_count_as_cumulative_only_from_a_model_known_for_it(
     chunks, unexpected, expected
 ):
     assert (is_cumulative(chunks), is_cumulative(chunks, expected=True)) == (unexpected, expected)
+
+
+@pytest.mark.parametrize(
+    ("chunks", "plain", "grows"),
+    [
+        ([" June", " June, July", ""], " June, July", True),
+        ([" June", " June,"], " June, July", False),
+        ([" July", " June, July"], " June, July", False),
+        ([" ha", " ha", " ha"], " ha ha ha", False),
+        ([" a", " and"], " a and", False),
+    ],
+)
+def test_few_chunks_of_a_hidden_model_are_deltas_unless_they_grow_into_the_plain_reply(
+    chunks, plain, grows
+):
+    assert answer(*chunks).text == "".join(chunks)
+    assert answer(*chunks).grows_into(answer(plain)) == grows

@@ -81,7 +81,7 @@ class Model:
         NVIDIA's BLS does that when told to, and its LLM API model is inferred to.
         """
         told = self.parameters.get("accumulate_tokens", "").lower() in ("true", "yes", "1", "t")
-        return told or self.assumed or "sampling_param_max_tokens" in self.inputs
+        return told or "sampling_param_max_tokens" in self.inputs
 
     @property
     def is_engine(self) -> bool:

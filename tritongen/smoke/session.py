@@ -70,6 +70,11 @@ class Answer:
     def label(self) -> str:
         return label(self.question)
 
+    def grows_into(self, plain: "Answer") -> bool:
+        """Whether each chunk holds all the text so far, and the last is the `plain` reply."""
+        last = next(filter(None, reversed(self.chunks)), "")
+        return last == plain.raw and is_cumulative(self.chunks, expected=True)
+
     def required(self) -> "Answer":
         """Itself, unless the request was refused."""
         if self.exchange.trouble:

@@ -49,7 +49,7 @@ def stream(session: Session) -> Verdict:
             return failed(message, _CAUSES[kind], streamed.exchange, plain.exchange)
 
     resent = next((answer for answer in streams if is_cumulative(answer.chunks)), None)
-    if resent and not session.model.accumulates:
+    if resent and not (session.model.accumulates or session.model.assumed):
         judge = failed if session.model.steps or session.engine else warned
         message = "the stream repeats chunks: each holds all the text so far"
         return judge(message, _CAUSES["repeats chunks"], resent.exchange)
@@ -83,6 +83,9 @@ def _confirmed_fault(
             if session.ask(plain.question).text != plain.text:
                 return None
             streamed = session.ask(plain.question, stream=True)
+        # A hidden model may accumulate, which a few chunks show only beside the plain reply.
+        if session.model.assumed and streamed.grows_into(plain):
+            return None
         if kind := _fault(plain.text, streamed):
             seen[kind] += 1
             # A tie can end a continuation early, but cannot take a token out of its middle.
