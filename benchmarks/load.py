@@ -1,8 +1,9 @@
-"""Bounded HTTP load on a local Triton, and the memory of its Python models."""
+"""Bounded HTTP load on a local Triton, and what the kernel says of it."""
 
 import http.client
 import itertools
 import json
+import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -70,3 +71,8 @@ def stubs(server):
 def megabytes(process, field="VmRSS"):
     line = next(x for x in (process / "status").read_text().splitlines() if x.startswith(field))
     return int(line.split()[1]) / 1024
+
+
+def stolen_seconds():
+    """For how long this machine's cores have wanted to run while their host ran something else."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")

@@ -1,10 +1,13 @@
 """What pre- and postprocessing cost: repositories side by side on real Triton.
 
-    python -m benchmarks.text_path [--rounds N] [--seconds S] [LABEL=REPOSITORY]...
+    python -m benchmarks.text_path [--rounds N] [--turns N] [--seconds S] [LABEL=REPOSITORY]...
 
 Each repository is served over an engine that answers at once, beside tritongen's own and the limit.
 Give repositories with SmolLM2's tokenizer, a decoupled `tensorrt_llm`, and the plain model names.
 Ratios are against the ensemble of the first one given, or else of the limit.
+
+A round starts every server anew, and in each of its turns they take the same load one after
+another. A shared machine changes speed by the minute, so ratios are taken within a turn.
 """
 
 import argparse
@@ -13,6 +16,7 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import load
@@ -60,55 +64,76 @@ def serving(repository, engine="instant_engine.py"):
     return running(Launch(repository, True, MODEL, backend=HERE / engine))
 
 
-def one_round(repository, seconds):
-    start = time.perf_counter()
-    with serving(repository) as server:
-        figures = {"ready s": time.perf_counter() - start}
-        for model in ENTRIES:
-            if (repository / model).is_dir():
-                load.request_rate(server.http, model, False, 0.5)
-                plain, streamed = (
-                    load.request_rate(server.http, model, stream, seconds)
-                    for stream in (False, True)
-                )
-                figures[f"requests/s {model}"] = plain.per_second
-                figures[f"tokens/s {model}"] = streamed.per_second * load.OUTPUT_TOKENS
-                figures[f"chunks/reply {model}"] = streamed.chunks_each
-        stubs = load.stubs(server)
-        figures["pre+post MB"] = sum(
-            load.megabytes(stubs[f"{s}processing"]) for s in ("pre", "post")
-        )
-    return figures
+def one_round(repositories, turns, seconds):
+    """Yields a measure, a label and a value."""
+    with ExitStack() as stack:
+        servers = {}
+        for label, repository in repositories.items():
+            start = time.perf_counter()
+            servers[label] = stack.enter_context(serving(repository))
+            yield "ready s", label, time.perf_counter() - start
+        entries = [
+            (label, model)
+            for label, repository in repositories.items()
+            for model in ENTRIES
+            if (repository / model).is_dir()
+        ]
+        for label, model in entries:
+            load.request_rate(servers[label].http, model, False, 0.5)
+        for stream in [False, True] * turns:
+            for label, model in entries:
+                rate = load.request_rate(servers[label].http, model, stream, seconds)
+                if stream:
+                    yield f"tokens/s {model}", label, rate.per_second * load.OUTPUT_TOKENS
+                    yield f"chunks/reply {model}", label, rate.chunks_each
+                else:
+                    yield f"requests/s {model}", label, rate.per_second
+        for label, server in servers.items():
+            stubs = load.stubs(server)
+            steps = (stubs["preprocessing"], stubs["postprocessing"])
+            yield "pre+post MB", label, sum(map(load.megabytes, steps))
+
+
+def ratio(values, references):
+    """The median of the paired ratios, and their middle half."""
+    ratios = sorted(value / reference for value, reference in zip(values, references, strict=True))
+    quarter = len(ratios) // 4
+    return f"{statistics.median(ratios):.2f} ({ratios[quarter]:.2f}-{ratios[-1 - quarter]:.2f})"
+
+
+def report(samples, first):
+    print(f"{'':43}{'median':>9}{'/ ' + first:>22}{'/ limit':>22}")
+    for (measure, label), values in sorted(samples.items()):
+        to_first = ratio(values, samples[measure.replace(ENTRIES[1], ENTRIES[0]), first])
+        to_limit = ratio(values, samples[measure, "limit"])
+        print(f"{measure:30}{label:13}{statistics.median(values):9.1f}{to_first:>22}{to_limit:>22}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("others", nargs="*", metavar="LABEL=REPOSITORY")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=4)
+    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=1.5)
     arguments = parser.parse_args()
+    samples = defaultdict(list)
+    start, stolen = time.perf_counter(), load.stolen_seconds()
     with tempfile.TemporaryDirectory() as scratch:
         repositories = {
             label: Path(path) for label, path in (o.split("=", 1) for o in arguments.others)
         }
         repositories |= {
-            "limit": limit(Path(scratch, "limit")),
-            NEWEST_KNOWN: ours(Path(scratch, "newest")),
             "0.19.0": ours(Path(scratch, "older"), "0.19.0"),
+            NEWEST_KNOWN: ours(Path(scratch, "newest")),
+            "limit": limit(Path(scratch, "limit")),
         }
-        samples = defaultdict(list)
         for _ in range(arguments.rounds):
-            for label, repository in repositories.items():
-                for measure, value in one_round(repository, arguments.seconds).items():
-                    samples[measure, label].append(value)
-    medians = {key: statistics.median(values) for key, values in samples.items()}
-    first = next(iter(repositories))
-    print(f"{'':30}{'':13}{'median':>9}{'range':>19}{'/ ' + first:>10}{'/ limit':>9}")
-    for (measure, label), median in sorted(medians.items()):
-        reference = medians[measure.replace(ENTRIES[1], ENTRIES[0]), first]
-        spread = f"{min(samples[measure, label]):.1f}-{max(samples[measure, label]):.1f}"
-        ratios = f"{median / reference:10.2f}{median / medians[measure, 'limit']:9.2f}"
-        print(f"{measure:30}{label:13}{median:9.1f}{spread:>19}{ratios}")
+            figures = one_round(repositories, arguments.turns, arguments.seconds)
+            for measure, label, value in figures:
+                samples[measure, label].append(value)
+    report(samples, next(iter(repositories)) if arguments.others else "limit")
+    cores = (load.stolen_seconds() - stolen) / (time.perf_counter() - start)
+    print(f"A hypervisor withheld {cores:.0%} of a core, on average.")
 
 
 if __name__ == "__main__":
