@@ -19,6 +19,7 @@ from tests.support.triton import (
     serving,
     stream,
 )
+from tests.support.waiting import until
 from tritongen.trtllm.tensors import PERF_METRICS
 
 BLS = "tensorrt_llm_bls"
@@ -174,8 +175,7 @@ def test_the_engine_itself_stops(server, how):
             ]
             client.start_stream(lambda result, error: None)
             client.async_stream_infer(BLS, inputs)
-            while server.log.with_name("steps").stat().st_size == before:
-                time.sleep(0.01)
+            until(lambda: server.log.with_name("steps").stat().st_size != before)
             client.stop_stream(cancel_requests=True)
     assert 0 < engine_steps_once_idle(server) - before < ENDLESS["max_tokens"] / 2
 
@@ -304,8 +304,7 @@ def test_a_stop_request_ends_the_generation_of_the_same_id(server):
     before = engine_steps_once_idle(server)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(infer, server, "tensorrt_llm", required, request_id="mine")
-        while server.log.with_name("steps").stat().st_size == before:
-            time.sleep(0.01)
+        until(lambda: server.log.with_name("steps").stat().st_size != before)
         assert infer(
             server, "tensorrt_llm", {**required, "stop": row(True)}, request_id="mine"
         ) == [{}]

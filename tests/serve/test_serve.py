@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +19,7 @@ from tests.support.cli import tritongen
 from tests.support.engines import write_engine
 from tests.support.tokenizers import SMALL_VOCABULARY, write_model
 from tests.support.triton import PARROT, generate, joined, open_stream, rendered, serving, stream
+from tests.support.waiting import until
 from tritongen.errors import Fault, InputError
 from tritongen.runtime.settings import REHEARSAL_VARIABLE
 from tritongen.serve.launch import Launch
@@ -174,8 +174,7 @@ def test_the_pytorch_runtime_drives_a_double_of_the_llm_api(tmp_path, model, mon
         endless = {"text_input": "one", "max_tokens": 4000, "end_id": -1}
         with open_stream(server, "tensorrt_llm_bls", **endless) as response:
             next(response.iter_lines())
-        while "abort" not in (tmp_path / "journal").read_text():
-            time.sleep(0.05)
+        until(lambda: "abort" in (tmp_path / "journal").read_text())
     started, aborted, *rest = map(json.loads, (tmp_path / "journal").read_text().splitlines())
     assert started["LLM"]["tensor_parallel_size"] == 2
     assert started["LLM"]["kv_cache_config"] == {"free_gpu_memory_fraction": 0.7}

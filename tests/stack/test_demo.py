@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
-from tests.stack.tools import ROOT, compose_config, free_ports, until
+from tests.stack.tools import ROOT, compose_config, free_ports
+from tests.support.waiting import until
 
 COMPOSE = ROOT / "docker-compose.yml"
 

@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 import requests
 
-from tests.stack.tools import add_engine, add_pytorch, free_ports, until
+from tests.stack.tools import add_engine, add_pytorch, free_ports
 from tests.support.triton import generate, serving, stream
+from tests.support.waiting import until
 from tritongen.serve.server import Launch, running
 from tritongen.stack import health
 

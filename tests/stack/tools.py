@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -34,13 +33,6 @@ def free_ports(count):
     with ExitStack() as held:
         sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [listener.getsockname()[1] for listener in sockets]
-
-
-def until(condition, patience=60, pause=0.02):
-    deadline = time.monotonic() + patience
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(pause)
 
 
 def add_engine(repository, name="", ranks=1, version="0.19.0", folder=None, **options):

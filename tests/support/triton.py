@@ -48,10 +48,14 @@ def open_stream(server, model, **fields):
     return requests.post(url, json={"stream": True, **fields}, timeout=TIMEOUT, stream=True)
 
 
+def events_of(response):
+    return (json.loads(line.removeprefix(b"data: ")) for line in response.iter_lines() if line)
+
+
 def stream(server, model, **fields):
     """The events of `generate_stream`."""
     with open_stream(server, model, **fields) as response:
-        return [json.loads(line.removeprefix(b"data: ")) for line in response.iter_lines() if line]
+        return list(events_of(response))
 
 
 def joined(events):
