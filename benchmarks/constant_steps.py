@@ -8,7 +8,7 @@ from collections import deque
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
-from .runtime.inbox import Inbox
+from .runtime.bls.response_iterator import Inbox
 
 FINAL = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
 PROMPT = {

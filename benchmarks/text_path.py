@@ -20,10 +20,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import load
-from tritongen import pbtxt
 from tritongen.render.options import Options
 from tritongen.render.run import render
 from tritongen.serve.server import Launch, running
+from tritongen.triton import pbtxt
 from tritongen.trtllm.releases import NEWEST_KNOWN
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -24,9 +24,9 @@ from tests.check.repository import MODEL_PY, write_repository
 from tests.check.support import results
 from tests.support.tokenizers import write_model
 from tests.support.triton import rendered
-from tritongen import pbtxt
 from tritongen.errors import Fault
 from tritongen.serve.server import Launch, running
+from tritongen.triton import pbtxt
 
 # Triton hangs over some faults, so not being ready by then is a refusal.
 DEADLINE_S = 30

@@ -1,7 +1,7 @@
 """A scripted Whisper that takes every clip for German, unless its prompt says otherwise."""
 
-from tests.support.parrot import Recital
-from tritongen.runtime.rehearsal import backend
+from tests.support.echo_backend import ScriptedContext
+from tritongen.rehearsal import backend
 
 START, GERMAN, TRANSCRIBE, NO_TIMESTAMPS = 50258, 50261, 50359, 50363
 LETTERS = {"D": 35, "E": 36, "W": 54}
@@ -13,7 +13,7 @@ class Listener:
             script = [GERMAN, TRANSCRIBE, NO_TIMESTAMPS, LETTERS["W"]]
         else:
             script = [LETTERS["D" if GERMAN in job.prompt else "E"]]
-        return Recital(script, job, 51865)
+        return ScriptedContext(script, job, 51865)
 
 
 class TritonPythonModel(backend.TritonPythonModel):

@@ -5,9 +5,9 @@ import pytest
 import torch
 import transformers
 
+from tritongen.rehearsal.decoding import sample, search
+from tritongen.rehearsal.weights import Weights
 from tritongen.runtime.engine.producer import Job
-from tritongen.runtime.rehearsal.decoding import sample, search
-from tritongen.runtime.rehearsal.weights import Weights
 
 SMALL = {"vocab_size": 99, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 LAYERS = {"encoder_layers": 1, "decoder_layers": 2, "d_model": 48, "init_std": 0.5}

@@ -6,8 +6,8 @@ import pytest
 from tests.support.cli import tritongen
 from tests.support.engines import write_engine
 from tests.support.tokenizers import SMALL_VOCABULARY, write_model
-from tritongen import pbtxt
 from tritongen.runtime.settings import read_section
+from tritongen.triton import pbtxt
 
 
 @dataclass

@@ -12,6 +12,7 @@ from tritongen.hub import find_model
 from tritongen.runtime import settings
 from tritongen.runtime.inputs import RequestError
 from tritongen.runtime.speech.prompts import Prompter
+from tritongen.runtime.speech.settings import SpeechSettings
 from tritongen.runtime.vocabulary import Vocabulary
 
 
@@ -42,7 +43,7 @@ def write_variant(folder, tiny, vocab_size, n_mels):
 
 def prompt(shop, **fields):
     folder = shop.output / "preprocessing/1"
-    prompter = Prompter(Vocabulary.load(folder), settings.load(settings.SpeechSettings, folder))
+    prompter = Prompter(Vocabulary.load(folder), settings.load(SpeechSettings, folder))
     return prompter.prompt({k: np.array([[v.encode()]], object) for k, v in fields.items()}, 0).ids
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tritongen.rehearsal.scheduler import Scheduler
 from tritongen.runtime import wordlists
+from tritongen.runtime.engine.contract import Contract
 from tritongen.runtime.engine.jobs import known_inputs, read_jobs
 from tritongen.runtime.engine.responses import Responder
 from tritongen.runtime.inputs import RequestError, beams_of
-from tritongen.runtime.rehearsal.scheduler import Scheduler
-from tritongen.runtime.settings import Contract
 
 CONTRACT = Contract(
     inputs={},

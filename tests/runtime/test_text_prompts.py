@@ -6,8 +6,8 @@ import pytest
 from tests.support.tokenizers import BOS, EOS, EOT, KINDS, VOCAB_SIZE
 from tritongen.runtime import wordlists
 from tritongen.runtime.inputs import RequestError
-from tritongen.runtime.settings import TextSettings
 from tritongen.runtime.text.prompts import Prompter
+from tritongen.runtime.text.settings import TextSettings
 from tritongen.runtime.text.words import Speller
 from tritongen.runtime.vocabulary import Vocabulary
 

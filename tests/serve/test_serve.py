@@ -18,7 +18,15 @@ from tests.support import double
 from tests.support.cli import tritongen
 from tests.support.engines import write_engine
 from tests.support.tokenizers import SMALL_VOCABULARY, write_model
-from tests.support.triton import PARROT, generate, joined, open_stream, rendered, serving, stream
+from tests.support.triton import (
+    ECHO_BACKEND,
+    generate,
+    joined,
+    open_stream,
+    rendered,
+    serving,
+    stream,
+)
 from tests.support.waiting import until
 from tritongen.errors import Fault, InputError
 from tritongen.runtime.settings import REHEARSAL_VARIABLE
@@ -45,8 +53,8 @@ def replace_in(path, old, new):
 
 
 def tritonserver_on_path(folder, repository, rehearses):
-    """The real server as a plain `tritonserver`, with the parrot as its `tensorrtllm` backend."""
-    command = rehearsal_command(Launch(repository, backend=PARROT), folder, "unused")
+    """The real server as a plain `tritonserver`, with the echo backend for `tensorrtllm`."""
+    command = rehearsal_command(Launch(repository, backend=ECHO_BACKEND), folder, "unused")
     environment = {
         k: v for k, v in command.environment.items() if rehearses or k != REHEARSAL_VARIABLE
     }
@@ -163,7 +171,7 @@ def test_the_pytorch_runtime_drives_a_double_of_the_llm_api(tmp_path, model, mon
     monkeypatch.setenv("DOUBLE_JOURNAL", str(tmp_path / "journal"))
     environment = tritonserver_on_path(tmp_path, repository, rehearses=False)
     # Only `serve --rehearse` may swap the producer, not a variable that happens to be set.
-    with served(repository, environment | {REHEARSAL_VARIABLE: str(PARROT)}) as server:
+    with served(repository, environment | {REHEARSAL_VARIABLE: str(ECHO_BACKEND)}) as server:
         fields = {"text_input": "Hello 你好 world", "max_tokens": 99}
         answer = generate(server, "ensemble", **fields, return_log_probs=True)
         assert (answer["text_output"], answer["output_log_probs"][0]) == ("Hello 你好 world", -0.25)

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from tests.smoke import networks
 from tests.smoke.faults import PLANTINGS, Fault
 from tests.smoke.scholar import Scholar
-from tritongen.runtime.rehearsal import backend
+from tritongen.rehearsal import backend
 
 
 @dataclass

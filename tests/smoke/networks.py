@@ -11,7 +11,7 @@ import numpy as np
 def real(source, revision, precision):
     import torch
 
-    from tritongen.runtime.rehearsal.weights import Weights
+    from tritongen.rehearsal.weights import Weights
 
     torch.set_num_threads(1)
     weights = Weights(source, revision)

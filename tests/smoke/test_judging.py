@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.engines import SHARED, needs_shared
-from tritongen import pbtxt
 from tritongen.smoke import divergence, endpoint, models, symptoms, transcripts
 from tritongen.smoke.tokens import Token
+from tritongen.triton import pbtxt
 
 
 @pytest.mark.parametrize("text", ["", " \n\t", "<|eot_id|><|eot_id|>", "<s> </s>", "\u200b<pad>"])

@@ -1,10 +1,10 @@
-"""A parrot whose faults a test switches on, by making files in the folder that GATES names."""
+"""An echo backend whose faults a test switches on with files in the folder that GATES names."""
 
 import os
 import time
 from pathlib import Path
 
-from tests.support import parrot
+from tests.support import echo_backend
 
 GATES = Path(os.environ["GATES"])
 
@@ -16,7 +16,7 @@ def wait_while(gate):
         time.sleep(0.01)
 
 
-class Gated(parrot.Recital):
+class Gated(echo_backend.ScriptedContext):
     def prefill(self):
         if (GATES / "error").exists():
             raise RuntimeError("an illegal memory access was encountered")
@@ -33,12 +33,12 @@ class Gated(parrot.Recital):
         return logits
 
 
-class Network(parrot.Parrot):
+class Network(echo_backend.EchoNetwork):
     def context(self, job):
         return Gated(job.prompt[1:], job, self.vocab_size)
 
 
-class TritonPythonModel(parrot.TritonPythonModel):
+class TritonPythonModel(echo_backend.TritonPythonModel):
     def network(self, role):
         (GATES / "pid").write_text(str(os.getpid()))
         wait_while("load")

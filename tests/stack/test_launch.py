@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.stack.tools import AWKWARD, add_engine, composed, edit_manifest, objects, pod, tool
-from tritongen.manifest import ROLES
+from tritongen.formats.manifest import ROLES
 from tritongen.serve.launch import Launch, Topology, triton_command
 
 RECORDER = f"""#!{sys.executable}

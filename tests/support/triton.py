@@ -16,7 +16,7 @@ LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WHISPER = "openai/whisper-tiny"
 T5 = "google-t5/t5-small"
 
-PARROT = Path(__file__).with_name("parrot.py")
+ECHO_BACKEND = Path(__file__).with_name("echo_backend.py")
 TIMEOUT = 120
 
 
@@ -27,11 +27,11 @@ def rendered(output, hf_model, **options):
 
 
 @contextmanager
-def serving(repository, backend=PARROT, weights=None):
+def serving(repository, backend=ECHO_BACKEND, weights=None):
     """`backend` is a file that defines `TritonPythonModel`, or None for the real weights.
 
     A backend file can import `tests.support` and subclass any layer of the rehearsal, as
-    parrot.py does: `network(role)`, `producer(role)` or `open(args)`, which knows the model's name.
+    echo_backend.py does: `network(role)`, `producer(role)` or `open(args)`.
     """
     launch = Launch(repository, rehearse=True, weights=weights, backend=backend)
     with running(launch, timeout=300) as server:

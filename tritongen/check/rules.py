@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tritongen.check import engine_rules, logs, models, qserve, ranks, whisper
+from tritongen.check import logs, qserve
 from tritongen.check.checkpoints import attention, flags, options, weights
+from tritongen.check.engines import built, models, ranks, whisper
 from tritongen.check.findings import Rule, unreadable_input
 from tritongen.check.logs.signature import Signature
 from tritongen.check.repositories import backend, ensembles, layout, parameters, settings
@@ -12,7 +13,7 @@ from tritongen.check.repositories import backend, ensembles, layout, parameters,
 SECTIONS: Mapping[str, Sequence[Rule[Any] | Signature]] = {
     "Any input": (unreadable_input,),
     "Engines and checkpoints": (*ranks.RULES, *models.RULES, *whisper.RULES),
-    "Engines": engine_rules.RULES,
+    "Engines": built.RULES,
     "Checkpoint weights": weights.RULES,
     "Build flags": (*flags.RULES, *attention.RULES, *options.RULES),
     "QServe folders": qserve.RULES,

@@ -2,18 +2,17 @@
 
 import json
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from tritongen import pbtxt, runtime
 from tritongen.errors import InputError
 from tritongen.render.plan import Plan
+from tritongen.render.shipping import runtime_files
 from tritongen.runtime import settings
 from tritongen.templating import Templates
+from tritongen.triton import pbtxt
 
 Files = dict[str, bytes]
 
-_RUNTIME = Path(runtime.__file__).parent
 _STEPS = ("preprocessing", "engine", "postprocessing")
 
 
@@ -28,7 +27,7 @@ def deployment_files(plan: Plan) -> Files:
 
 
 def _config(plan: Plan, role: str, templates: Templates) -> bytes:
-    deployment, interface = plan.deployment, plan.wiring.interfaces[role]
+    deployment, interface = plan.deployment, plan.entries.wiring.interfaces[role]
     name = deployment.models[role]
     on_engine = role == "engine" and deployment.runtime == "engine"
     template = f"models/{role}.pbtxt.j2"
@@ -47,7 +46,7 @@ def _config(plan: Plan, role: str, templates: Templates) -> bytes:
             "steps": [
                 {"model": deployment.models[step], "inputs": inputs, "outputs": outputs}
                 for step in _STEPS
-                for inputs, outputs in [plan.wiring.step(step)]
+                for inputs, outputs in [plan.entries.wiring.step(step)]
             ],
         },
     )
@@ -67,29 +66,22 @@ def _config(plan: Plan, role: str, templates: Templates) -> bytes:
 
 
 def _version_folder(plan: Plan, role: str, templates: Templates) -> Files:
+    files = dict(plan.entries.files.get(role, {}))
     if role == "engine" and plan.llm_arguments is not None:
         sections = {"Contract": asdict(plan.contract), "LLM": plan.llm_arguments}
-        return _python_model("engine", "pytorch", sections, templates)
+        return files | _python_model("engine.pytorch", sections, templates)
     if role in ("ensemble", "engine"):
         # Triton needs the version folder, and git and tar keep no empty one.
-        return {".keep": b""}
-    package = "speech" if plan.deployment.engine.family == "whisper" else "text"
-    values = (plan.settings, plan.link) if role == "bls" else (plan.settings,)
-    files = _python_model(package, role, {type(v).__name__: asdict(v) for v in values}, templates)
-    return {**files, "tokenizer.json": plan.sources.tokenizer.file}
+        return files | {".keep": b""}
+    values = (plan.entries.settings, plan.link) if role == "bls" else (plan.entries.settings,)
+    sections = {type(value).__name__: asdict(value) for value in values}
+    files["tokenizer.json"] = plan.sources.tokenizer.file
+    return files | _python_model(f"{plan.family.name}.{role}", sections, templates)
 
 
-def _python_model(
-    package: str, module: str, sections: dict[str, Any], templates: Templates
-) -> Files:
-    modules = sorted([*_RUNTIME.glob("*.py"), *(_RUNTIME / package).glob("*.py")])
+def _python_model(module: str, sections: dict[str, Any], templates: Templates) -> Files:
     return {
-        "model.py": templates.render(
-            "models/model.py.j2", {"module": f"{package}.{module}"}
-        ).encode(),
+        "model.py": templates.render("models/model.py.j2", {"module": module}).encode(),
         settings.FILE_NAME: (json.dumps(sections, indent=2) + "\n").encode(),
-        **{
-            f"runtime/{path.relative_to(_RUNTIME).as_posix()}": path.read_bytes()
-            for path in modules
-        },
+        **runtime_files(module),
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tritongen.errors import InputError
-from tritongen.manifest import Runtime
+from tritongen.formats.manifest import Runtime
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 

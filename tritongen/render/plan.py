@@ -6,13 +6,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from tritongen.errors import InputError
-from tritongen.manifest import Deployment
+from tritongen.formats.manifest import ROLES, Deployment
 from tritongen.render import pytorch
-from tritongen.render.settings import Entry, Triton, engine_parameters, split_triton
+from tritongen.render.families import family_of
+from tritongen.render.families.family import EnginePlan, EntryPlan, Family
+from tritongen.render.settings import Entry, TritonSettings, engine_parameters, split_triton
 from tritongen.render.sources import Sources
-from tritongen.render.tokens import speech_settings, text_settings
-from tritongen.render.wiring import HANDLED_BY_BLS, Wiring, speech_wiring, text_wiring
-from tritongen.runtime.settings import Contract, EngineLink, SpeechSettings, TextSettings
+from tritongen.runtime.bls.settings import EngineLink
+from tritongen.runtime.engine.contract import Contract
 from tritongen.trtllm.contract import contract_of
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.parameters import effective
@@ -23,20 +24,20 @@ class Plan:
     sources: Sources
     deployment: Deployment
     """Its `files` are still empty."""
-    triton: Triton
+    family: Family
+    triton: TritonSettings
     parameters: list[Entry]
-    wiring: Wiring
     contract: Contract
-    settings: TextSettings | SpeechSettings
+    entries: EntryPlan
     link: EngineLink
     llm_arguments: Mapping[str, Any] | None
 
 
 def make_plan(sources: Sources) -> Plan:
     options, engine, release = sources.options, sources.engine, sources.release
-    speech = engine.family == "whisper"
-    streaming = not speech if options.streaming is None else options.streaming
-    models = _model_names(options.name, speech)
+    family = family_of(engine)
+    streaming = family.streams_by_default if options.streaming is None else options.streaming
+    models = _model_names(options.name, family)
     origin = "the engine's" if options.engine else "a default: no engine was read"
     triton, settings = split_triton(options.settings, engine, release.series, origin)
     engine_path = _engine_path(sources)
@@ -65,23 +66,6 @@ def make_plan(sources: Sources) -> Plan:
             contract, max_beam_width=beams, fixed_beam_width=True, refused=pytorch.REFUSED
         )
 
-    runtime_settings: TextSettings | SpeechSettings
-    if speech:
-        runtime_settings = speech_settings(sources, engine, contract, models["bls"])
-        wiring = speech_wiring(runtime_settings.feature_dtype, release, streaming)
-    else:
-        wiring = text_wiring(engine, release, bool(llm), bool(triton.ensemble_perf_metrics))
-        declared = [tensor.name for tensor in wiring.interfaces["engine"].inputs]
-        runtime_settings = text_settings(sources, contract, declared)
-
-    link = EngineLink(
-        model=models["engine"],
-        decoupled=streaming,
-        echoes=contract.echoes,
-        inputs={ours: its for ours, its in wiring.options.items() if ours not in HANDLED_BY_BLS},
-        outputs=[n for n in wiring.extras if n != "batch_index" and not n.startswith("num_")],
-        longest_pause_ms=triton.max_stream_delay_milliseconds,
-    )
     deployment = Deployment(
         name=options.name,
         runtime=options.runtime,
@@ -95,27 +79,21 @@ def make_plan(sources: Sources) -> Plan:
         settings=dict(options.settings),
         models=models,
     )
-    return Plan(
-        sources,
-        deployment,
-        triton,
-        parameters,
-        wiring,
-        contract,
-        runtime_settings,
-        link,
-        llm.arguments if llm else None,
+    entries = family.plan(EnginePlan(sources, deployment, contract, triton))
+    link = EngineLink(
+        model=models["engine"],
+        decoupled=streaming,
+        echoes=contract.echoes,
+        inputs=entries.wiring.bls_options,
+        outputs=entries.wiring.bls_outputs,
+        longest_pause_ms=triton.max_stream_delay_milliseconds,
     )
+    arguments = llm.arguments if llm else None
+    return Plan(sources, deployment, family, triton, parameters, contract, entries, link, arguments)
 
 
-def _model_names(name: str, speech: bool) -> dict[str, str]:
-    stems = {
-        "ensemble": "ensemble",
-        "preprocessing": "preprocessing",
-        "engine": "tensorrt_llm",
-        "postprocessing": "postprocessing",
-        "bls": "whisper_bls" if speech else "tensorrt_llm_bls",
-    }
+def _model_names(name: str, family: Family) -> dict[str, str]:
+    stems = {role: role for role in ROLES} | {"engine": "tensorrt_llm", "bls": family.bls_name}
     return {role: f"{stem}_{name}" if name else stem for role, stem in stems.items()}
 
 

@@ -8,11 +8,11 @@ from typing import Any
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.render.settings import ON_EVERY_RUNTIME, Entry, checked, unknown_key
-from tritongen.render.wiring import FEATURE_OPTIONS, OUTPUT_OPTIONS
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.llm_arguments import ARGUMENTS, FROM_BACKEND, OPEN_SECTIONS
 from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS, Parameter
 from tritongen.trtllm.releases import Release
+from tritongen.trtllm.tensors import FEATURE_OPTIONS, OUTPUT_OPTIONS
 
 OLDEST = (1, 2)
 _DEFAULT_NUM_TOKENS = 8192

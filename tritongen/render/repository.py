@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from tritongen.errors import InputError
-from tritongen.manifest import FILE_NAME, Deployment, Manifest, read_manifest
+from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
 from tritongen.render import sharing
+from tritongen.render.families import FAMILIES, family_of
 from tritongen.render.files import Files, deployment_files
 from tritongen.render.plan import Plan
 from tritongen.templating import Templates
@@ -80,8 +81,10 @@ def revise(folder: Path, plans: Sequence[Plan], force: bool) -> Revision:
         files = _neighbours_share(folder, deployment, before.deployments, everyone)
         deployments.append(replace(deployment, files={**deployment.files, **_digests(files)}))
         wanted |= files
-    speech = any(deployment.engine.family == "whisper" for deployment in everyone)
-    requirements = Templates().render("requirements.txt.j2", {"speech": speech})
+    present = {family_of(deployment.engine) for deployment in everyone}
+    lines = [line for family in FAMILIES if family in present for line in family.requirements]
+    context = {"requirements": lines, **{family.name: family in present for family in FAMILIES}}
+    requirements = Templates().render("requirements.txt.j2", context)
     shared = {"requirements.txt": requirements.encode()}
     after = Manifest(tuple(sorted(deployments, key=lambda d: d.name)), _digests(shared))
 

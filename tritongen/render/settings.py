@@ -41,7 +41,7 @@ _SPECULATIVE_MODES = {"medusa": 4, "lookahead": 8, "redrafter": 16, "eagle": 32}
 
 
 @dataclass(frozen=True)
-class Triton:
+class TritonSettings:
     """The settings that are Triton's own, outside `parameters`."""
 
     max_batch_size: int
@@ -89,7 +89,7 @@ def unknown_key(key: str, known: Iterable[str]) -> InputError:
 
 def split_triton(
     settings: Mapping[str, str], engine: Engine, series: Series, origin: str
-) -> tuple[Triton, dict[str, str]]:
+) -> tuple[TritonSettings, dict[str, str]]:
     """Triton's settings, and those that are left for the runtime."""
     values = {
         key: int(checked(TRITON_SETTINGS[key], text, series))
@@ -97,7 +97,7 @@ def split_triton(
         if key in TRITON_SETTINGS
     }
     size = values.pop("triton_max_batch_size", None)
-    triton = Triton(size or engine.max_batch_size, "--set" if size else origin, **values)
+    triton = TritonSettings(size or engine.max_batch_size, "--set" if size else origin, **values)
     return triton, {key: text for key, text in settings.items() if key not in TRITON_SETTINGS}
 
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from tritongen.errors import InputError
-from tritongen.manifest import Deployment
+from tritongen.formats.manifest import Deployment
 from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION
 
 _KEYS = (KV_FRACTION, "kv_cache_config.free_gpu_memory_fraction")

@@ -6,7 +6,7 @@ from typing import Any
 
 from tritongen.check.engines import check_engine
 from tritongen.check.verdict import require_known
-from tritongen.errors import Fault
+from tritongen.errors import Fault, InputError
 from tritongen.hub import HubModel, find_model
 from tritongen.render import pairing, pytorch
 from tritongen.render.options import Options, check_name
@@ -28,6 +28,14 @@ class Sources:
     """`generation_config.json` over `config.json`, where older models keep the same keys."""
     tokenizer: Tokenizer
     warnings: list[str]
+
+    def token_ids(self, key: str) -> list[int]:
+        """Those under a key of the generation config that the engine has."""
+        value = self.generation_config.get(key)
+        ids = [] if value is None else value if isinstance(value, list) else [value]
+        if not all(type(token) is int for token in ids):
+            raise InputError(f"{self.model.source}: {key} must be token ids, not {value!r:.60}")
+        return [token for token in ids if 0 <= token < self.engine.decoder.vocab_size]
 
 
 def gather(options: Options) -> Sources:

@@ -8,8 +8,6 @@ from tritongen.render import sharing
 from tritongen.render.plan import Plan
 from tritongen.render.repository import Change, Revision
 from tritongen.render.run import Rendered
-from tritongen.runtime.settings import SpeechSettings
-from tritongen.trtllm.releases import FIRST_TO_FREE_ABANDONED_STREAMS
 
 _MOST_DIFF_BYTES = 100_000
 
@@ -22,7 +20,7 @@ def derived(result: Rendered) -> Iterator[str]:
 
 
 def _facts(plan: Plan, revision: Revision) -> Iterator[tuple[str, str]]:
-    deployment, settings, sources = plan.deployment, plan.settings, plan.sources
+    deployment, sources = plan.deployment, plan.sources
     build, models = deployment.engine.decoder, deployment.models
     yield "entry models", f"{models['ensemble']}, {models['bls']}"
     yield "engine", _engine(plan)
@@ -31,17 +29,9 @@ def _facts(plan: Plan, revision: Revision) -> Iterator[tuple[str, str]]:
     yield (
         "limits",
         f"batch {build.max_batch_size}, beam width {plan.contract.max_beam_width}, "
-        f"prompt {settings.longest_prompt}, sequence {build.max_seq_len}, "
+        f"prompt {plan.entries.longest_prompt}, sequence {build.max_seq_len}, "
         f"world size {build.world_size}",
     )
-    if isinstance(settings, SpeechSettings):
-        languages = f"{len(settings.languages)} languages" if settings.languages else "English only"
-        yield "speech", f"{settings.n_mels} mels in {settings.feature_dtype}, {languages}"
-        yield "audio", f"up to 30 s on {models['ensemble']}, longer on {models['bls']}"
-    else:
-        names = {token: name for name, token in sources.tokenizer.ids.items()}
-        ends = ", ".join(f"{names.get(token, '')} ({token})" for token in settings.end_ids)
-        yield "end tokens", ends or "none found: every reply will run to max_tokens"
     if not deployment.streaming:
         yield "streaming", "off: unary infer works; streams and batches of prompts do not"
     else:
@@ -49,10 +39,7 @@ def _facts(plan: Plan, revision: Revision) -> Iterator[tuple[str, str]]:
             "streaming",
             "on (decoupled): streams and batches of prompts work; unary infer does not",
         )
-        if not isinstance(settings, SpeechSettings):
-            yield "", f"stream from {models['bls']}, which keeps split characters whole"
-            if sources.release.series < FIRST_TO_FREE_ABANDONED_STREAMS:
-                yield "", f"this release's Triton leaks streams abandoned on {models['ensemble']}"
+    yield from plan.entries.summary
     everyone = revision.manifest.deployments
     if len(everyone) > 1 and (share := sharing.fraction(deployment, everyone)):
         yield (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.errors import InputError
-from tritongen.manifest import Manifest
+from tritongen.formats.manifest import Manifest
 
 NO_AUTO_COMPLETE = "--disable-auto-complete-config"
 

@@ -4,9 +4,9 @@ import shutil
 from dataclasses import replace
 
 from tritongen.errors import InputError
-from tritongen.manifest import read_manifest
+from tritongen.formats.manifest import read_manifest
 from tritongen.serve.launch import Command, Launch, Topology, triton_command
-from tritongen.serve.models import engine_models
+from tritongen.triton.engine_models import engine_models
 
 
 def production_command(launch: Launch, shm_prefix: str) -> Command:

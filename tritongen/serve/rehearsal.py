@@ -14,7 +14,8 @@ from pathlib import Path
 
 import tritongen
 from tritongen.errors import InputError
-from tritongen.manifest import read_manifest
+from tritongen.formats.manifest import read_manifest
+from tritongen.rehearsal.roles import role_of
 from tritongen.runtime import settings
 from tritongen.serve.launch import (
     NO_AUTO_COMPLETE,
@@ -24,10 +25,9 @@ from tritongen.serve.launch import (
     ascii_path,
     triton_command,
 )
-from tritongen.serve.models import engine_models
-from tritongen.serve.roles import role_of
+from tritongen.triton.engine_models import engine_models
 
-_BACKEND = "from tritongen.runtime.rehearsal.backend import TritonPythonModel  # noqa: F401\n"
+_BACKEND = "from tritongen.rehearsal.backend import TritonPythonModel  # noqa: F401\n"
 _INSTALL = "install the extra: `pip install '.[rehearse]'` in tritongen's checkout."
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from tritongen.errors import InputError
-from tritongen.manifest import Deployment, Manifest
+from tritongen.formats.manifest import Deployment, Manifest
 
 HOME = PurePosixPath("/opt/tritongen")
 """In the container. Not /models, which people choose for their engines."""

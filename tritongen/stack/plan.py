@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.errors import InputError
-from tritongen.manifest import FILE_NAME, Deployment, Manifest, read_manifest
+from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
 from tritongen.serve.launch import Launch, Topology, triton_command
 from tritongen.stack import health
 from tritongen.stack.mounts import HOME, REPOSITORY, Mount, has_local_weights, mounts_of

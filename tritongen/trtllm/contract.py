@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tritongen.runtime.settings import Contract
+from tritongen.runtime.engine.contract import Contract
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.parameters import Value
 from tritongen.trtllm.releases import Release

@@ -106,6 +106,18 @@ _OUTPUTS = (
 INPUTS = {tensor.name: tensor for tensor in _INPUTS}
 OUTPUTS = {tensor.name: tensor for tensor in _OUTPUTS}
 
+# Options that only some engines and runtimes have: for more outputs, and for whole features.
+OUTPUT_OPTIONS = ("return_context_logits", "return_generation_logits", "return_perf_metrics")
+FEATURE_OPTIONS = (
+    "prompt_embedding_table",
+    "prompt_vocab_size",
+    "lora_task_id",
+    "lora_weights",
+    "lora_config",
+    "guided_decoding_guide_type",
+    "guided_decoding_guide",
+)
+
 # 0.20 renamed these, with no alias.
 RENAMED = {"min_length": "min_tokens", "random_seed": "seed"}
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from tritongen.check import models, ranks, whisper
 from tritongen.check.checkpoints import attention, flags, options, weights
 from tritongen.check.checkpoints.plan import Flags, Plan
+from tritongen.check.engines import models, ranks, whisper
 from tritongen.check.findings import Finding, apply, guarded
 from tritongen.trtllm.build_command import parse_command
 from tritongen.trtllm.checkpoint import Model, read_checkpoint

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from tritongen.check.engine_rules import engine_without_inflight_batching
 from tritongen.check.engines import check_engine, check_pair
+from tritongen.check.engines.built import engine_without_inflight_batching
 from tritongen.check.findings import Finding, apply, guarded, unreadable
 from tritongen.check.repositories import backend, ensembles, layout, parameters, settings
 from tritongen.check.repositories.configs import Config, read_config
@@ -20,7 +20,7 @@ from tritongen.check.repositories.served import (
 )
 from tritongen.check.request import Request
 from tritongen.errors import InputError
-from tritongen.manifest import FILE_NAME, Manifest, read_manifest
+from tritongen.formats.manifest import FILE_NAME, Manifest, read_manifest
 
 
 def is_repository(folder: Path) -> bool:

@@ -12,10 +12,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tritongen import pbtxt
 from tritongen.check.findings import MAX_FINDINGS, Problem, quoted
 from tritongen.documents import read_bytes
 from tritongen.errors import did_you_mean
+from tritongen.triton import pbtxt
 
 _STRING = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|#.*")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from tritongen.check.repositories.configs import Config
 from tritongen.check.repositories.layout import local_listing
 from tritongen.errors import InputError
-from tritongen.manifest import Deployment
+from tritongen.formats.manifest import Deployment
 from tritongen.trtllm.engine import Engine, read_build
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.parameters import PARAMETERS, PLACEHOLDER, Value, effective

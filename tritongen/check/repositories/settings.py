@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from tritongen import pbtxt
 from tritongen.check.findings import Problem, quoted, rule
 from tritongen.check.repositories.configs import Config
 from tritongen.errors import nearest
+from tritongen.triton import pbtxt
 from tritongen.trtllm.parameters import PLACEHOLDER
 
 OBSERVED = "observed on Triton 2.51"

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import wordlists
 from ..inputs import Array, RequestError, Tensors, batch_size, positive, scalar
-from ..settings import Contract
+from .contract import Contract
 from .producer import Job
 
 

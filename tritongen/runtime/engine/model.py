@@ -5,11 +5,11 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from ..inputs import RequestError, Tensors
-from ..settings import Contract
 from ..triton import OpenReplies, Reply, tensors_of
+from .contract import Contract
 from .jobs import known_inputs, read_jobs
 from .producer import Producer, Progress
-from .pulse import Pulse
+from .progress_metric import ProgressMetric
 from .responses import Responder
 
 
@@ -19,7 +19,7 @@ class EngineModel:
 
     def initialize(self, args: dict[str, str]) -> None:
         self._contract, self._producer = self.open(args)
-        self._pulse = Pulse(args["model_name"])
+        self._pulse = ProgressMetric(args["model_name"])
         self._replies = OpenReplies(on_poll=self._pulse.report)
         self._by_id: WeakValueDictionary[str, Reply] = WeakValueDictionary()
 

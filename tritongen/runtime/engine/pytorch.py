@@ -5,7 +5,7 @@ import os
 import runpy
 
 from .. import settings
-from ..settings import Contract
+from .contract import Contract
 from .llm_api import LlmProducer
 from .model import EngineModel
 from .producer import Producer

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from ..inputs import Array, Tensors, batch_size, column, padded, scalar
-from ..settings import Contract
+from .contract import Contract
 from .producer import Job, Progress
 
 _STAND_INS = {

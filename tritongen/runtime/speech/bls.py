@@ -8,12 +8,14 @@ from itertools import chain
 from typing import Any
 
 from .. import settings
+from ..bls.orchestration import Exchange, Orchestrator
+from ..bls.settings import EngineLink
 from ..inputs import Array, Tensors, batch_size, column
-from ..orchestration import Exchange, Orchestrator
 from ..vocabulary import Vocabulary
 from .audio import Limit, read_clip
 from .features import SAMPLE_RATE
 from .prompts import Prompt, Prompter
+from .settings import SpeechSettings
 from .transcripts import transcript_tensors
 from .windows import halves, is_silent, windows
 
@@ -32,11 +34,11 @@ class Heard:
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
-        speech = settings.load(settings.SpeechSettings, folder)
+        speech = settings.load(SpeechSettings, folder)
         self._vocabulary = Vocabulary.load(folder)
         self._prompter = Prompter(self._vocabulary, speech)
         self._at_once = min(speech.max_batch_size, _MOST_WINDOWS_AT_ONCE)
-        self._orchestrator = Orchestrator(settings.load(settings.EngineLink, folder), self._answer)
+        self._orchestrator = Orchestrator(settings.load(EngineLink, folder), self._answer)
 
     def execute(self, requests: list[Any]) -> None:
         self._orchestrator.execute(requests)

@@ -7,6 +7,7 @@ from ..inputs import Tensors, beams_of, scalar
 from ..triton import answer_each
 from ..vocabulary import Vocabulary
 from .prompts import Prompter
+from .settings import SpeechSettings
 from .transcripts import transcript_tensors
 
 
@@ -14,7 +15,7 @@ class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
         self._vocabulary = Vocabulary.load(folder)
-        self._prompter = Prompter(self._vocabulary, settings.load(settings.SpeechSettings, folder))
+        self._prompter = Prompter(self._vocabulary, settings.load(SpeechSettings, folder))
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return answer_each(requests, self._decode)

@@ -9,12 +9,13 @@ from ..vocabulary import Vocabulary
 from .audio import Limit, read_clip
 from .features import WINDOW_SECONDS
 from .prompts import Prompter
+from .settings import SpeechSettings
 
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
-        speech = settings.load(settings.SpeechSettings, folder)
+        speech = settings.load(SpeechSettings, folder)
         self._prompter = Prompter(Vocabulary.load(folder), speech)
         self._limit = Limit(WINDOW_SECONDS, f"send it to {speech.long_audio_model}")
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from .. import wordlists
 from ..inputs import Array, RequestError, Tensors, column, positive, string
-from ..settings import SpeechSettings
 from ..vocabulary import Vocabulary
 from .features import FRAMES, log_mel
+from .settings import SpeechSettings
 
 _TASKS = ("transcribe", "translate")
 _MAX_PREFIX_LENGTH = 8192

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from .. import settings, wordlists
+from ..bls.orchestration import Exchange, Orchestrator
+from ..bls.settings import EngineLink
 from ..inputs import RequestError, Tensors, column, scalar, strings
-from ..orchestration import Exchange, Orchestrator
 from ..vocabulary import Vocabulary
 from .generation import Generation, Shape
 from .prompts import Prompt, Prompter
+from .settings import TextSettings
 from .stream import TextStream
 
 _ASKED_BY = {
@@ -24,8 +26,8 @@ _ASKED_BY = {
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
-        self._settings = settings.load(settings.TextSettings, folder)
-        self._link = settings.load(settings.EngineLink, folder)
+        self._settings = settings.load(TextSettings, folder)
+        self._link = settings.load(EngineLink, folder)
         self._vocabulary = Vocabulary.load(folder, hidden=self._settings.end_ids)
         self._prompter = Prompter(self._vocabulary, self._settings)
         self._orchestrator = Orchestrator(self._link, self._answer)

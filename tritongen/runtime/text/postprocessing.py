@@ -8,12 +8,13 @@ from .. import settings
 from ..inputs import Tensors, beams_of
 from ..triton import answer_each
 from ..vocabulary import Vocabulary
+from .settings import TextSettings
 
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
-        text = settings.load(settings.TextSettings, folder)
+        text = settings.load(TextSettings, folder)
         self._vocabulary = Vocabulary.load(folder, hidden=text.end_ids)
         self._start = (text.decoder_start_ids or text.prefix_ids)[:1]
         # Where nothing streams, an encoder-decoder's tokens are known to be a text of their own.

@@ -8,6 +8,7 @@ from ..inputs import RequestError, Tensors
 from ..triton import response_for, tensors_of
 from ..vocabulary import Vocabulary
 from .prompts import Prompter
+from .settings import TextSettings
 
 # This step is given the input only where the ensemble lacks the outputs.
 _NO_METRICS = (
@@ -18,9 +19,7 @@ _NO_METRICS = (
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
-        self._prompter = Prompter(
-            Vocabulary.load(folder), settings.load(settings.TextSettings, folder)
-        )
+        self._prompter = Prompter(Vocabulary.load(folder), settings.load(TextSettings, folder))
 
     def execute(self, requests: list[Any]) -> list[Any]:
         outcomes: dict[int, Tensors | Exception] = {}

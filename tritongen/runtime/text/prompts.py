@@ -17,10 +17,10 @@ from ..inputs import (
     string,
     strings,
 )
-from ..settings import TextSettings
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
 from .encoder import Encoder
+from .settings import TextSettings
 from .words import Speller
 
 IGNORE_END = -1

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from tritongen.errors import InputError
 from tritongen.hub import find_model
-from tritongen.runtime.settings import Role
-from tritongen.serve.models import EngineModel
+from tritongen.rehearsal.settings import Role
+from tritongen.triton.engine_models import EngineModel
 from tritongen.trtllm.contract import contract_of
 from tritongen.trtllm.loading import refusals
 from tritongen.trtllm.parameters import effective

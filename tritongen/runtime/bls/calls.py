@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
-from .inbox import Inbox, can_look_into
-from .inputs import Cancelled, EngineError, Tensors, column
-from .lookout import Lookout
+from ..inputs import Cancelled, EngineError, Tensors, column
+from ..triton import wrap
+from .poller import Lookout
+from .response_iterator import Inbox, can_look_into
 from .settings import EngineLink
-from .triton import wrap
 
 # Until its first response, a call occupies one of the 32 threads that Triton also needs to deliver
 # this model's own responses and its `stop` requests.

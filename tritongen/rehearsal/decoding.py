@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..engine.producer import Beam, Job, Progress
-from .network import Context
-from .sampling import choose, log_probabilities, stops
+from tritongen.rehearsal.network import Context
+from tritongen.rehearsal.sampling import choose, log_probabilities, stops
+from tritongen.runtime.engine.producer import Beam, Job, Progress
 
 
 def sample(job: Job, context: Context, sequence: int, normalize: bool) -> Iterator[Progress]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tritongen.check.engines.ranks import RankFile, Ranks
 from tritongen.check.findings import Problem, rule
-from tritongen.check.ranks import RankFile, Ranks
 from tritongen.trtllm.checkpoint import Model
 from tritongen.trtllm.engine import Build
 from tritongen.trtllm.folders import Kind

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..engine.producer import Job
-from ..inputs import Array
-from ..wordlists import ends_with
+from tritongen.runtime.engine.producer import Job
+from tritongen.runtime.inputs import Array
+from tritongen.runtime.wordlists import ends_with
 
 
 def stops(job: Job, tokens: list[int]) -> bool:

@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
-from .. import settings
-from ..engine.model import EngineModel
-from ..engine.producer import Producer
-from ..settings import Contract, Role
-from .network import Network
-from .scheduler import Scheduler
+from tritongen.rehearsal.network import Network
+from tritongen.rehearsal.scheduler import Scheduler
+from tritongen.rehearsal.settings import Role
+from tritongen.runtime import settings
+from tritongen.runtime.engine.contract import Contract
+from tritongen.runtime.engine.model import EngineModel
+from tritongen.runtime.engine.producer import Producer
 
 
 class TritonPythonModel(EngineModel):

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tritongen.runtime.lookout import Lookout, pause_after
+from tritongen.runtime.bls.poller import Lookout, pause_after
 
 
 def test_each_waiter_returns_once_its_own_condition_holds():

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
-from ..engine.producer import Job
-from ..inputs import Array
+from tritongen.runtime.engine.producer import Job
+from tritongen.runtime.inputs import Array
 
 
 class Context(Protocol):

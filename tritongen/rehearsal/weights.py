@@ -7,8 +7,8 @@ import numpy as np
 import torch
 import transformers
 
-from ..engine.producer import Job
-from ..inputs import Array
+from tritongen.runtime.engine.producer import Job
+from tritongen.runtime.inputs import Array
 
 
 class Weights:

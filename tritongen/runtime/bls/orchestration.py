@@ -4,10 +4,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from ..inputs import Tensors
+from ..triton import OpenReplies, Reply, tensors_of
 from .calls import Call, Engine
-from .inputs import Tensors
 from .settings import EngineLink
-from .triton import OpenReplies, Reply, tensors_of
 
 # A generation holds a thread while it waits for the engine. Threads start only when needed.
 _MAX_GENERATIONS = 4096

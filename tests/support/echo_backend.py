@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tritongen.runtime.rehearsal import backend
+from tritongen.rehearsal import backend
 from tritongen.runtime.settings import REHEARSAL_VARIABLE
 
 _SPECIAL_IDS = 3  # Of the synthetic tokenizers, and of SmolLM2's and T5's.
 
 
-class Recital:
+class ScriptedContext:
     """A context that makes each token of `script` in turn by far the likeliest."""
 
     def __init__(self, script, job, vocab_size):
@@ -41,7 +41,7 @@ class Recital:
         return logits
 
 
-class Paced(Recital):
+class Paced(ScriptedContext):
     """An endless job, which leaves a mark for each token so that a test can see it stop."""
 
     def step(self, tokens, parents):
@@ -51,17 +51,17 @@ class Paced(Recital):
         return super().step(tokens, parents)
 
 
-class Parrot:
+class EchoNetwork:
     def __init__(self, vocab_size):
         self.vocab_size = vocab_size
 
     def context(self, job):
         source = job.prompt if job.encoder_input is None else job.encoder_input.tolist()
         script = [token for token in source if token >= _SPECIAL_IDS] or [job.end_id]
-        kind = Paced if job.end_id is None and job.max_tokens > 1000 else Recital
+        kind = Paced if job.end_id is None and job.max_tokens > 1000 else ScriptedContext
         return kind(script, job, self.vocab_size)
 
 
 class TritonPythonModel(backend.TritonPythonModel):
     def network(self, role):
-        return Parrot(role.contract.vocab_size)
+        return EchoNetwork(role.contract.vocab_size)

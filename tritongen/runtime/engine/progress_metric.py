@@ -9,7 +9,7 @@ from typing import Any
 import triton_python_backend_utils as pb_utils
 
 
-class Pulse:
+class ProgressMetric:
     def __init__(self, model: str) -> None:
         self.beating = False
         self._metric: Any = None

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tritongen.check import models, ranks, whisper
-from tritongen.check.engine_rules import (
+from tritongen.check.engines import models, ranks, whisper
+from tritongen.check.engines.built import (
     BUILT_RULES,
     Built,
     Folder,

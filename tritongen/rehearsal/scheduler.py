@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from queue import SimpleQueue
 
-from ..engine.producer import Beam, Cancel, Job, Listener, Progress
-from ..inputs import RequestError
-from .decoding import sample, search
-from .network import Network
+from tritongen.rehearsal.decoding import sample, search
+from tritongen.rehearsal.network import Network
+from tritongen.runtime.engine.producer import Beam, Cancel, Job, Listener, Progress
+from tritongen.runtime.inputs import RequestError
 
 
 @dataclass

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tritongen import pbtxt
 from tritongen.documents import read_text
 from tritongen.errors import InputError
-from tritongen.manifest import Deployment, Manifest
+from tritongen.formats.manifest import Deployment, Manifest
+from tritongen.triton import pbtxt
 from tritongen.trtllm.engine import Engine, read_build
 
 

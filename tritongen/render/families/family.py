@@ -1,0 +1,48 @@
+"""What a family of models is given, and what it decides."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from tritongen.formats.manifest import Deployment
+from tritongen.render.settings import TritonSettings
+from tritongen.render.sources import Sources
+from tritongen.render.wiring import Wiring
+from tritongen.runtime.engine.contract import Contract
+
+
+@dataclass(frozen=True)
+class EnginePlan:
+    """The engine model, which is planned before the models around it."""
+
+    sources: Sources
+    deployment: Deployment
+    contract: Contract
+    triton: TritonSettings
+
+
+@dataclass(frozen=True)
+class EntryPlan:
+    """The models around the engine: the ensemble, its steps and the BLS."""
+
+    wiring: Wiring
+    settings: Any
+    """A dataclass of the family's runtime package, stored beside each `model.py`."""
+    longest_prompt: int
+    summary: list[tuple[str, str]]
+    """Labelled lines for `render` to print."""
+    files: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
+    """By role, further files for the model's version folder."""
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    """Also its package in `runtime`."""
+    engines: tuple[str, ...]
+    """The values of `Engine.family` that it serves."""
+    bls_name: str
+    streams_by_default: bool
+    plan: Callable[[EnginePlan], EntryPlan]
+    requirements: tuple[str, ...] = ()
+    """Lines of requirements.txt."""

@@ -1,0 +1,26 @@
+"""The request-time rules of one engine model."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a `tensorrt_llm` model accepts and sends, given its engine, release and config."""
+
+    inputs: dict[str, str]
+    """The NumPy dtype of each input that is read. Others are ignored, as the backend does."""
+    decoupled: bool
+    echoes: bool
+    vocab_size: int
+    longest_prompt: int
+    max_seq_len: int
+    max_beam_width: int = 1
+    fixed_beam_width: bool = False
+    longest_encoder_input: int | None = None
+    n_mels: int | None = None
+    logits_dtype: str = "float32"
+    sends_stand_ins: bool = False
+    """Releases 0.12 and 0.13 send zeros for the outputs that were not asked for."""
+    always_sends_sequence_index: bool = False
+    refused: dict[str, str] = field(default_factory=dict)
+    """Inputs that cannot be honoured, each with the reason."""

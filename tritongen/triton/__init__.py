@@ -1,0 +1,1 @@
+"""What Triton is: readers of its configs, repositories and logs."""
