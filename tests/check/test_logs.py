@@ -7,7 +7,8 @@ import pytest
 
 from tests.check.support import found, results
 from tests.support.engines import SHARED, needs_shared
-from tritongen.check.logs import MAX_LINE, explain, read_log
+from tritongen.check.logs import explain
+from tritongen.triton.logs import MAX_LINE, read_log
 
 START = """\
 W0314 09:26:53.000001 1 pinned_memory_manager.cc:273] "Unable to allocate pinned system memory"

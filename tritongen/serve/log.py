@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
-from tritongen.check.logs import HARMLESS, explain, read_log
+from tritongen.check.logs import HARMLESS, explain
 from tritongen.errors import Fault
+from tritongen.triton.logs import read_log
 
 _LOADED = re.compile(r"successfully loaded '([^']+)'")
 _TROUBLE = re.compile(r"^E\d{4} |UNAVAILABLE|\[ERROR\]|Error|error:|Failed to")

@@ -1,21 +1,17 @@
 """Finding the root cause in a server log, a build log or an error reply."""
 
-import codecs
-import gzip
-import io
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
-from typing import IO, Any
 
 from tritongen.check.findings import Finding, quoted
 from tritongen.check.logs import building, loading, serving
 from tritongen.check.logs.signature import Role, Signature
-from tritongen.errors import InputError
+from tritongen.triton.logs import COLOUR, GZIP_MAGIC, MAX_LINE, level_of, read_log, read_stream
+
+__all__ = ["GZIP_MAGIC", "HARMLESS", "SIGNATURES", "explain", "read_log", "read_stream"]
 
 SIGNATURES = (
     *building.SIGNATURES,
@@ -25,16 +21,6 @@ SIGNATURES = (
     *serving.SYMPTOMS,
     serving.UNRECOGNISED,
 )
-GZIP_MAGIC = b"\x1f\x8b"
-MAX_LINE = 16 * 1024
-"""A longer line is read in pieces of this many characters."""
-
-_COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[0-9;?]{0,40}[A-Za-z]")
-# The first level mark in a line is its own: Triton's, the C++ runtime's or the builder's.
-_LEVEL = re.compile(
-    r"\b([IWE])\d{4} \d\d:|\dZ ([IWE]) \d|\[(I|W|E|V|INFO|WARNING|ERROR|DEBUG|TRACE)\]"
-)
-_LEVEL_WITHIN = 160
 HARMLESS = re.compile(
     r"CudaDriverHelper has not been initialized|unable to create stream for ensemble"
     r"|Failed to initialize NVML"
@@ -66,31 +52,6 @@ def explain(lines: Iterable[str], source: str = "") -> list[Finding]:
     ]
 
 
-def read_log(path: Path) -> Iterator[str]:
-    """The lines of a log file, in constant memory."""
-    try:
-        with path.open("rb") as file:
-            yield from read_stream(file, str(path))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
-
-
-def read_stream(stream: IO[bytes], name: str) -> Iterator[str]:
-    """UTF-8 or UTF-16, gzipped or not. Bytes that are neither do not stop the reading."""
-    raw: Any = stream
-    buffered = io.BufferedReader(raw)
-    try:
-        if buffered.peek(2).startswith(GZIP_MAGIC):
-            raw = gzip.GzipFile(fileobj=buffered)
-            buffered = io.BufferedReader(raw)
-        utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = io.TextIOWrapper(buffered, "utf-16" if utf16 else "utf-8-sig", errors="replace")
-        while line := text.readline(MAX_LINE):
-            yield line
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{name} is a damaged gzip file: {error}") from error
-
-
 def _recognised(lines: Iterable[str]) -> Iterator[tuple[int, str, Signature]]:
     # A long log repeats a few lines with other times and ids, so each shape is matched only once.
     shapes: dict[int, Signature | None] = {}
@@ -102,14 +63,13 @@ def _recognised(lines: Iterable[str]) -> Iterator[tuple[int, str, Signature]]:
         if shape not in shapes:
             if len(shapes) == _REMEMBERED_SHAPES:
                 shapes.clear()
-            shapes[shape] = _signature_of(_COLOUR.sub("", line))
+            shapes[shape] = _signature_of(COLOUR.sub("", line))
         if signature := shapes[shape]:
             yield number, line, signature
 
 
 def _signature_of(line: str) -> Signature | None:
-    mark = _LEVEL.search(line, 0, _LEVEL_WITHIN)
-    level = mark[mark.lastindex or 0][0] if mark else "E"
+    level = level_of(line)
     # Routine lines can quote anything, a user's prompt included.
     if level not in "WE" and not _FAILURE_AT_INFO_LEVEL.search(line):
         return None
@@ -145,7 +105,7 @@ def _without_cascade(sightings: Iterable[_Sighting]) -> list[_Sighting]:
 
 def _finding(sighting: _Sighting, count: int, source: str) -> Finding:
     signature = sighting.signature
-    line = " ".join(_COLOUR.sub("", sighting.line).split())
+    line = " ".join(COLOUR.sub("", sighting.line).split())
     match = _compiled(signature.pattern).search(line)
     start = max(0, match.start() - _EXCERPT // 2) if match and len(line) > _EXCERPT else 0
     excerpt = quoted("..." * bool(start) + line[start:], _EXCERPT)
