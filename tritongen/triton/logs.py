@@ -23,6 +23,12 @@ _LEVEL = re.compile(
 _LEVEL_WITHIN = 160
 
 
+def is_json_log(path: Path) -> bool:
+    """Whether a .json file that is not one JSON object is a log, and not a damaged config."""
+    first = next(read_log(path), "").strip()
+    return first.endswith("}") and '"log"' in first
+
+
 def read_log(path: Path) -> Iterator[str]:
     """The lines of a log file, in constant memory."""
     try:
@@ -42,8 +48,13 @@ def read_stream(stream: IO[bytes], name: str) -> Iterator[str]:
             buffered = io.BufferedReader(raw)
         utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = io.TextIOWrapper(buffered, "utf-16" if utf16 else "utf-8-sig", errors="replace")
-        while line := text.readline(MAX_LINE):
+        line = text.readline(MAX_LINE)
+        # A log that was truncated while it was written starts with NUL bytes.
+        if "\0\0" in line[:512].strip("\0"):
+            raise InputError(f"{name} is not text", "unpack it, or give its folder.")
+        while line:
             yield line
+            line = text.readline(MAX_LINE)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{name} is a damaged gzip file: {error}") from error
 

@@ -5,13 +5,24 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import IO
 
-from tritongen.check.findings import Finding, quoted
+from tritongen.check.findings import Finding, Report, quoted
 from tritongen.check.logs import building, loading, serving
 from tritongen.check.logs.signature import Role, Signature
+from tritongen.errors import InputError
 from tritongen.triton.logs import COLOUR, GZIP_MAGIC, MAX_LINE, level_of, read_log, read_stream
 
-__all__ = ["GZIP_MAGIC", "HARMLESS", "SIGNATURES", "explain", "read_log", "read_stream"]
+__all__ = [
+    "GZIP_MAGIC",
+    "HARMLESS",
+    "SIGNATURES",
+    "check_log",
+    "explain",
+    "read_log",
+    "read_stream",
+]
 
 SIGNATURES = (
     *building.SIGNATURES,
@@ -32,23 +43,39 @@ _EXCERPT = 300
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class _Match:
     signature: Signature
     number: int
     line: str
 
 
+def check_log(source: Path | IO[bytes], name: str) -> Report:
+    """What a log in any form says. `name` is how the findings refer to it."""
+    count = 0
+
+    def counted() -> Iterator[str]:
+        nonlocal count
+        lines = read_log(source) if isinstance(source, Path) else read_stream(source, name)
+        for count, line in enumerate(lines, 1):  # noqa: B007
+            yield line
+
+    findings = explain(counted(), name)
+    if count == 0:
+        raise InputError(f"{name} is empty", "Triton logs to standard error: add 2>&1.")
+    return Report(name, f"a log of {count:,} line{'s' * (count != 1)}", findings)
+
+
 def explain(lines: Iterable[str], source: str = "") -> list[Finding]:
     """One finding for each kind of failure in `lines`, root cause first, without its cascade."""
-    first: dict[str, _Sighting] = {}
+    first: dict[str, _Match] = {}
     counts: Counter[str] = Counter()
     for number, line, signature in _recognised(lines):
         counts[signature.id] += 1
         if signature.id not in first:
-            first[signature.id] = _Sighting(signature, number, line)
+            first[signature.id] = _Match(signature, number, line)
     return [
-        _finding(sighting, counts[sighting.signature.id], source)
-        for sighting in _without_cascade(first.values())
+        _finding(found, counts[found.signature.id], source)
+        for found in _without_cascade(first.values())
     ]
 
 
@@ -90,26 +117,24 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
-def _without_cascade(sightings: Iterable[_Sighting]) -> list[_Sighting]:
-    ordered = sorted(sightings, key=lambda each: (each.signature.role, each.number))
-    kept: list[_Sighting] = []
-    for sighting in ordered:
+def _without_cascade(matches: Iterable[_Match]) -> list[_Match]:
+    ordered = sorted(matches, key=lambda each: (each.signature.role, each.number))
+    kept: list[_Match] = []
+    for found in ordered:
         stopped = any(each.signature.role <= Role.SYMPTOM for each in kept)
-        vague = (
-            sighting.signature.role is Role.SYMPTOM or sighting.signature is serving.UNRECOGNISED
-        )
+        vague = found.signature.role is Role.SYMPTOM or found.signature is serving.UNRECOGNISED
         if not (stopped and vague):
-            kept.append(sighting)
+            kept.append(found)
     return kept
 
 
-def _finding(sighting: _Sighting, count: int, source: str) -> Finding:
-    signature = sighting.signature
-    line = " ".join(COLOUR.sub("", sighting.line).split())
+def _finding(found: _Match, count: int, source: str) -> Finding:
+    signature = found.signature
+    line = " ".join(COLOUR.sub("", found.line).split())
     match = _compiled(signature.pattern).search(line)
     start = max(0, match.start() - _EXCERPT // 2) if match and len(line) > _EXCERPT else 0
     excerpt = quoted("..." * bool(start) + line[start:], _EXCERPT)
     seen = f"The first of {count} such lines" if count > 1 else "The line"
     message = f"{signature.summary} {seen}: {excerpt}"
-    number = sighting.number if source else None
+    number = found.number if source else None
     return Finding(signature.id, signature.severity, message, signature.fix, source, number)
