@@ -7,7 +7,7 @@ START, GERMAN, TRANSCRIBE, NO_TIMESTAMPS = 50258, 50261, 50359, 50363
 LETTERS = {"D": 35, "E": 36, "W": 54}
 
 
-class Listener:
+class GermanNetwork:
     def context(self, job):
         if job.prompt == [START]:
             script = [GERMAN, TRANSCRIBE, NO_TIMESTAMPS, LETTERS["W"]]
@@ -18,4 +18,4 @@ class Listener:
 
 class TritonPythonModel(backend.TritonPythonModel):
     def network(self, role):
-        return Listener()
+        return GermanNetwork()

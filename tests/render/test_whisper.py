@@ -11,7 +11,7 @@ from tests.support.triton import WHISPER
 from tritongen.hub import find_model
 from tritongen.runtime import settings
 from tritongen.runtime.inputs import RequestError
-from tritongen.runtime.speech.prompts import Prompter
+from tritongen.runtime.speech.prompts import DecoderPrompts
 from tritongen.runtime.speech.settings import SpeechSettings
 from tritongen.runtime.vocabulary import Vocabulary
 
@@ -43,8 +43,8 @@ def write_variant(folder, tiny, vocab_size, n_mels):
 
 def prompt(shop, **fields):
     folder = shop.output / "preprocessing/1"
-    prompter = Prompter(Vocabulary.load(folder), settings.load(SpeechSettings, folder))
-    return prompter.prompt({k: np.array([[v.encode()]], object) for k, v in fields.items()}, 0).ids
+    prompts = DecoderPrompts(Vocabulary.load(folder), settings.load(SpeechSettings, folder))
+    return prompts.prompt({k: np.array([[v.encode()]], object) for k, v in fields.items()}, 0).ids
 
 
 def test_two_paths_give_the_whole_whisper_repository(shop, tiny):

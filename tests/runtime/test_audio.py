@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from tritongen.runtime.inputs import RequestError
-from tritongen.runtime.speech.audio import Limit, read_clip
+from tritongen.runtime.speech.audio import DurationLimit, read_clip
 from tritongen.runtime.speech.features import log_mel
 from tritongen.runtime.speech.windows import halves, windows
 
-LIMIT = Limit(30, "send it to whisper_bls")
+LIMIT = DurationLimit(30, "send it to whisper_bls")
 
 
 def tone(rate=16000, seconds=1.0):

@@ -15,25 +15,25 @@ from ..inputs import Array, RequestError, Tensors, scalar
 from .features import SAMPLE_RATE
 
 # Float audio can overshoot 1, but only integers that were not scaled get this far.
-_LOUDEST = 32
+_MAX_AMPLITUDE = 32
 _BLOCK_FRAMES = 2**16
 _UNKNOWN_LENGTH = 2**62
 
 
 @dataclass(frozen=True)
-class Limit:
+class DurationLimit:
     seconds: int
-    way_out: str
+    advice: str
 
     def check(self, frames: int, rate: int) -> None:
         if frames > self.seconds * rate:
             raise RequestError(
                 f"the audio is {frames / rate:.1f} s long, over the limit of {self.seconds} s: "
-                f"{self.way_out}"
+                f"{self.advice}"
             )
 
 
-def read_clip(request: Tensors, row: int, limit: Limit) -> Array:
+def read_clip(request: Tensors, row: int, limit: DurationLimit) -> Array:
     if ("WAV" in request) == ("audio" in request):
         raise RequestError("give either audio (a base64 file) or WAV (16 kHz float samples)")
     if "WAV" in request:
@@ -49,7 +49,7 @@ def read_clip(request: Tensors, row: int, limit: Limit) -> Array:
         raise RequestError("the audio is empty")
     if not np.isfinite(samples).all():
         raise RequestError("the audio holds NaN or infinite samples")
-    if (peak := max(samples.max(), -samples.min())) > _LOUDEST:
+    if (peak := max(samples.max(), -samples.min())) > _MAX_AMPLITUDE:
         raise RequestError(
             f"the audio has a sample of {peak:g}: scale it to lie within -1 and 1, as by dividing "
             "16-bit samples by 32768"
@@ -79,14 +79,14 @@ def _package(name: str) -> Any:
         return None
 
 
-def _needs(package: str, reason: str) -> RequestError:
+def _missing(package: str, reason: str) -> RequestError:
     return RequestError(
         f"{reason} needs the {package} package, which this server lacks: install the model "
         "repository's requirements.txt, or send 16 kHz PCM WAV"
     )
 
 
-def _decode(data: bytes, limit: Limit) -> Array:
+def _decode(data: bytes, limit: DurationLimit) -> Array:
     soundfile = _package("soundfile")
     if soundfile is None:
         return _decode_pcm_wav(data, limit)
@@ -97,12 +97,10 @@ def _decode(data: bytes, limit: Limit) -> Array:
             return _resample(_mono_blocks(file, limit), file.samplerate)
     except RuntimeError as error:
         reason = getattr(error, "error_string", error)
-        raise RequestError(
-            f"audio is not a readable WAV, FLAC, OGG or MP3 file: {reason}"
-        ) from None
+        raise RequestError(f"audio is not a readable WAV, FLAC, OGG or MP3: {reason}") from None
 
 
-def _mono_blocks(file: Any, limit: Limit) -> Iterator[Array]:
+def _mono_blocks(file: Any, limit: DurationLimit) -> Iterator[Array]:
     frames = 0
     while len(block := file.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
         frames += len(block)
@@ -111,7 +109,7 @@ def _mono_blocks(file: Any, limit: Limit) -> Iterator[Array]:
         yield block.mean(axis=1)
 
 
-def _decode_pcm_wav(data: bytes, limit: Limit) -> Array:
+def _decode_pcm_wav(data: bytes, limit: DurationLimit) -> Array:
     try:
         with wave.open(io.BytesIO(data)) as file:
             rate, width, channels = file.getframerate(), file.getsampwidth(), file.getnchannels()
@@ -119,7 +117,7 @@ def _decode_pcm_wav(data: bytes, limit: Limit) -> Array:
     except (wave.Error, EOFError, RuntimeError):
         rate = 0
     if rate <= 0 or width > 4:
-        raise _needs("soundfile", "audio that is not PCM WAV")
+        raise _missing("soundfile", "audio that is not PCM WAV")
     frames = len(raw) // (width * channels)
     limit.check(frames, rate)
     # Each sample goes into the high bytes of a 32-bit integer, whatever its width.
@@ -137,7 +135,7 @@ def _resample(blocks: Iterator[Array], rate: int) -> Array:
         return np.concatenate([nothing, *blocks])
     soxr = _package("soxr")
     if soxr is None:
-        raise _needs("soxr", f"audio at {rate} Hz")
+        raise _missing("soxr", f"audio at {rate} Hz")
     stream = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
     resampled = [stream.resample_chunk(block) for block in blocks]
     return np.concatenate([*resampled, stream.resample_chunk(nothing, last=True)])

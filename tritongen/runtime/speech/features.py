@@ -12,8 +12,6 @@ WINDOW_SECONDS = 30
 WINDOW_SAMPLES = WINDOW_SECONDS * SAMPLE_RATE
 _FFT, _HOP = 400, 160
 FRAMES = WINDOW_SAMPLES // _HOP
-
-
 # Slaney's mel scale: linear up to 1 kHz, which is 15 mels, and logarithmic above.
 _KNEE_HZ, _KNEE_MEL, _LOG_STEP = 1000, 15, np.log(6.4) / 27
 
@@ -39,10 +37,10 @@ def log_mel(samples: Array, n_mels: int) -> Array:
     audio[: len(samples)] = samples
     frames = sliding_window_view(np.pad(audio, _FFT // 2, "reflect"), _FFT)[::_HOP]
     # Frames past the clip's end are silent, and most clips are short.
-    heard = min(FRAMES, (len(samples) + _FFT) // _HOP + 1)
-    spectrum = np.fft.rfft(frames[:heard] * np.hanning(_FFT + 1)[:-1])
+    filled = min(FRAMES, (len(samples) + _FFT) // _HOP + 1)
+    spectrum = np.fft.rfft(frames[:filled] * np.hanning(_FFT + 1)[:-1])
     power = np.zeros((FRAMES, n_mels))
-    power[:heard] = (spectrum.real**2 + spectrum.imag**2) @ _mel_filters(n_mels)
+    power[:filled] = (spectrum.real**2 + spectrum.imag**2) @ _mel_filters(n_mels)
     level = np.log10(np.maximum(power, 1e-10))
     features: Array = (np.maximum(level, level.max() - 8) + 4) / 4
     return features.astype(np.float32)

@@ -6,7 +6,7 @@ from .. import settings
 from ..inputs import Tensors, beams_of, scalar
 from ..triton import answer_each
 from ..vocabulary import Vocabulary
-from .prompts import Prompter
+from .prompts import DecoderPrompts
 from .settings import SpeechSettings
 from .transcripts import transcript_tensors
 
@@ -15,7 +15,7 @@ class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
         self._vocabulary = Vocabulary.load(folder)
-        self._prompter = Prompter(self._vocabulary, settings.load(SpeechSettings, folder))
+        self._prompts = DecoderPrompts(self._vocabulary, settings.load(SpeechSettings, folder))
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return answer_each(requests, self._decode)
@@ -25,4 +25,4 @@ class TritonPythonModel:
         # After a decoupled engine, no step can be told the budget.
         budget = scalar(response, "request_output_len", 0)
         cut_short = None if budget is None else [len(tokens) >= budget]
-        return transcript_tensors(self._vocabulary, [self._prompter.spoken(tokens)], cut_short)
+        return transcript_tensors(self._vocabulary, [self._prompts.text_tokens(tokens)], cut_short)

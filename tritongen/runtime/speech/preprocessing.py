@@ -6,9 +6,9 @@ from .. import settings
 from ..inputs import RequestError, Tensors, batch_size
 from ..triton import answer_each
 from ..vocabulary import Vocabulary
-from .audio import Limit, read_clip
+from .audio import DurationLimit, read_clip
 from .features import WINDOW_SECONDS
-from .prompts import Prompter
+from .prompts import DecoderPrompts
 from .settings import SpeechSettings
 
 
@@ -16,14 +16,14 @@ class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
         speech = settings.load(SpeechSettings, folder)
-        self._prompter = Prompter(Vocabulary.load(folder), speech)
-        self._limit = Limit(WINDOW_SECONDS, f"send it to {speech.long_audio_model}")
+        self._prompts = DecoderPrompts(Vocabulary.load(folder), speech)
+        self._limit = DurationLimit(WINDOW_SECONDS, f"send it to {speech.long_audio_model}")
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return answer_each(requests, self._prepare)
 
     def _prepare(self, request: Tensors) -> Tensors:
         if batch_size(request) > 1:
-            raise RequestError(f"the ensemble takes no batch of clips: {self._limit.way_out}")
-        prompt = self._prompter.prompt(request, 0)
-        return self._prompter.tensors(read_clip(request, 0, self._limit), prompt)
+            raise RequestError(f"the ensemble takes no batch of clips: {self._limit.advice}")
+        prompt = self._prompts.prompt(request, 0)
+        return self._prompts.tensors(read_clip(request, 0, self._limit), prompt)

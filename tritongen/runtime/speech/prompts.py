@@ -16,14 +16,13 @@ _MAX_PREFIX_LENGTH = 8192
 
 
 @dataclass(frozen=True)
-class Prompt:
+class DecoderPrompt:
     ids: list[int]
     task: str
     max_tokens: int | None
-    """The client's own limit."""
 
 
-class Prompter:
+class DecoderPrompts:
     def __init__(self, vocabulary: Vocabulary, settings: SpeechSettings) -> None:
         self._vocabulary = vocabulary
         self._settings = settings
@@ -31,7 +30,7 @@ class Prompter:
         self._end = self._token("endoftext")
         self._no_timestamps = self._token("notimestamps")
 
-    def prompt(self, request: Tensors, row: int) -> Prompt:
+    def prompt(self, request: Tensors, row: int) -> DecoderPrompt:
         prefix = string(request, "TEXT_PREFIX", row)
         language = string(request, "language", row).strip()
         task = string(request, "task", row).strip().lower()
@@ -39,14 +38,14 @@ class Prompter:
             raise RequestError(f"task must be transcribe or translate, not {task!r:.40}")
         ids = self._encode(prefix)
         if self._start not in ids:
-            ids = self._as_earlier_text(ids) + self._header(language, task or _TASKS[0])
+            ids = self._hint(ids) + self._header(language, task or _TASKS[0])
         elif language or task:
             raise RequestError("give language and task, or a TEXT_PREFIX that holds them, not both")
         elif not self._settings.languages:
             # Clients send the multilingual prefix to every model; this one was not trained on it.
             needless = (self._token("en"), self._token("transcribe"))
             ids = [token for token in ids if token not in needless]
-        prompt = Prompt(ids, task or _TASKS[0], positive(request, "max_tokens", row))
+        prompt = DecoderPrompt(ids, task or _TASKS[0], positive(request, "max_tokens", row))
         # With the header complete, as `whisper_bls` sends it once it has detected the language.
         length = len(ids) + self.header_tokens_left(prompt)
         if length > self._settings.longest_prompt:
@@ -56,29 +55,29 @@ class Prompter:
             )
         return prompt
 
-    def header_tokens_left(self, prompt: Prompt) -> int:
+    def header_tokens_left(self, prompt: DecoderPrompt) -> int:
         """How many of language, task and "no timestamps" the model has yet to generate."""
         if self._no_timestamps in prompt.ids:
             return 0
         written = len(prompt.ids) - prompt.ids.index(self._start) - 1
         return max((3 if self._settings.languages else 1) - written, 0)
 
-    def detects_language(self, prompt: Prompt) -> bool:
+    def detects_language(self, prompt: DecoderPrompt) -> bool:
         return bool(self._settings.languages) and prompt.ids[-1] == self._start
 
-    def in_language(self, prompt: Prompt, token: int) -> Prompt:
+    def in_language(self, prompt: DecoderPrompt, token: int) -> DecoderPrompt:
         """The prompt completed with a detected language, or as it was if `token` is none."""
         if token not in self._settings.languages.values():
             return prompt
         header = [token, self._token(prompt.task), self._no_timestamps]
-        return Prompt(prompt.ids + header, prompt.task, prompt.max_tokens)
+        return DecoderPrompt(prompt.ids + header, prompt.task, prompt.max_tokens)
 
-    def room(self, prompt: Prompt) -> int:
+    def max_new_tokens(self, prompt: DecoderPrompt) -> int:
         return self._settings.max_seq_len - len(prompt.ids)
 
-    def tensors(self, samples: Array, prompt: Prompt) -> Tensors:
+    def tensors(self, samples: Array, prompt: DecoderPrompt) -> Tensors:
         features = log_mel(samples, self._settings.n_mels).astype(self._settings.feature_dtype)
-        budget = self.room(prompt)
+        budget = self.max_new_tokens(prompt)
         if prompt.max_tokens:
             budget = min(budget, prompt.max_tokens + self.header_tokens_left(prompt))
         return {
@@ -92,11 +91,11 @@ class Prompter:
             "bad_words_list": wordlists.pack([self._bad_words(prompt)]),
         }
 
-    def spoken(self, tokens: list[int]) -> list[int]:
+    def text_tokens(self, tokens: list[int]) -> list[int]:
         """Without the control tokens and timestamps, which all follow the end token."""
         return [token for token in tokens if token < self._end]
 
-    def _bad_words(self, prompt: Prompt) -> list[wordlists.Word]:
+    def _bad_words(self, prompt: DecoderPrompt) -> list[wordlists.Word]:
         """What Whisper's own decoding suppresses, and what steers a header that is left open."""
         banned = set(self._settings.suppress_ids)
         if self.header_tokens_left(prompt):
@@ -128,13 +127,13 @@ class Prompter:
             if self._vocabulary.tokenizer.token_to_id(name) is None:
                 raise RequestError(f"TEXT_PREFIX holds {name:.40}, an unknown language or token")
         ids = self._vocabulary.encode(prefix if prefix.strip() else "")
-        if self._start not in ids and self.spoken(ids[1:]) != ids[1:]:
+        if self._start not in ids and self.text_tokens(ids[1:]) != ids[1:]:
             raise RequestError("a TEXT_PREFIX with control tokens needs <|startoftranscript|>")
         return ids
 
-    def _as_earlier_text(self, ids: list[int]) -> list[int]:
+    def _hint(self, ids: list[int]) -> list[int]:
         """A prefix of plain text is a hint at names and spelling, as Whisper's `prompt` is."""
-        return [self._token("startofprev"), *self.spoken(ids)] if ids else []
+        return [self._token("startofprev"), *self.text_tokens(ids)] if ids else []
 
     def _token(self, name: str) -> int:
         token: int = self._vocabulary.tokenizer.token_to_id(f"<|{name}|>")

@@ -14,14 +14,14 @@ _SILENCE = 1e-4
 
 
 def is_silent(samples: Array) -> bool:
-    """Whisper writes words for silence, so it is not asked about any."""
+    """Whisper hallucinates on silence, so silent windows are not sent to it."""
     return float(np.abs(samples).max()) < _SILENCE
 
 
 def windows(samples: Array) -> Iterator[Array]:
     """Consecutive views of `samples`, each of at most 30 s."""
     while len(samples) > WINDOW_SAMPLES:
-        # Never so late that a scrap is left, for which Whisper would invent a word.
+        # At least a second is left: Whisper hallucinates on a shorter remainder.
         latest = min(WINDOW_SAMPLES, len(samples) - SAMPLE_RATE)
         cut = _quietest(samples, WINDOW_SAMPLES // 2, latest)
         yield samples[:cut]
