@@ -1,6 +1,6 @@
 """People's text, JSON and YAML files: read however an editor saved them, and written whole."""
 
-import codecs
+import io
 import json
 import os
 import re
@@ -43,16 +43,19 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def encoding_of(start: bytes) -> str:
+    """UTF-8, unless the first bytes are those of UTF-16 or of a byte order mark."""
+    return json.detect_encoding(start)
+
+
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """UTF-8 or UTF-16, with or without a byte order mark, with any line ending."""
+    """With any line ending."""
     data = read_bytes(path, limit)
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), encoding_of(data)).read()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: not UTF-8 text", "save the file as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path, limit: int = MAX_BYTES) -> dict[str, Any]:
@@ -78,21 +81,29 @@ def _blank_comment(match: re.Match[str]) -> str:
     return match[1] or "\n" * match[0].count("\n")
 
 
-def read_yaml(path: Path, *, scalars_as_text: bool = False) -> Any:
-    """One YAML document. A repeated key is an error, where PyYAML would keep the last value.
+def read_yaml(path: Path, *, scalars_as_text: bool = True) -> Any:
+    """One YAML document, whose scalars stay as they were typed: `0.20`, `no` and `null` are text.
 
-    With `scalars_as_text`, `0.20` and `no` stay as they were typed.
+    A repeated key is an error, where PyYAML would keep the last value.
     """
     import yaml
 
-    loader_class = yaml.BaseLoader if scalars_as_text else yaml.SafeLoader
+    class Loader(yaml.BaseLoader):
+        flatten_mapping = yaml.SafeLoader.flatten_mapping
+
+        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+            self.flatten_mapping(node)  # type: ignore[misc]
+            return super().construct_mapping(node, deep)
+
+    Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("<<$"), "<")
     text = read_text(path)
     try:
-        loader = loader_class(text)
+        loader = Loader(text)
         root = loader.get_single_node()
         if root is None:
             return None
-        _refuse_repeated_keys(path, root, set())
+        if _expanded_size(path, root, {}) > MAX_BYTES:
+            raise InputError(f"{path}: its aliases expand past the limit of {MAX_BYTES >> 20} MiB")
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -104,17 +115,19 @@ def read_yaml(path: Path, *, scalars_as_text: bool = False) -> Any:
         raise InputError(f"{path} is nested too deeply") from None
 
 
-def _refuse_repeated_keys(path: Path, node: Any, visited: set[int]) -> None:
-    if node.id == "scalar" or id(node) in visited:
-        return
-    visited.add(id(node))
-    children = node.value
-    if node.id == "mapping":
-        children = [value for _, value in node.value]
-        seen = set()
-        for key in (key for key, _ in node.value if key.id == "scalar"):
-            if key.value in seen:
-                raise InputError(f"{path}:{key.start_mark.line + 1}: {key.value!r} is given twice")
-            seen.add(key.value)
-    for child in children:
-        _refuse_repeated_keys(path, child, visited)
+def _expanded_size(path: Path, node: Any, sizes: dict[int, int]) -> int:
+    """In characters, were each alias written out. Refuses repeated keys on the way."""
+    if node.id == "scalar":
+        return len(node.value) + 1
+    if id(node) not in sizes:
+        children = node.value
+        if node.id == "mapping":
+            children = [child for pair in node.value for child in pair]
+            seen = set()
+            for key in (key for key, _ in node.value if key.id == "scalar"):
+                if key.value in seen:
+                    line = key.start_mark.line + 1
+                    raise InputError(f"{path}:{line}: {key.value!r} is given twice")
+                seen.add(key.value)
+        sizes[id(node)] = 1 + sum(_expanded_size(path, child, sizes) for child in children)
+    return sizes[id(node)]

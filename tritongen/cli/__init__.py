@@ -2,15 +2,18 @@
 
 import importlib
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 from tritongen import __version__
+from tritongen.cli import streams
 from tritongen.errors import InputError, TritongenError
 from tritongen.results import printable
 
-_COMMANDS = ("render", "check", "build", "serve", "smoke", "stack")
+_ALL = ("recipe", "build", "render", "check", "serve", "stack", "gateway", "smoke")
+_COMMANDS = [name for name in _ALL if Path(__file__).with_name(f"{name}.py").exists()]
 # As a shell reports it. Click's own 1 would read as a verdict.
 _INTERRUPTED = 130
 
@@ -27,19 +30,25 @@ class _Tritongen(click.Group):
         )
         return command
 
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        streams.harden()
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             sys.exit(_INTERRUPTED)
         except TritongenError as error:
             failure = error
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            failure = InputError(f"{place}{error.strerror or error}")
+        except (OSError, RuntimeError) as error:
+            # Before Python 3.13, `Path.resolve` wraps a loop of symbolic links in a RuntimeError.
+            cause = error if isinstance(error, OSError) else error.__context__
+            if not isinstance(cause, OSError):
+                raise
+            place = f"{cause.filename}: " if cause.filename else ""
+            failure = InputError(f"{place}{cause.strerror or cause}")
         click.echo(printable(f"error: {failure.message}"), err=True)
         if failure.fix:
             click.echo(printable(f"  fix: {failure.fix}"), err=True)

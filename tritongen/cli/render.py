@@ -54,6 +54,9 @@ _PATH = click.Path(path_type=Path)
     "--templates", type=_PATH, metavar="DIR", help="Templates that override or extend ours."
 )
 @click.option(
+    "--chat-template", type=_PATH, metavar="FILE", help="In place of the model's chat template."
+)
+@click.option(
     "--runtime",
     type=click.Choice(["engine", "pytorch"]),
     help="pytorch serves the weights with no engine. [default: engine]",
@@ -78,8 +81,7 @@ def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: 
     from dataclasses import replace
 
     from tritongen.render import run, summary
-    from tritongen.render.options import from_flags
-    from tritongen.render.spec import read_spec
+    from tritongen.render.options import from_flags, from_spec
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if given.keys() <= _OVER_A_SPEC:
@@ -87,7 +89,7 @@ def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: 
             raise InputError(
                 f"there is no {_DEFAULT_SPEC} here", "give a spec, or --hf-model and --engine."
             )
-        deployments = [replace(entry, **given) for entry in read_spec(spec or _DEFAULT_SPEC)]
+        deployments = [replace(entry, **given) for entry in from_spec(spec or _DEFAULT_SPEC)]
     elif spec:
         raise InputError(
             "only --runtime, --trtllm and --allow apply to a spec",

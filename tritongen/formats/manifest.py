@@ -1,15 +1,18 @@
 """The record in a rendered repository: what it was made from, and which files are tritongen's."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, is_dataclass
-from pathlib import Path, PurePosixPath
-from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from pathlib import Path
+from typing import Annotated, Literal
 
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from tritongen import __version__
 from tritongen.documents import read_json
 from tritongen.errors import InputError
+from tritongen.formats.validation import Invalid, as_input_error
 from tritongen.trtllm.engine import Engine
+from tritongen.trtllm.parameters import KV_FRACTION
+from tritongen.trtllm.placement import Placement
 from tritongen.trtllm.releases import Release
 
 FILE_NAME = "tritongen.json"
@@ -19,8 +22,22 @@ Runtime = Literal["engine", "pytorch"]
 ROLES = ("ensemble", "preprocessing", "engine", "postprocessing", "bls")
 
 
-@dataclass(frozen=True)
-class Deployment:
+def _inside(path: str) -> str:
+    if {"", ".", ".."} & {*path.split("/")} or {*"\\:\0"} & {*path}:
+        raise Invalid(f"{path!r:.120} lies outside the repository")
+    return path
+
+
+_Inside = Annotated[str, AfterValidator(_inside)]
+
+
+class _Stored(BaseModel):
+    """Fields that a later tritongen wrote are kept."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+
+class Deployment(_Stored):
     name: str
     """Empty for the deployment that owns the plain model names."""
     runtime: Runtime
@@ -35,38 +52,64 @@ class Deployment:
     engine_path: str | None
     """Where the server sees the engine. None on PyTorch, and for a rehearsal-only deployment."""
     streaming: bool
-    settings: Mapping[str, str]
+    settings: dict[str, str]
     """The user's `--set` values."""
-    models: Mapping[str, str]
+    models: dict[str, _Inside]
     """Model names by role."""
-    files: Mapping[str, str] = field(default_factory=dict)
+    files: dict[_Inside, str] = Field(default_factory=dict)
     """SHA-256 by path within the repository."""
+    template_kv_fraction: float | None = None
+    """The KV cache fraction that the user's template fixes."""
+    requirements: str | None = None
+    """What the user's template gave for requirements.txt."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> "Deployment":
+        try:
+            whole = self.release and self.engine.release and self.models.keys() >= {*ROLES}
+        except InputError as error:
+            raise Invalid(error.message) from None
+        if not (whole and self.placement.gpus):
+            raise Invalid(f"deployment {self.name!r} is incomplete")
+        return self
 
     @property
     def release(self) -> Release:
         return Release.parse(self.trtllm)
 
     @property
+    def placement(self) -> Placement:
+        keys = (KV_FRACTION, "kv_cache_config.free_gpu_memory_fraction")
+        chosen = (float(self.settings[key]) for key in keys if key in self.settings)
+        return Placement(
+            model=self.models["engine"],
+            world_size=self.engine.decoder.world_size,
+            instances=int(self.settings.get("engine_instance_count", 1)),
+            device_ids=self.settings.get("gpu_device_ids", ""),
+            has_encoder=self.engine.encoder is not None,
+            on_pytorch=self.runtime == "pytorch",
+            kv_fraction=next(chosen, self.template_kv_fraction),
+        )
+
+    @property
     def engine_instances(self) -> int:
-        return int(self.settings.get("engine_instance_count", 1))
+        return self.placement.instances
 
     @property
     def gpus(self) -> list[int]:
-        """One entry for each rank of each instance."""
-        first = ",".join(map(str, range(self.engine.decoder.world_size)))
-        groups = self.settings.get("gpu_device_ids", first).split(";")
-        instances = range(self.engine_instances)
-        return [int(gpu) for i in instances for gpu in groups[i % len(groups)].split(",")]
+        return self.placement.gpus
 
     @property
     def rehearsal_only(self) -> bool:
         return self.runtime == "engine" and self.engine_path is None
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(_Stored):
+    version: int = FORMAT_VERSION
+    tritongen_version: str | None = None
+    """Of the last render. 0.1.0 did not record it."""
     deployments: tuple[Deployment, ...] = ()
-    shared_files: Mapping[str, str] = field(default_factory=dict)
+    shared_files: dict[_Inside, str] = Field(default_factory=dict)
     """Files that serve all deployments, such as requirements.txt."""
 
     @property
@@ -78,9 +121,19 @@ class Manifest:
         """The deployment whose engine is the model of this name."""
         return next((d for d in self.deployments if d.models["engine"] == engine_model), None)
 
+    def revised(self, deployments: list[Deployment], shared_files: dict[str, str]) -> "Manifest":
+        """With these deployments and no others, and with the fields that are unknown here."""
+        earlier = {deployment.name: deployment for deployment in self.deployments}
+        merged = []
+        for new in sorted(deployments, key=lambda deployment: deployment.name):
+            old = earlier.get(new.name, new)
+            engine = old.engine if old.engine == new.engine else new.engine
+            merged.append(old.model_copy(update={**dict(new), "engine": engine}))
+        changes = {"deployments": tuple(merged), "shared_files": shared_files}
+        return self.model_copy(update={**changes, "tritongen_version": __version__})
+
     def to_bytes(self) -> bytes:
-        document = {"version": FORMAT_VERSION, **asdict(self)}
-        return (json.dumps(document, indent=2, sort_keys=True) + "\n").encode()
+        return (json.dumps(self.model_dump(mode="json"), indent=2, sort_keys=True) + "\n").encode()
 
 
 def read_manifest(repository: Path) -> Manifest | None:
@@ -95,35 +148,9 @@ def read_manifest(repository: Path) -> Manifest | None:
             f"{path} has the unknown format version {version!r:.20}", "upgrade tritongen."
         )
     try:
-        manifest: Manifest = _typed(Manifest, {k: v for k, v in document.items() if k != "version"})
-        for deployment in manifest.deployments:
-            if not (
-                deployment.release and deployment.gpus and deployment.models.keys() >= {*ROLES}
-            ):
-                raise ValueError(f"deployment {deployment.name!r} is incomplete")
-        for name in manifest.files:
-            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
-                raise ValueError(f"{name} lies outside the repository")
-    except (TypeError, ValueError, InputError) as error:
+        return Manifest.model_validate_json(json.dumps(document), strict=True)
+    except ValidationError as error:
         raise InputError(
-            f"{path} is damaged: {error}",
+            as_input_error(error, f"{path} is damaged").message,
             "restore it, or delete it and render again with --force.",
-        ) from error
-    return manifest
-
-
-def _typed(kind: Any, value: Any) -> Any:
-    """JSON as an instance of the annotated type `kind`, or a TypeError."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if origin in (Union, UnionType):
-        return None if value is None else _typed(arguments[0], value)
-    if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
-        hints = get_type_hints(kind)
-        return kind(**{key: _typed(hints.get(key), item) for key, item in value.items()})
-    if origin is Mapping and isinstance(value, dict):
-        return {key: _typed(arguments[1], item) for key, item in value.items()}
-    if origin is tuple and isinstance(value, list):
-        return tuple(_typed(arguments[0], item) for item in value)
-    if type(value) is kind or (origin is Literal and value in arguments):
-        return value
-    raise TypeError(f"unexpected value {value!r:.60}")
+        ) from None

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from tritongen.errors import InputError
@@ -43,6 +44,11 @@ def _config(plan: Plan, role: str, templates: Templates) -> bytes:
             "streaming": deployment.streaming,
             "triton": plan.triton,
             "parameters": plan.parameters,
+            "advertised": {
+                "served_model_name": deployment.name or Path(deployment.weights).name,
+                "hf_model": deployment.weights,
+                **plan.entries.parameters,
+            },
             "steps": [
                 {"model": deployment.models[step], "inputs": inputs, "outputs": outputs}
                 for step in _STEPS

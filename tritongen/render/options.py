@@ -1,6 +1,5 @@
 """What the user asked for, from flags or from a spec."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import Any
 
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Runtime
-
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+from tritongen.formats.spec import check_name as check_name
+from tritongen.formats.spec import parse_assignments, read_spec
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Options:
     templates: Path | None = None
     runtime: Runtime = "engine"
     allow: tuple[str, ...] = ()
+    chat_template: Path | None = None
 
 
 def from_flags(
@@ -37,24 +37,15 @@ def from_flags(
     return Options(hf_model, output, settings=parse_assignments(settings), **others)
 
 
-def check_name(name: str, what: str) -> str:
-    """A name becomes a folder and a URL segment."""
-    if not _NAME.fullmatch(name) or ".." in name:
-        raise InputError(
-            f"{what} {name!r:.120} cannot name a folder and a URL",
-            "use up to 100 letters, digits, '_', '-' and single dots, starting with a letter or "
-            "digit.",
-        )
-    return name
-
-
-def parse_assignments(assignments: tuple[str, ...]) -> dict[str, str]:
-    settings: dict[str, str] = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        key = key.strip()
-        if not (key and equals):
-            raise InputError(f"--set {assignment!r:.120} is not KEY=VALUE")
-        if settings.setdefault(key, value) != value:
-            raise InputError(f"--set {key} is given twice, as {settings[key]!r} and {value!r}")
-    return settings
+def from_spec(path: Path) -> list[Options]:
+    options = []
+    for key, entry in read_spec(path).deployments.items():
+        values = entry.model_dump(exclude_none=True)
+        for name in values.keys() & {"engine", "output", "templates", "chat_template"}:
+            values[name] = path.parent / values[name]
+        if (model := path.parent / entry.hf_model).exists() or entry.hf_model.startswith("."):
+            values["hf_model"] = str(model.absolute())
+        values.setdefault("output", path.parent / "model_repos" / key)
+        values |= {"settings": values.pop("set"), "allow": tuple(entry.allow)}
+        options.append(Options(**values))
+    return options

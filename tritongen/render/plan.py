@@ -10,7 +10,7 @@ from tritongen.formats.manifest import ROLES, Deployment
 from tritongen.render import pytorch
 from tritongen.render.families import family_of
 from tritongen.render.families.family import EnginePlan, EntryPlan, Family
-from tritongen.render.settings import Entry, TritonSettings, engine_parameters, split_triton
+from tritongen.render.settings import Entry, TritonSettings, engine_parameters, split, split_triton
 from tritongen.render.sources import Sources
 from tritongen.runtime.bls.settings import EngineLink
 from tritongen.runtime.engine.contract import Contract
@@ -39,7 +39,8 @@ def make_plan(sources: Sources) -> Plan:
     streaming = family.streams_by_default if options.streaming is None else options.streaming
     models = _model_names(options.name, family)
     origin = "the engine's" if options.engine else "a default: no engine was read"
-    triton, settings = split_triton(options.settings, engine, release.series, origin)
+    own, settings = split(family.settings, options.settings, release.series)
+    triton, settings = split_triton(settings, engine, release.series, origin)
     engine_path = _engine_path(sources)
 
     llm = None
@@ -79,7 +80,7 @@ def make_plan(sources: Sources) -> Plan:
         settings=dict(options.settings),
         models=models,
     )
-    entries = family.plan(EnginePlan(sources, deployment, contract, triton))
+    entries = family.plan(EnginePlan(sources, deployment, contract, values, triton, own))
     link = EngineLink(
         model=models["engine"],
         decoupled=streaming,

@@ -75,18 +75,20 @@ def revise(folder: Path, plans: Sequence[Plan], force: bool) -> Revision:
     for plan in plans:
         files = deployment_files(plan)
         files |= _shared_out(plan.deployment, everyone, files)
-        deployments.append(replace(plan.deployment, files=_digests(files)))
+        deployments.append(plan.deployment.model_copy(update={"files": _digests(files)}))
         wanted |= files
     for deployment in kept:
         files = _neighbours_share(folder, deployment, before.deployments, everyone)
-        deployments.append(replace(deployment, files={**deployment.files, **_digests(files)}))
+        deployments.append(
+            deployment.model_copy(update={"files": deployment.files | _digests(files)})
+        )
         wanted |= files
     present = {family_of(deployment.engine) for deployment in everyone}
     lines = [line for family in FAMILIES if family in present for line in family.requirements]
     context = {"requirements": lines, **{family.name: family in present for family in FAMILIES}}
     requirements = Templates().render("requirements.txt.j2", context)
     shared = {"requirements.txt": requirements.encode()}
-    after = Manifest(tuple(sorted(deployments, key=lambda d: d.name)), _digests(shared))
+    after = before.revised(deployments, _digests(shared))
 
     changes = [*_changes(folder, wanted | shared, before.files, after.files)]
     changes.append(Change(FILE_NAME, _read(folder / FILE_NAME), after.to_bytes()))

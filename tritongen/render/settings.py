@@ -87,18 +87,23 @@ def unknown_key(key: str, known: Iterable[str]) -> InputError:
     return InputError(f"--set {key:.120}: unknown key", f"did you mean {match}?")
 
 
+def split(
+    wanted: Iterable[Parameter], settings: Mapping[str, str], series: Series
+) -> tuple[dict[str, Value], dict[str, str]]:
+    """The values of the `wanted` settings, and the other settings."""
+    values = {p.name: checked(p, settings[p.name], series) for p in wanted if p.name in settings}
+    return values, {key: text for key, text in settings.items() if key not in values}
+
+
 def split_triton(
     settings: Mapping[str, str], engine: Engine, series: Series, origin: str
 ) -> tuple[TritonSettings, dict[str, str]]:
     """Triton's settings, and those that are left for the runtime."""
-    values = {
-        key: int(checked(TRITON_SETTINGS[key], text, series))
-        for key, text in settings.items()
-        if key in TRITON_SETTINGS
-    }
+    found, others = split(_TRITON, settings, series)
+    values = {key: int(value) for key, value in found.items()}
     size = values.pop("triton_max_batch_size", None)
-    triton = TritonSettings(size or engine.max_batch_size, "--set" if size else origin, **values)
-    return triton, {key: text for key, text in settings.items() if key not in TRITON_SETTINGS}
+    origin = "--set" if size else origin
+    return TritonSettings(size or engine.max_batch_size, origin, **values), others
 
 
 def engine_parameters(

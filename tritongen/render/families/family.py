@@ -9,6 +9,7 @@ from tritongen.render.settings import TritonSettings
 from tritongen.render.sources import Sources
 from tritongen.render.wiring import Wiring
 from tritongen.runtime.engine.contract import Contract
+from tritongen.trtllm.parameters import Parameter, Value
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,11 @@ class EnginePlan:
     sources: Sources
     deployment: Deployment
     contract: Contract
+    parameters: Mapping[str, Value]
+    """Those that take effect."""
     triton: TritonSettings
+    settings: Mapping[str, Value]
+    """The values of `Family.settings` that the user set."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class EntryPlan:
     """Labelled lines for `render` to print."""
     files: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
     """By role, further files for the model's version folder."""
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    """For the BLS's config, where a client such as the gateway can read them."""
 
 
 @dataclass(frozen=True)
@@ -46,3 +53,5 @@ class Family:
     plan: Callable[[EnginePlan], EntryPlan]
     requirements: tuple[str, ...] = ()
     """Lines of requirements.txt."""
+    settings: tuple[Parameter, ...] = ()
+    """Its own keys for `--set`."""

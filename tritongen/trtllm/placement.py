@@ -1,0 +1,80 @@
+"""Which rank sits on which GPU, and how the engines on one GPU share its memory."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tritongen.errors import InputError
+from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION
+
+_MOST_RANKS = 4096
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One engine model of a server."""
+
+    model: str
+    world_size: int = 1
+    instances: int = 1
+    device_ids: str = ""
+    """The parameter `gpu_device_ids`."""
+    has_encoder: bool = False
+    on_pytorch: bool = False
+    kv_fraction: float | None = None
+    """Where the user has fixed it."""
+
+    @property
+    def gpus(self) -> list[int]:
+        """One for each rank of each instance. Instances take the groups of ids in turn."""
+        groups = [
+            [int(gpu) for gpu in re.findall("[0-9]{1,9}", group)]
+            or [*range(min(self.world_size, _MOST_RANKS))]
+            for group in self.device_ids.split(";")
+        ]
+        instances = range(min(self.instances, _MOST_RANKS))
+        return [gpu for instance in instances for gpu in groups[instance % len(groups)]]
+
+
+def tenants(placements: Iterable[Placement]) -> dict[int, list[Placement]]:
+    """By GPU, an entry for each rank that sits on it."""
+    found = defaultdict(list)
+    for placement in placements:
+        for gpu in placement.gpus:
+            found[gpu].append(placement)
+    return dict(sorted(found.items()))
+
+
+def gpu_count(placements: Iterable[Placement]) -> int:
+    """How many GPUs the server must see. Ids count from 0, so a gap among them counts too."""
+    return max(tenants(placements), default=-1) + 1
+
+
+def needs_orchestrator(placements: Sequence[Placement]) -> bool:
+    """Whether the `tensorrtllm` backend must run its engines in worker processes."""
+    engines = sum(each.instances for each in placements if not each.on_pytorch)
+    return engines > 1 or (engines > 0 and any(each.on_pytorch for each in placements))
+
+
+def kv_shares(placements: Sequence[Placement]) -> dict[str, float]:
+    """By model, its fraction of the free memory: the user's, or a share of what those leave.
+
+    Engines in one server load at the same time, so the fractions on a GPU have to fit together.
+    """
+    shares = {each.model: each.kv_fraction or DEFAULT_KV_FRACTION for each in placements}
+    for gpu, ranks in tenants(placements).items():
+        sharing = [each for each in ranks if each.kv_fraction is None]
+        taken = sum(each.kv_fraction or 0 for each in ranks)
+        left = DEFAULT_KV_FRACTION - taken
+        if taken >= 1 or (sharing and left < 0.01 * len(sharing)):
+            raise InputError(
+                f"{len(ranks)} engines share GPU {gpu}, and {KV_FRACTION} already gives away "
+                f"{taken:g} of its memory",
+                "lower the fractions, or keep the engines apart with --set gpu_device_ids.",
+            )
+        for each in sharing:
+            share = math.floor(left / len(sharing) * 1000 + 1e-6) / 1000
+            shares[each.model] = min(shares[each.model], share)
+    return shares
