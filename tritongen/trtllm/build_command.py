@@ -42,7 +42,7 @@ class Given:
 
 
 @dataclass(frozen=True)
-class Command:
+class BuildCommand:
     given: tuple[Given, ...]
     values: Mapping[str, str]
     """By each accepted flag's full name. One that takes no value has "enable"."""
@@ -84,7 +84,7 @@ def split_command(text: str) -> list[str]:
     return list(takewhile(lambda word: not word.startswith(tuple("|&;<>")), flags))
 
 
-def parse_command(words: Sequence[str], series: Series) -> Command:
+def parse_command(words: Sequence[str], series: Series) -> BuildCommand:
     groups: list[list[str]] = [[""]]
     for word in words:
         if _FLAG.match(word):
@@ -102,7 +102,7 @@ def parse_command(words: Sequence[str], series: Series) -> Command:
         for each in given
         if each.flag
     }
-    return Command(given, values)
+    return BuildCommand(given, values)
 
 
 def _matches(typed: str, known: Sequence[Flag]) -> tuple[Flag, ...]:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.documents import read_json
-from tritongen.trtllm.engine import Fields
+from tritongen.trtllm.fields import Fields
 
 _DTYPE_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4}
 _UNSCALED_ROTARY = ("llama3", "su", "longrope")
 
 
 @dataclass(frozen=True)
-class Model:
+class PretrainedConfig:
     """Sizes that the config leaves out are 0."""
 
     architecture: str
@@ -57,11 +57,11 @@ class Model:
         return 2 * heads * self.head_size * element // self.pp_size
 
 
-def read_checkpoint(config: Path) -> Model:
+def read_checkpoint(config: Path) -> PretrainedConfig:
     return model_from(Fields(config, read_json(config)))
 
 
-def model_from(fields: Fields) -> Model:
+def model_from(fields: Fields) -> PretrainedConfig:
     mapping, quantization = fields.section("mapping"), fields.section("quantization")
     tp, pp, cp = (mapping.size(key, default=1) for key in ("tp_size", "pp_size", "cp_size"))
     layers = fields.get("num_hidden_layers", int) or 0
@@ -69,7 +69,7 @@ def model_from(fields: Fields) -> Model:
     kv_heads = fields.get("num_key_value_heads", int) or heads
     by_layer = fields.get("num_kv_heads_per_layer", list) or [kv_heads] * min(layers, 4096)
     hidden_size = fields.get("hidden_size", int) or 0
-    return Model(
+    return PretrainedConfig(
         architecture=fields.require("architecture", str),
         dtype=fields.require("dtype", str),
         model_type=fields.get("model_type", str),

@@ -1,17 +1,16 @@
 """An engine's `config.json`, read into the facts that a deployment depends on."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast
+from typing import Literal
 
 from tritongen.documents import read_json
 from tritongen.errors import InputError
+from tritongen.trtllm.fields import Fields
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.releases import Release
 
 Family = Literal["decoder", "encoder-decoder", "whisper"]
-T = TypeVar("T")
 
 _REBUILD = "build it again with trtllm-build from TensorRT-LLM 0.12 to 1.2."
 _NOT_AN_ENGINE = {
@@ -118,46 +117,6 @@ def read_build(folder: Path) -> Build:
         raise InputError(f"{folder} {what}", _NOT_AN_ENGINE.get(kind, _NOT_AN_ENGINE[Kind.UNKNOWN]))
     path = folder / "config.json"
     return _build_from(Fields(path, read_json(path)))
-
-
-@dataclass(frozen=True)
-class Fields:
-    """Typed access to a JSON object, with errors that name the file and the key."""
-
-    path: Path
-    values: Mapping[str, Any]
-    prefix: str = ""
-
-    def section(self, key: str) -> "Fields":
-        return Fields(self.path, self.get(key, dict) or {}, f"{self.prefix}{key}.")
-
-    def get(self, key: str, kind: type[T]) -> T | None:
-        value = self.values.get(key)
-        if value is None or type(value) is kind:
-            return value
-        if kind is int and isinstance(value, float) and value.is_integer():
-            return cast(T, int(value))
-        raise self._error(key, f"must be of type {kind.__name__}, not {value!r:.60}")
-
-    def require(self, key: str, kind: type[T]) -> T:
-        value = self.get(key, kind)
-        if value is None:
-            raise self._error(key, "is missing")
-        return value
-
-    def size(self, key: str, default: int | None = None) -> int:
-        value = self.get(key, int)
-        if value is None:
-            return self.require(key, int) if default is None else default
-        if not 0 < value < 2**31:
-            raise self._error(key, f"must be a positive 32-bit integer, not {value}")
-        return value
-
-    def flag(self, key: str) -> bool:
-        return bool(self.get(key, bool))
-
-    def _error(self, key: str, problem: str) -> InputError:
-        return InputError(f"{self.path}: {self.prefix}{key} {problem}")
 
 
 def _build_from(root: Fields) -> Build:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
-from tritongen.trtllm.engine import Build, Engine, Fields
+from tritongen.trtllm.engine import Build, Engine
+from tritongen.trtllm.fields import Fields
 from tritongen.trtllm.releases import Release
 
 _BATCH_SIZE = 64

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from tritongen.check.checkpoints import attention, flags, options, weights
-from tritongen.check.checkpoints.plan import Flags, Plan
+from tritongen.check.checkpoints.plan import Flags, PlannedBuild
 from tritongen.check.engines import models, ranks, whisper
 from tritongen.check.findings import Finding, apply, guarded
 from tritongen.trtllm.build_command import parse_command
-from tritongen.trtllm.checkpoint import Model, read_checkpoint
+from tritongen.trtllm.checkpoint import PretrainedConfig, read_checkpoint
 from tritongen.trtllm.gpus import Gpu
 from tritongen.trtllm.releases import Release
 
@@ -27,7 +27,7 @@ def check_checkpoint(
         model = read_checkpoint(config)
         found = apply(models.RULES, models.Target(config, model, release, gpu))
         if command:
-            found += _check_plan(Plan(config, command, release, model, gpu))
+            found += _check_plan(PlannedBuild(config, command, release, model, gpu))
         # From a --model_config alone, trtllm-build makes an engine with random weights.
         named = command.values if command else {}
         weightless = "model_config" in named and "checkpoint_dir" not in named
@@ -44,7 +44,7 @@ def checkpoint_named_by(words: Sequence[str], release: Release) -> Path | None:
     return Path(named) if named else None
 
 
-def _check_plan(plan: Plan) -> list[Finding]:
+def _check_plan(plan: PlannedBuild) -> list[Finding]:
     findings = apply(PLAN_RULES, plan)
     if plan.series >= whisper.FRAMES_SINCE:
         limits = {
@@ -56,7 +56,7 @@ def _check_plan(plan: Plan) -> list[Finding]:
     return findings
 
 
-def _check_weights(folder: Path, model: Model) -> list[Finding]:
+def _check_weights(folder: Path, model: PretrainedConfig) -> list[Finding]:
     # Context-parallel ranks share a file.
     files = ranks.read_ranks(folder, ".safetensors", model.tp_size * model.pp_size)
     findings = ranks.check_ranks(files)

@@ -6,7 +6,7 @@ The change probably came with 0.19, so for 0.17 and 0.18 both outcomes are named
 
 from collections.abc import Iterator
 
-from tritongen.check.checkpoints.plan import Plan
+from tritongen.check.checkpoints.plan import PlannedBuild
 from tritongen.check.findings import Problem, rule
 from tritongen.trtllm.build_flags import LAST_READ
 
@@ -17,7 +17,7 @@ _FP8_WORKFLOWS = ("FP8", "W4A8_AWQ", "NVFP4")
 _REQUANTISE = "quantise again with `quantize.py --qformat fp8 --kv_cache_dtype fp8`"
 
 
-def _refusal(plan: Plan, conflict: str, fix: str, key: str) -> Problem:
+def _refusal(plan: PlannedBuild, conflict: str, fix: str, key: str) -> Problem:
     certain = plan.series <= LAST_READ
     outcome = (
         "The build stops." if certain else "The build probably stops, as in 0.16 (unverified)."
@@ -31,7 +31,7 @@ def _refusal(plan: Plan, conflict: str, fix: str, key: str) -> Problem:
     "builder source; TensorRT-LLM #1169, #2112, #2166",
     "0.9 to 0.16; unverified for 0.17 and 0.18",
 )
-def paged_fmha_kv_cache(plan: Plan) -> Iterator[Problem]:
+def paged_fmha_kv_cache(plan: PlannedBuild) -> Iterator[Problem]:
     """Paged context FMHA meets an INT8 KV cache, or an FP8 one without FP8 weights."""
     weights, cache = plan.model.quant_algo, plan.model.kv_cache_quant_algo
     if not (plan.command.switch(PAGED) and cache and (0, 9) <= plan.series < _OVERRIDES_SINCE):
@@ -60,7 +60,7 @@ def paged_fmha_kv_cache(plan: Plan) -> Iterator[Problem]:
 @rule(
     "fp8-fmha-unavailable", "error", "builder source", "0.9 to 0.16; unverified for 0.17 and 0.18"
 )
-def fp8_fmha_unavailable(plan: Plan) -> Iterator[Problem]:
+def fp8_fmha_unavailable(plan: PlannedBuild) -> Iterator[Problem]:
     """FP8 context FMHA lacks FP8 weights, context FMHA, or an Ada or Hopper GPU."""
     asked = plan.command.switch(FP8)
     if plan.series >= _OVERRIDES_SINCE or not (asked or _forces_fp8(plan)):
@@ -79,7 +79,7 @@ def fp8_fmha_unavailable(plan: Plan) -> Iterator[Problem]:
         yield _refusal(plan, conflict, "drop the flag, or build on Ada or Hopper.", flag)
 
 
-def _forces_fp8(plan: Plan) -> bool:
+def _forces_fp8(plan: PlannedBuild) -> bool:
     all_fp8 = plan.model.quant_algo == plan.model.kv_cache_quant_algo == "FP8"
     return all_fp8 and plan.command.switch(PAGED) and plan.series >= (0, 10)
 
@@ -90,7 +90,7 @@ def _forces_fp8(plan: Plan) -> bool:
     "TensorRT-LLM #2112, #2447",
     "0.12 to 0.14; unverified for other releases before 0.19",
 )
-def fp8_fmha_kv_cache(plan: Plan) -> Iterator[Problem]:
+def fp8_fmha_kv_cache(plan: PlannedBuild) -> Iterator[Problem]:
     """FP8 context FMHA on FP8 weights whose KV cache is not FP8. The build aborts late, at an
     assertion that names neither."""
     cache = plan.model.kv_cache_quant_algo
@@ -108,7 +108,7 @@ def fp8_fmha_kv_cache(plan: Plan) -> Iterator[Problem]:
 
 
 @rule("fmha-overridden", "warning", "builder source", "read in 1.3.0rc3; 0.19 on is unverified")
-def fmha_overridden(plan: Plan) -> Iterator[Problem]:
+def fmha_overridden(plan: PlannedBuild) -> Iterator[Problem]:
     """The builder will overrule `--use_paged_context_fmha` or `--use_fp8_context_fmha`, with
     only a line in its log."""
     if plan.series >= _OVERRIDES_SINCE:
@@ -128,7 +128,7 @@ def fmha_overridden(plan: Plan) -> Iterator[Problem]:
             )
 
 
-def _later_overrides(plan: Plan) -> dict[str, tuple[bool, str]]:
+def _later_overrides(plan: PlannedBuild) -> dict[str, tuple[bool, str]]:
     weights, cache = plan.model.quant_algo, plan.model.kv_cache_quant_algo
     paged = plan.command.switch(PAGED, default=True)
     if not plan.command.switch("context_fmha", default=True):

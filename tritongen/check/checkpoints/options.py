@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tritongen.check.checkpoints.plan import Plan
+from tritongen.check.checkpoints.plan import PlannedBuild
 from tritongen.check.findings import Problem, rule
 from tritongen.trtllm.build_flags import LAST_READ
 
@@ -19,7 +19,7 @@ _MANY_TOKENS = 16384
 
 
 @rule("build-flag-conflict", "error", _EVIDENCE)
-def build_flag_conflict(plan: Plan) -> Iterator[Problem]:
+def build_flag_conflict(plan: PlannedBuild) -> Iterator[Problem]:
     """Two flags exclude each other, or a size is outside what the builder takes."""
     on, values = plan.command.switch, plan.command.values
     drafts = plan.size("max_draft_len") or 0
@@ -66,7 +66,7 @@ def _either(one: str, other: str) -> Problem:
 
 
 @rule("build-flag-unsupported", "error", _EVIDENCE)
-def build_flag_unsupported(plan: Plan) -> Iterator[Problem]:
+def build_flag_unsupported(plan: PlannedBuild) -> Iterator[Problem]:
     """The builder refuses a flag for this architecture, quantisation or GPU."""
     on, model = plan.command.switch, plan.model
     if model.architecture == "EncoderModel" and plan.series >= (0, 12):
@@ -102,7 +102,7 @@ def _refused(name: str, when: str, certain: bool = True) -> Problem:
 
 
 @rule("build-flag-overridden", "warning", _EVIDENCE, "0.11 on")
-def build_flag_overridden(plan: Plan) -> Iterator[Problem]:
+def build_flag_overridden(plan: PlannedBuild) -> Iterator[Problem]:
     """The builder will ignore or change a flag, with at most a line in its log."""
     for name, reason in (*_switched_off(plan), *_resized(plan)):
         if name in plan.command.values and plan.command.switch(name):
@@ -113,7 +113,7 @@ def build_flag_overridden(plan: Plan) -> Iterator[Problem]:
             )
 
 
-def _switched_off(plan: Plan) -> Iterator[tuple[str, str]]:
+def _switched_off(plan: PlannedBuild) -> Iterator[tuple[str, str]]:
     model, on = plan.model, plan.command.switch
     if plan.series < (0, 13):
         return
@@ -134,7 +134,7 @@ def _switched_off(plan: Plan) -> Iterator[tuple[str, str]]:
         yield "norm_quant_fusion", "it needs Llama with NVFP4, and no --reduce_fusion"
 
 
-def _resized(plan: Plan) -> Iterator[tuple[str, str]]:
+def _resized(plan: PlannedBuild) -> Iterator[tuple[str, str]]:
     if "build_config" in plan.command.values:
         yield from ((name, "the --build_config file sets the sizes") for name in _SIZE_FLAGS)
     if plan.series < (0, 11) or plan.model.is_encoder:
@@ -147,7 +147,7 @@ def _resized(plan: Plan) -> Iterator[tuple[str, str]]:
 
 
 @rule("build-length", "warning", _EVIDENCE, "0.11 on")
-def build_length(plan: Plan) -> Iterator[Problem]:
+def build_length(plan: PlannedBuild) -> Iterator[Problem]:
     """`--max_seq_len` is beyond the model's positions, or `--max_num_tokens` is needlessly above
     16384 or caps prompts below `--max_input_len`."""
     if plan.series < (0, 11) or plan.model.is_encoder:
@@ -182,7 +182,7 @@ def build_length(plan: Plan) -> Iterator[Problem]:
 
 
 @rule("build-without-inflight-batching", "warning", "runtime source; TensorRT-LLM #89")
-def build_without_inflight_batching(plan: Plan) -> Iterator[Problem]:
+def build_without_inflight_batching(plan: PlannedBuild) -> Iterator[Problem]:
     """A flag turns off something that in-flight batching needs. The build itself succeeds."""
     values = plan.command.values
     names = ("gpt_attention_plugin", "remove_input_padding", "paged_kv_cache", "kv_cache_type")

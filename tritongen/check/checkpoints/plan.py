@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tritongen.trtllm.build_command import Command
-from tritongen.trtllm.checkpoint import Model
+from tritongen.trtllm.build_command import BuildCommand
+from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.gpus import Gpu
 from tritongen.trtllm.releases import Release, Series
 
@@ -12,7 +12,7 @@ from tritongen.trtllm.releases import Release, Series
 @dataclass(frozen=True)
 class Flags:
     path: Path
-    command: Command
+    command: BuildCommand
     release: Release
 
     @property
@@ -21,8 +21,8 @@ class Flags:
 
 
 @dataclass(frozen=True)
-class Plan(Flags):
-    model: Model
+class PlannedBuild(Flags):
+    model: PretrainedConfig
     gpu: Gpu | None
 
     def size(self, name: str, default: int | None = None) -> int | None:

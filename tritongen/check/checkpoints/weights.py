@@ -12,28 +12,28 @@ _FIX = "quantise again, and check that the calibration data runs without overflo
 
 
 @dataclass(frozen=True)
-class Weights:
+class WeightFile:
     path: Path
     scales: Sequence[Scale] = ()
     truncation: str | None = None
 
 
-def read_weights(path: Path) -> Weights:
+def read_weights(path: Path) -> WeightFile:
     try:
-        return Weights(path, read_scales(path))
+        return WeightFile(path, read_scales(path))
     except Truncated as error:
-        return Weights(path, truncation=error.message)
+        return WeightFile(path, truncation=error.message)
 
 
 @rule("safetensors-truncated", "error", "the safetensors layout")
-def safetensors_truncated(weights: Weights) -> Iterator[Problem]:
+def safetensors_truncated(weights: WeightFile) -> Iterator[Problem]:
     """A rank file ends before the data that its header lists."""
     if weights.truncation:
         yield Problem(weights.truncation, "copy it again, and check for a full disk.")
 
 
 @rule("scale-not-finite", "error", _EVIDENCE)
-def scale_not_finite(weights: Weights) -> Iterator[Problem]:
+def scale_not_finite(weights: WeightFile) -> Iterator[Problem]:
     """A quantisation scale holds NaN or infinity. Neither the builder nor the loader looks."""
     if bad := [scale for scale in weights.scales if scale.not_finite]:
         yield Problem(
@@ -45,7 +45,7 @@ def scale_not_finite(weights: Weights) -> Iterator[Problem]:
 
 
 @rule("scale-not-positive", "error", _EVIDENCE)
-def scale_not_positive(weights: Weights) -> Iterator[Problem]:
+def scale_not_positive(weights: WeightFile) -> Iterator[Problem]:
     """A scalar quantisation scale is zero or negative. A warning within a per-channel or per-group
     tensor, where a dead channel can explain it."""
     bad = [scale for scale in weights.scales if scale.not_positive]

@@ -7,7 +7,7 @@ from tritongen.check.engines import models, ranks, whisper
 from tritongen.check.engines.built import (
     BUILT_RULES,
     Built,
-    Folder,
+    EngineFolder,
     Pair,
     encoder_decoder_mismatch,
     legacy_engine,
@@ -16,7 +16,8 @@ from tritongen.check.findings import Finding, apply, guarded
 from tritongen.documents import read_json
 from tritongen.errors import InputError
 from tritongen.trtllm.checkpoint import model_from
-from tritongen.trtllm.engine import Build, Fields, read_build, read_engine
+from tritongen.trtllm.engine import Build, read_build, read_engine
+from tritongen.trtllm.fields import Fields
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.gpus import Gpu, find_gpu
 from tritongen.trtllm.releases import Release
@@ -71,7 +72,7 @@ def _build_if_any(folder: Path) -> Build | None:
 def _check_one(
     folder: Path, release: Release | None, gpu: Gpu | None, after_whisper_encoder: bool = False
 ) -> list[Finding]:
-    if legacy := legacy_engine.check(Folder(folder, kind_of(folder))):
+    if legacy := legacy_engine.check(EngineFolder(folder, kind_of(folder))):
         return legacy
     build = read_build(folder)
     config = folder / "config.json"

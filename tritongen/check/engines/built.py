@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tritongen.check.engines.ranks import RankFile, Ranks
 from tritongen.check.findings import Problem, rule
-from tritongen.trtllm.checkpoint import Model
+from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.engine import Build
 from tritongen.trtllm.folders import Kind
 from tritongen.trtllm.gpus import Gpu
@@ -20,7 +20,7 @@ class Built:
     path: Path
     """Its config.json."""
     build: Build
-    model: Model
+    model: PretrainedConfig
     ranks: Ranks
     built_on: Gpu | None
     serving_release: Release | None
@@ -32,7 +32,7 @@ class Built:
 
 
 @dataclass(frozen=True)
-class Folder:
+class EngineFolder:
     path: Path
     kind: Kind
 
@@ -46,7 +46,7 @@ class Pair:
 
 
 @rule("legacy-engine", "warning", "runtime source", "up to 0.10")
-def legacy_engine(folder: Folder) -> Iterator[Problem]:
+def legacy_engine(folder: EngineFolder) -> Iterator[Problem]:
     """The engine comes from a per-model `build.py`. It records no release and is not checked."""
     if folder.kind is Kind.LEGACY_ENGINE:
         yield Problem(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.check.findings import Problem, rule
-from tritongen.trtllm.checkpoint import Model
+from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.gpus import Gpu
 from tritongen.trtllm.releases import FIRST_WITHOUT_ENGINES, Release
 
@@ -26,7 +26,7 @@ class Target:
     """A model, and the release and GPU that it is meant for."""
 
     path: Path
-    model: Model
+    model: PretrainedConfig
     release: Release
     gpu: Gpu | None
 
@@ -129,7 +129,7 @@ def gpu_unsupported(target: Target) -> Iterator[Problem]:
         )
 
 
-def _integer_quantisation(model: Model) -> str | None:
+def _integer_quantisation(model: PretrainedConfig) -> str | None:
     if (model.quant_algo or "").startswith(("W8A16", "W4A16_AWQ", "W4A16_GPTQ", "W8A8_SQ")):
         return model.quant_algo
     if model.quant_algo in ("W4A16", "FP8_PER_CHANNEL_PER_TOKEN"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.check.findings import Problem, rule
-from tritongen.trtllm.checkpoint import Model
+from tritongen.trtllm.checkpoint import PretrainedConfig
 
 LIMITS = ("max_input_len", "max_seq_len", "max_encoder_input_len")
 # Earlier releases counted the encoder's input in positions, of two frames each.
@@ -16,7 +16,7 @@ _AUDIO_POSITIONS = 1500
 @dataclass(frozen=True)
 class Lengths:
     path: Path
-    model: Model
+    model: PretrainedConfig
     limits: Mapping[str, int | None]
     """By the name that the flag and the key in `build_config` share. None where unknown."""
 
