@@ -20,6 +20,7 @@ from tritongen.check.paths import check_paths
 from tritongen.check.request import Request
 from tritongen.check.verdict import Verdict, require_known
 from tritongen.errors import Fault, InputError
+from tritongen.triton.logs import read_stream
 from tritongen.trtllm.build_command import PROGRAM, parse_command
 from tritongen.trtllm.gpus import installed_gpu
 from tritongen.trtllm.releases import FIRST_WITHOUT_ENGINES, Release, installed
@@ -113,7 +114,7 @@ def _run(arguments: Sequence[str]) -> tuple[int, list[Finding]]:
             return 0, []
         copy.seek(0)
         # As a shell reports a death by signal.
-        return status if status > 0 else 128 - status, logs.explain(logs.read_stream(copy, PROGRAM))
+        return status if status > 0 else 128 - status, logs.explain(read_stream(copy, PROGRAM))
 
 
 def _relay(source: IO[bytes], *sinks: IO[bytes]) -> None:

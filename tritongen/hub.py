@@ -1,6 +1,7 @@
 """The small files of a Hugging Face model, from a folder or the hub. Never its weights or code."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,13 @@ from tritongen.errors import InputError
 
 # Tokenizer configs list every added token.
 _MAX_JSON_BYTES = 32 * 2**20
-_CONFIG_FILES = ("generation_config.json", "tokenizer_config.json", "tokenizer.json")
+_CONFIG_FILES = (
+    "generation_config.json",
+    "tokenizer_config.json",
+    "tokenizer.json",
+    "chat_template.jinja",
+    "chat_template.json",
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,9 @@ class HubModel:
 
 def find_model(name: str) -> HubModel:
     """`name` is a folder, or a hub id with an optional `@revision`."""
-    path = Path(name).expanduser()
+    path = Path(name)
+    with suppress(RuntimeError, ValueError):  # There is no such ~user.
+        path = path.expanduser()
     if path.is_dir():
         return HubModel(str(path.resolve()), None, path)
     if path.exists() or name.startswith((".", "/", "~")) or name.partition("@")[0].count("/") > 1:
@@ -49,9 +58,8 @@ def _download(repository: str, revision: str | None) -> Path:
                 hf_hub_download(repository, name, revision=folder.name)
             except errors.EntryNotFoundError as error:
                 # A file that could not be fetched is not an absent one: end tokens would be lost.
-                if (
-                    isinstance(error, errors.LocalEntryNotFoundError)
-                    and not constants.HF_HUB_OFFLINE
+                if isinstance(error, errors.LocalEntryNotFoundError) and not (
+                    constants.HF_HUB_OFFLINE or _is_404(error.__cause__)
                 ):
                     raise
     except errors.GatedRepoError:
@@ -74,6 +82,11 @@ def _download(repository: str, revision: str | None) -> Path:
             "check the spelling. A private or gated model needs `hf auth login` or HF_TOKEN.",
         ) from None
     return folder
+
+
+def _is_404(error: BaseException | None) -> bool:
+    """Mirrors of the hub leave out the header by which its client knows an absent file."""
+    return getattr(getattr(error, "response", None), "status_code", None) == 404
 
 
 def _first_line(error: BaseException) -> str:

@@ -1,10 +1,10 @@
 """Our data about the backend, held against an independent reading of NVIDIA's templates."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.support.engines import SHARED, needs_shared
 from tritongen.trtllm.parameters import INERT_KEYS, PARAMETERS
 from tritongen.trtllm.releases import Release
 from tritongen.trtllm.tensors import RENAMED, inputs_of, outputs_of
@@ -14,7 +14,7 @@ _VERSIONS = {"0.20-dev": "0.20.0", "1.x": "1.2.0"}
 
 @pytest.fixture(scope="module")
 def facts():
-    return json.loads((SHARED / "facts/tensors.json").read_text())
+    return json.loads(Path(__file__).with_name("tensors.json").read_text())
 
 
 def upstream(facts, section, label):
@@ -23,7 +23,6 @@ def upstream(facts, section, label):
     return {e["name"]: e for e in entries if at(e["first"]) <= at(label) <= at(e["last"])}
 
 
-@needs_shared
 @pytest.mark.parametrize(("section", "ours"), [("inputs", inputs_of), ("outputs", outputs_of)])
 def test_every_tensor_has_upstreams_name_type_shape_and_releases(facts, section, ours):
     releases = {
@@ -48,7 +47,6 @@ def test_every_tensor_has_upstreams_name_type_shape_and_releases(facts, section,
                 )
 
 
-@needs_shared
 def test_every_parameter_of_upstreams_templates_is_known_from_its_release(facts):
     # The templates had these before the backend read them, or after it read them again.
     exceptions = {

@@ -1,8 +1,7 @@
 """Telling by its content what a path is, and checking it as that."""
 
-import codecs
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from tritongen.check import logs
@@ -15,13 +14,13 @@ from tritongen.check.repositories.layout import CONFIG
 from tritongen.check.request import Request
 from tritongen.documents import LFS_POINTER, read_json
 from tritongen.errors import InputError
+from tritongen.triton.logs import is_json_log
 from tritongen.trtllm.folders import Kind, kind_of, kind_of_config
 from tritongen.trtllm.qserve import is_qserve
 
 STDIN = "-"
 
 _HALVES = ("encoder", "decoder")
-_TEXT_STARTS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, logs.GZIP_MAGIC)
 _WHAT_IT_READS = "give an engine, a checkpoint, a QServe folder, a model repository or a log."
 
 
@@ -48,7 +47,9 @@ def _report(name: str, request: Request) -> Report:
     path = Path(name)
     try:
         if name == STDIN:
-            return _check_log("<stdin>", logs.read_stream(sys.stdin.buffer, "standard input"))
+            if sys.stdin is None:
+                raise InputError("standard input is closed", "pipe a log in, or name its file.")
+            return logs.check_log(sys.stdin.buffer, "<stdin>")
         if not path.exists():
             raise InputError(f"{path} does not exist", _WHAT_IT_READS)
         return _check_folder(path, request) if path.is_dir() else _check_file(path, request)
@@ -105,16 +106,14 @@ def _check_checkpoints(name: str, configs: Sequence[Path], request: Request) -> 
 
 def _check_file(path: Path, request: Request) -> Report:
     if not path.is_file():  # A pipe, which can be read only once.
-        return _check_log(str(path), logs.read_log(path))
+        return logs.check_log(path, str(path))
     if ".pbtxt" in path.suffixes:
         return Report(str(path), "one model's config", check_model(path, request), "--engine")
     if path.name == "config.json":
         return _check_folder(path.parent, request)
     with path.open("rb") as file:
-        head = file.read(512)
-    # A log that was truncated while it was written starts with NUL bytes, and goes on as text.
-    binary = b"\0" in head.strip(b"\0") and not head.startswith(_TEXT_STARTS)
-    if binary or head.startswith(LFS_POINTER) or path.suffix in (".engine", ".safetensors", ".pt"):
+        is_pointer = file.read(len(LFS_POINTER)) == LFS_POINTER
+    if is_pointer or path.suffix in (".engine", ".safetensors", ".pt"):
         raise InputError(f"{path} is no log or config", f"give its folder, {path.parent}.")
     kind = _kind_of_json(path)
     if kind is Kind.CHECKPOINT:
@@ -123,7 +122,7 @@ def _check_file(path: Path, request: Request) -> Report:
         raise InputError(
             f"{path} is the config of {kind.value}", "name it config.json, and give its folder."
         )
-    return _check_log(str(path), logs.read_log(path))
+    return logs.check_log(path, str(path))
 
 
 def _kind_of_json(path: Path) -> Kind:
@@ -131,21 +130,6 @@ def _kind_of_json(path: Path) -> Kind:
     try:
         return kind_of_config(read_json(path))
     except InputError:
-        first = next(logs.read_log(path), "").strip()
-        if path.suffix == ".json" and not (first.endswith("}") and '"log"' in first):
+        if path.suffix == ".json" and not is_json_log(path):
             raise
         return Kind.UNKNOWN
-
-
-def _check_log(name: str, lines: Iterable[str]) -> Report:
-    count = 0
-
-    def counted() -> Iterator[str]:
-        nonlocal count
-        for count, line in enumerate(lines, 1):  # noqa: B007
-            yield line
-
-    findings = logs.explain(counted(), name)
-    if count == 0:
-        raise InputError(f"{name} is empty", "Triton logs to standard error: add 2>&1.")
-    return Report(name, f"a log of {count:,} line{'s' * (count != 1)}", findings)

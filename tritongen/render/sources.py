@@ -1,20 +1,28 @@
 """Everything that a deployment is rendered from, read and found to belong together."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from tritongen.check.engines import check_engine
+from tritongen.check.engines import against_model, check_engine, releases
+from tritongen.check.findings import Finding, apply, unreadable_input
 from tritongen.check.verdict import require_known
 from tritongen.errors import Fault, InputError
 from tritongen.hub import HubModel, find_model
-from tritongen.render import pairing, pytorch
+from tritongen.render import pytorch
 from tritongen.render.options import Options, check_name
 from tritongen.render.tokenizer import Tokenizer, read_tokenizer
-from tritongen.trtllm import releases
 from tritongen.trtllm.engine import Engine, read_engine
 from tritongen.trtllm.planned import plan_engine
-from tritongen.trtllm.releases import Release
+from tritongen.trtllm.releases import (
+    FIRST_WITH_WHISPER,
+    NEWEST_KNOWN,
+    OLDEST,
+    Release,
+    installed,
+    series_text,
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,12 @@ class Sources:
     generation_config: Mapping[str, Any]
     """`generation_config.json` over `config.json`, where older models keep the same keys."""
     tokenizer: Tokenizer
-    warnings: list[str]
+    findings: list[Finding]
+    """Those that did not stop the render: warnings, and whatever `--allow` names."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return [each.describe() for each in self.findings if each.rule not in self.options.allow]
 
     def token_ids(self, key: str) -> list[int]:
         """Those under a key of the generation config that the engine has."""
@@ -43,49 +56,58 @@ def gather(options: Options) -> Sources:
         check_name(options.name, "the name")
     require_known(options.allow)
     on_engine = options.runtime == "engine"
-    engine = read_engine(options.engine) if options.engine else None
-    release, origin = _release(options, engine if on_engine else None)
-    warnings = []
+    asked = Release.parse(options.trtllm) if options.trtllm else None
     # The engine comes first: its faults need no download to be found.
-    if options.engine and engine and on_engine:
-        pairing.check_release(release, engine)
-        warnings += _engine_warnings(options, release)
-        pairing.check_halves(engine)
+    findings = check_engine(options.engine, asked) if options.engine and on_engine else []
+    _refuse_errors(findings, options.allow)
+    engine = _read_whole_engine(options.engine) if options.engine else None
+    release, origin = _release(asked, engine if on_engine else None)
     model = find_model(options.hf_model)
     engine = engine or plan_engine(model, release)
-    if on_engine:
-        pairing.check_release(release, engine)
-    else:
+    config, whisper = model.json("config.json"), engine.family == "whisper"
+    if not on_engine:
         pytorch.check_supported(engine, release)
-    config = model.json("config.json")
+    elif not options.engine:
+        findings += apply(releases.RULES, releases.Serving(model.folder, release, whisper))
     tokenizer = read_tokenizer(model, release)
-    warnings += pairing.check_model(engine, config, tokenizer)
+    pairing = against_model.Pairing(options.engine or model.folder, engine, config, tokenizer.ids)
+    findings += apply(against_model.RULES, pairing)
+    _refuse_errors(findings, options.allow)
+    if release.series < (oldest := FIRST_WITH_WHISPER if whisper else OLDEST):
+        release, origin = Release.parse(f"{series_text(oldest)}.0"), "the oldest that is supported"
     generation = {k: v for k, v in model.json("generation_config.json").items() if v is not None}
     return Sources(
-        options, release, origin, engine, model, {**config, **generation}, tokenizer, warnings
+        options, release, origin, engine, model, {**config, **generation}, tokenizer, findings
     )
 
 
-def _release(options: Options, engine: Engine | None) -> tuple[Release, str]:
-    if options.trtllm:
-        return Release.parse(options.trtllm), "--trtllm"
+def _read_whole_engine(folder: Path) -> Engine:
+    engine = read_engine(folder)
+    kind = engine.decoder.architecture
+    if not engine.encoder and kind in ("WhisperEncoder", "EncoderModel", "DecoderModel"):
+        raise InputError(
+            f"this {kind} engine is one half of an encoder-decoder model",
+            "give the folder that holds encoder/ and decoder/.",
+        )
+    return engine
+
+
+def _release(asked: Release | None, engine: Engine | None) -> tuple[Release, str]:
+    if asked:
+        return asked, "--trtllm"
     if engine:
         return engine.release, "the engine's"
-    if installed := releases.installed():
-        return installed, "installed here"
-    return Release.parse(releases.NEWEST_KNOWN), "the newest known"
+    if here := installed():
+        return here, "installed here"
+    return Release.parse(NEWEST_KNOWN), "the newest known"
 
 
-def _engine_warnings(options: Options, release: Release) -> list[str]:
-    assert options.engine
-    serving_release = release if options.trtllm else None
-    findings = [
-        f for f in check_engine(options.engine, serving_release) if f.rule not in options.allow
-    ]
-    if errors := [finding for finding in findings if finding.severity == "error"]:
+def _refuse_errors(findings: list[Finding], allow: Collection[str]) -> None:
+    for unread in (each for each in findings if each.rule == unreadable_input.id):
+        raise InputError(unread.message, unread.fix)
+    if errors := [each for each in findings if each.severity == "error" and each.rule not in allow]:
         overrides = " ".join(dict.fromkeys(f"--allow {finding.rule}" for finding in errors))
         raise Fault(
-            "\n".join(["the engine is faulty", *(finding.describe() for finding in errors)]),
+            "\n".join(["nothing was rendered", *(finding.describe() for finding in errors)]),
             f"mend it as above, or render all the same with {overrides}.",
         )
-    return [finding.describe() for finding in findings]

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from tritongen.documents import read_json
@@ -23,10 +22,6 @@ class Tokenizer:
     prefix_ids: list[int]
     suffix_ids: list[int]
     eos_id: int | None
-
-    @cached_property
-    def size(self) -> int:
-        return max(self.ids.values()) + 1
 
 
 def read_tokenizer(model: HubModel, release: Release) -> Tokenizer:

@@ -102,9 +102,6 @@ class Engine:
 
 
 def read_engine(folder: Path) -> Engine:
-    if not folder.is_dir():
-        problem = "is a file, not a folder" if folder.exists() else "does not exist"
-        raise InputError(f"{folder} {problem}", _NOT_AN_ENGINE[Kind.UNKNOWN])
     if kind_of(folder) is Kind.ENCODER_DECODER:
         return Engine(read_build(folder / "decoder"), read_build(folder / "encoder"))
     return Engine(read_build(folder))
@@ -113,7 +110,8 @@ def read_engine(folder: Path) -> Engine:
 def read_build(folder: Path) -> Build:
     kind = kind_of(folder)
     if kind is not Kind.ENGINE:
-        what = f"is {kind.value}" if folder.is_dir() else "does not exist"
+        what = "is a file, not a folder" if folder.exists() else "does not exist"
+        what = f"is {kind.value}" if folder.is_dir() else what
         raise InputError(f"{folder} {what}", _NOT_AN_ENGINE.get(kind, _NOT_AN_ENGINE[Kind.UNKNOWN]))
     path = folder / "config.json"
     return _build_from(Fields(path, read_json(path)))
@@ -147,7 +145,7 @@ def _build_from(root: Fields) -> Build:
         logits_dtype=model.get("logits_dtype", str) or "float32",
         hidden_size=model.get("hidden_size", int),
         num_hidden_layers=model.get("num_hidden_layers", int),
-        n_mels=model.get("n_mels", int),
+        n_mels=model.size("n_mels") if architecture == "WhisperEncoder" else None,
         world_size=model.section("mapping").size("world_size", default=1),
         pp_size=model.section("mapping").size("pp_size", default=1),
         quant_algo=quantization.get("quant_algo", str),

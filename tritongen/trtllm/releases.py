@@ -71,6 +71,13 @@ class Release:
         return (0, 19) if series == (0, 18) and self.version.is_devrelease else series
 
     @property
+    def has_engines(self) -> bool | None:
+        """None for the 1.3 release candidates after rc3: engines went in one of them."""
+        if self.version < Version("1.3.0rc4"):
+            return True
+        return None if self.version < Version("1.3.0") else False
+
+    @property
     def image(self) -> str | None:
         """The image that ships exactly this version. An engine loads in no other."""
         tags = {Version(version): tag for version, tag in _IMAGES.items()}

@@ -178,9 +178,21 @@ CASES = [
     Case("swapped halves", "encoder-decoder-mismatch", whisper(then=swap_halves), whisper()),
     Case(
         "halves of two models",
-        "encoder-decoder-mismatch?",
+        "encoder-decoder-mismatch",
         whisper(encoder={"hidden_size": 1280}),
         whisper(),
+    ),
+    Case(
+        "Whisper in bfloat16",
+        "whisper-feature-dtype",
+        whisper(encoder={"dtype": "bfloat16"}, decoder={"dtype": "bfloat16"}),
+        whisper(encoder={"dtype": "float32"}, decoder={"dtype": "float32"}),
+    ),
+    Case(
+        "a release before the oldest backend",
+        "engine-without-image? release-too-old?",
+        engine(version="0.11.0"),
+        engine(version="0.12.0"),
     ),
     Case(
         "FP8 on Ampere",

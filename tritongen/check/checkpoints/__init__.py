@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tritongen.check.checkpoints import attention, flags, options, weights
 from tritongen.check.checkpoints.plan import Flags, PlannedBuild
-from tritongen.check.engines import models, ranks, whisper
+from tritongen.check.engines import models, ranks, releases, whisper
 from tritongen.check.findings import Finding, apply, guarded
 from tritongen.trtllm.build_command import parse_command
 from tritongen.trtllm.checkpoint import PretrainedConfig, read_checkpoint
@@ -26,6 +26,7 @@ def check_checkpoint(
     def check_model() -> list[Finding]:
         model = read_checkpoint(config)
         found = apply(models.RULES, models.Target(config, model, release, gpu))
+        found += releases.release_without_engines.check(releases.Serving(config, release, False))
         if command:
             found += _check_plan(PlannedBuild(config, command, release, model, gpu))
         # From a --model_config alone, trtllm-build makes an engine with random weights.

@@ -3,20 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tritongen.check.engines import models, ranks, whisper
-from tritongen.check.engines.built import (
-    BUILT_RULES,
-    Built,
-    EngineFolder,
-    Pair,
-    encoder_decoder_mismatch,
-    legacy_engine,
-)
+from tritongen.check.engines import halves, models, ranks, releases, whisper
+from tritongen.check.engines.built import BUILT_RULES, Built, EngineFolder, legacy_engine
 from tritongen.check.findings import Finding, apply, guarded
 from tritongen.documents import read_json
 from tritongen.errors import InputError
 from tritongen.trtllm.checkpoint import model_from
-from tritongen.trtllm.engine import Build, read_build, read_engine
+from tritongen.trtllm.engine import Build, Engine, read_build, read_engine
 from tritongen.trtllm.fields import Fields
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.gpus import Gpu, find_gpu
@@ -39,15 +32,16 @@ def check_engine(
 def check_pair(
     encoder: Path, decoder: Path, release: Release | None, gpu: Gpu | None
 ) -> list[Finding]:
-    halves = {"encoder": encoder, "decoder": decoder}
-    absent = tuple(name for name, half in halves.items() if not half.is_dir())
-    pair = Pair(decoder.parent, _build_if_any(encoder), _build_if_any(decoder), absent)
-    hears = pair.encoder is not None and pair.encoder.architecture == "WhisperEncoder"
-    findings = encoder_decoder_mismatch.check(pair)
+    folders = {"encoder": encoder, "decoder": decoder}
+    absent = tuple(name for name, half in folders.items() if not half.is_dir())
+    first, second = _build_if_any(encoder), _build_if_any(decoder)
+    engine = Engine(second, first) if first and second else None
+    is_whisper = first is not None and first.architecture == "WhisperEncoder"
+    findings = apply(halves.RULES, halves.Halves(decoder.parent, engine, absent))
     if "encoder" not in absent:
         findings += guarded(encoder, lambda: _check_one(encoder, release, gpu))
     if "decoder" not in absent:
-        findings += guarded(decoder, lambda: _check_one(decoder, release, gpu, hears))
+        findings += guarded(decoder, lambda: _check_one(decoder, release, gpu, is_whisper))
     return findings
 
 
@@ -84,9 +78,11 @@ def _check_one(
     built_on = find_gpu(cluster.get("cluster_key", str) or "")
     files = ranks.read_ranks(folder, ".engine", build.world_size)
     built = Built(config, build, model, files, built_on, release, gpu)
+    serving = releases.Serving(config, release or built.release, model.is_whisper_encoder)
     findings = [
         *ranks.check_ranks(files),
-        *apply(models.RULES, models.Target(config, model, release or built.release, gpu)),
+        *apply(releases.RULES, serving),
+        *apply(models.RULES, models.Target(config, model, serving.release, gpu)),
         *apply(BUILT_RULES, built),
     ]
     if built.release.series >= whisper.FRAMES_SINCE:

@@ -11,7 +11,7 @@ from tritongen.trtllm.engine import Build
 from tritongen.trtllm.folders import Kind
 from tritongen.trtllm.gpus import Gpu
 from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION
-from tritongen.trtllm.releases import FIRST_WITH_WHISPER, NEWEST_KNOWN, Release
+from tritongen.trtllm.releases import NEWEST_KNOWN, Release
 from tritongen.trtllm.tensorrt import tensorrt_of
 
 
@@ -35,14 +35,6 @@ class Built:
 class EngineFolder:
     path: Path
     kind: Kind
-
-
-@dataclass(frozen=True)
-class Pair:
-    path: Path
-    encoder: Build | None
-    decoder: Build | None
-    absent: tuple[str, ...]
 
 
 @rule("legacy-engine", "warning", "runtime source", "up to 0.10")
@@ -137,17 +129,6 @@ def engine_without_image(built: Built) -> Iterator[Problem]:
         )
 
 
-@rule("whisper-release-too-old", "error", "backend source", "before 0.15")
-def whisper_release_too_old(built: Built) -> Iterator[Problem]:
-    """A Whisper engine is from a release whose Triton backend takes no audio features."""
-    if built.model.is_whisper_encoder and built.release.series < FIRST_WITH_WHISPER:
-        yield Problem(
-            f"version is {built.release}. The tensorrtllm backend takes audio features from 0.15.",
-            "build the encoder and the decoder again with TensorRT-LLM 0.15 or later.",
-            "version",
-        )
-
-
 @rule("awq-fp8-kv-cache-paged-fmha", "warning", "TensorRT-LLM #9253", "seen in 1.2.0rc1")
 def awq_fp8_kv_cache_paged_fmha(built: Built) -> Iterator[Problem]:
     """AWQ weights, an FP8 KV cache and paged context FMHA together have failed at run time."""
@@ -207,45 +188,13 @@ def _gib(size: int) -> str:
     return f"{size / 2**30:.1f} GiB"
 
 
-@rule("encoder-decoder-mismatch", "error", "the folder's layout")
-def encoder_decoder_mismatch(pair: Pair) -> Iterator[Problem]:
-    """One of `encoder/` and `decoder/` is missing, they are swapped, or they do not belong
-    together."""
-    for half in pair.absent:
-        yield Problem(
-            f"There is no {half}/ folder. An encoder-decoder model needs both halves.",
-            f"build the {half} with --output_dir {pair.path / half}.",
-        )
-    encoder, decoder = pair.encoder, pair.decoder
-    if encoder is None or decoder is None:
-        return
-    if encoder.architecture == "DecoderModel" or "Encoder" in decoder.architecture:
-        yield Problem(
-            f"encoder/ holds a {encoder.architecture} and decoder/ a {decoder.architecture}.",
-            "give each build its own --checkpoint_dir and --output_dir.",
-            "architecture",
-        )
-        return
-    for key in ("version", "dtype", "hidden_size"):
-        ours, theirs = getattr(encoder, key), getattr(decoder, key)
-        if ours != theirs:
-            yield Problem(
-                f"{key} is {ours} in the encoder and {theirs} in the decoder, as if they came "
-                "from different builds. Whether they work together is unverified.",
-                "convert and build both halves from one model, with one release.",
-                key,
-                certain=False,
-            )
-
-
 BUILT_RULES = (
     engine_header,
     engine_without_inflight_batching,
     engine_release_mismatch,
     engine_without_image,
-    whisper_release_too_old,
     awq_fp8_kv_cache_paged_fmha,
     engine_built_for_other_gpu,
     gpu_memory,
 )
-RULES = (legacy_engine, *BUILT_RULES, encoder_decoder_mismatch)
+RULES = (legacy_engine, *BUILT_RULES)

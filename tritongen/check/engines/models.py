@@ -137,24 +137,10 @@ def _integer_quantisation(model: PretrainedConfig) -> str | None:
     return "an INT8 KV cache" if model.kv_cache_quant_algo == "INT8" else None
 
 
-@rule("release-without-engines", "error", "TensorRT-LLM's migration guide", "1.3.0 on")
-def release_without_engines(target: Target) -> Iterator[Problem]:
-    """The release has no engine backend and no `trtllm-build`."""
-    version = target.release.version
-    candidate = target.release.series == FIRST_WITHOUT_ENGINES and version.is_prerelease
-    if target.release.series >= FIRST_WITHOUT_ENGINES and not candidate:
-        yield Problem(
-            f"TensorRT-LLM {target.release} neither builds nor runs engines: 1.3 removed them.",
-            "stay on 1.2, or serve the Hugging Face model with `tritongen render --runtime "
-            "pytorch`.",
-        )
-
-
 RULES = (
     whisper_quantized_kv_cache,
     w4a8_awq_fp8_kv_cache,
     w4a8_awq_group_size,
     parallelism_mismatch,
     gpu_unsupported,
-    release_without_engines,
 )
