@@ -124,6 +124,15 @@ def test_a_link_that_leads_out_of_a_mount_is_warned_of(tmp_path):
     assert "outer is a link that the container cannot" in stack("compose", repository).stderr
 
 
+@pytest.mark.parametrize("private", ["repo", "repo/ensemble", "engine/config.json"])
+def test_a_mount_that_only_its_owner_can_read_is_warned_of(tmp_path, private):
+    repository = add_engine(tmp_path / "repo")
+    (tmp_path / private).chmod(0o700)
+    for platform in ("compose", "kubernetes"):
+        notes = stack(platform, repository).stderr
+        assert f"warning: {tmp_path / private} is not readable by other users" in notes
+
+
 def test_deployments_of_one_engine_share_its_mount(tmp_path):
     repository = add_engine(tmp_path / "repo")
     assert len(triton(add_engine(repository, "b", folder="engine"))["volumes"]) == 2

@@ -1,6 +1,8 @@
 """The folders that a server reads: where each is on the host, and where the configs expect it."""
 
 import os
+import shlex
+import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -74,17 +76,34 @@ def _refuse_unmountable(mount: Mount) -> None:
     )
 
 
-def doubts(mount: Mount) -> Iterator[str]:
+def access_problems(mount: Mount) -> Iterator[str]:
     """What would keep the container from reading it, if this machine is the host."""
     if not os.access(mount.source, os.F_OK):
         yield f"{mount.source} is not on this machine. It must be where the server runs."
         return
+    paths = [mount.source.resolve(), *mount.source.rglob("*")]
+    if link := next((path for path in paths if _is_lost_link(path, mount)), None):
+        yield (
+            f"{link} is a link that the container cannot follow. "
+            "Mount a copy without links (`cp -rL`)."
+        )
+    if private := next(filter(_is_private, paths), None):
+        yield (
+            f"{private} is not readable by other users, so a container that does not run as root "
+            f"cannot read it. Run `chmod -R a+rX {shlex.quote(str(mount.source))}`."
+        )
+
+
+def _is_lost_link(path: Path, mount: Mount) -> bool:
+    if not path.is_symlink():
+        return False
     inside = mount.source.resolve()
-    for link in (path for path in mount.source.rglob("*") if path.is_symlink()):
-        moved = link.readlink().is_absolute() and mount.target != PurePosixPath(inside)
-        if moved or not Path(os.path.realpath(link)).is_relative_to(inside):
-            yield (
-                f"{link} is a link that the container cannot follow. "
-                "Mount a copy without links (`cp -rL`)."
-            )
-            return
+    moved = path.readlink().is_absolute() and mount.target != PurePosixPath(inside)
+    return moved or not Path(os.path.realpath(path)).is_relative_to(inside)
+
+
+def _is_private(path: Path) -> bool:
+    mode = path.lstat().st_mode
+    needed = stat.S_IROTH | (stat.S_IXOTH if stat.S_ISDIR(mode) else 0)
+    # Triton writes its byte code caches into the repository, and Python does without them.
+    return mode & needed != needed and "__pycache__" not in path.parts

@@ -1,4 +1,4 @@
-"""Writing a stack's file without losing anyone's edits. Its first line vouches for the rest."""
+"""Writing a stack's file without losing edits. The first line holds a checksum of the rest."""
 
 import hashlib
 from pathlib import Path
@@ -9,13 +9,13 @@ from tritongen.errors import InputError
 _HEADER = b"# Written by tritongen stack, which will not overwrite your edits. Checksum: "
 
 
-def _signed(body: bytes) -> bytes:
+def _with_checksum(body: bytes) -> bytes:
     return _HEADER + hashlib.sha256(body).hexdigest()[:16].encode() + b"\n" + body
 
 
 def file_content(text: str) -> bytes:
     try:
-        return _signed(text.encode())
+        return _with_checksum(text.encode())
     except UnicodeEncodeError as error:
         line = text[: error.end].rpartition("\n")[2].strip()
         raise InputError(f"YAML cannot hold a path that is not valid UTF-8: {line}") from None
@@ -23,9 +23,9 @@ def file_content(text: str) -> bytes:
 
 def save(path: Path, content: bytes, force: bool) -> None:
     if path.is_file() and not force:
-        # Git on Windows changes line endings, which is no one's edit.
+        # Git on Windows changes line endings, which does not count as an edit.
         old = path.read_bytes().replace(b"\r\n", b"\n")
-        if old and old != _signed(old.partition(b"\n")[2]):
+        if old and old != _with_checksum(old.partition(b"\n")[2]):
             fate = "edited by hand" if _HEADER in old else "not written by tritongen"
             raise InputError(
                 f"{path} was {fate}, and would be lost",

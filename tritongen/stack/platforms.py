@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.errors import InputError
-from tritongen.stack.mounts import doubts
+from tritongen.stack.mounts import access_problems
 from tritongen.stack.plan import PORTS, Stack
 from tritongen.templating import Templates
 
@@ -62,7 +62,8 @@ def _notes(stack: Stack) -> Iterator[str]:
 
 
 def _host_notes(stack: Stack) -> Iterator[str]:
-    yield from (f"warning: {doubt}" for mount in stack.mounts for doubt in doubts(mount))
+    for mount in stack.mounts:
+        yield from (f"warning: {problem}" for problem in access_problems(mount))
 
 
 def _cluster_notes(stack: Stack, claim: str | None) -> Iterator[str]:
