@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.stack.tools import free_ports
 from tests.support import double
 from tests.support.cli import tritongen
 from tests.support.engines import write_engine
@@ -89,6 +90,10 @@ def command_line(pid):
         return ""
 
 
+def shm_prefix(family):
+    return re.search(r"prefix-name=(\w+)", "".join(map(command_line, family)))[1]
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_no_process_and_no_shared_memory_even_after_a_crash(
     tmp_path, repository, stop
@@ -96,7 +101,7 @@ def test_a_signal_leaves_no_process_and_no_shared_memory_even_after_a_crash(
     with served(repository, tritonserver_on_path(tmp_path, repository, True)) as server:
         assert generate(server, "ensemble", text_input="Hi", max_tokens=5)["text_output"] == "Hi"
         family = descendants(server.process.pid)
-        prefix = re.search(r"prefix-name=(\w+)", command_line(family[0]))[1]
+        prefix = shm_prefix(family)
         assert list(Path("/dev/shm").glob(f"{prefix}*"))
         if stop == signal.SIGTERM:
             os.kill(next(p for p in family if "tensorrt_llm_0" in command_line(p)), signal.SIGKILL)
@@ -106,6 +111,25 @@ def test_a_signal_leaves_no_process_and_no_shared_memory_even_after_a_crash(
         assert server.process.wait(60) == 0
     assert not any(map(command_line, family))
     assert not list(Path("/dev/shm").glob(f"{prefix}*"))
+
+
+def test_sigkill_leaves_no_process_and_no_file(tmp_path, repository):
+    (tmp_path / "scratch").mkdir()
+    environment = tritonserver_on_path(tmp_path, repository, True)
+    with served(repository, environment | {"TMPDIR": str(tmp_path / "scratch")}) as server:
+        family = descendants(server.process.pid)
+        prefix = shm_prefix(family)
+        assert list((tmp_path / "scratch").glob("tritongen-*"))
+        server.process.kill()
+        until(lambda: not any(map(command_line, family)))
+    assert not list(Path("/dev/shm").glob(f"{prefix}*"))
+    assert not list((tmp_path / "scratch").glob("tritongen-*"))
+
+
+def test_one_port_cannot_serve_twice(repository):
+    (port,) = free_ports(1)
+    ports = ["--http-port", port, "--metrics-port", port, "--grpc-port", 0]
+    assert "--metrics-port" in tritongen("serve", repository, "--rehearse", *ports, status=2)
 
 
 def test_a_busy_port_is_named(repository):

@@ -11,7 +11,8 @@ import pytest
 
 from tests.stack.tools import AWKWARD, add_engine, composed, edit_manifest, objects, pod, tool
 from tritongen.formats.manifest import ROLES
-from tritongen.serve.launch import Launch, Topology, triton_command
+from tritongen.serve.launch import Launch, triton_command
+from tritongen.trtllm.placement import Placement
 
 RECORDER = f"""#!{sys.executable}
 import json, os, resource, sys
@@ -112,8 +113,8 @@ def test_the_server_does_not_start_without_its_requirements(tmp_path):
 
 
 def test_more_ranks_than_cores_all_start_on_an_awkward_repository_path(tmp_path):
-    topology = Topology((("tensorrt_llm", 8),))
-    command = triton_command(str(tmp_path / "recorder"), Launch(Path("/", AWKWARD)), topology)
+    engines = [Placement("tensorrt_llm", world_size=8)]
+    command = triton_command(str(tmp_path / "recorder"), Launch(Path("/", AWKWARD)), engines)
     status, ranks = run(tmp_path, command.arguments, command.environment)
     assert status == 0
     assert [rank["arguments"][0] for rank in ranks] == [f"--model-repository=/{AWKWARD}"] * 8

@@ -75,7 +75,7 @@ def compose(output: Path | None, force: bool, host: str, **options: Any) -> None
     """Write a Docker Compose file for REPO."""
     from tritongen.stack import plan, platforms
 
-    planned = plan.plan_stack(plan.Options(**options))
+    planned = plan.plan_stack(plan.StackOptions(**options))
     _deliver(platforms.compose(planned, host, output), output, force)
 
 
@@ -102,7 +102,7 @@ def kubernetes(
     """
     from tritongen.stack import plan, platforms
 
-    planned = plan.plan_stack(plan.Options(**options))
+    planned = plan.plan_stack(plan.StackOptions(**options))
     _deliver(platforms.kubernetes(planned, replicas, claim), output, force)
 
 

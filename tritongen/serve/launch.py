@@ -1,11 +1,13 @@
 """What to serve and where, and the command line that does it. `stack` uses the same one."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Manifest
+from tritongen.trtllm.placement import Placement, gpu_count, needs_orchestrator
 
 NO_AUTO_COMPLETE = "--disable-auto-complete-config"
 
@@ -25,54 +27,31 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Command:
+class ServerCommand:
     arguments: list[str]
     environment: dict[str, str]
     """What to add to the inherited one."""
 
 
-@dataclass(frozen=True)
-class Topology:
-    """The engines that a server runs."""
+Command = ServerCommand
+Topology = tuple[Placement, ...]
 
-    engines: tuple[tuple[str, int], ...] = ()
-    """The name and world size of each instance of each `tensorrtllm` model."""
-    spawns_workers: bool = False
-    """Whether a model on the PyTorch runtime starts MPI workers of its own."""
-    placed_on: frozenset[int] = frozenset()
-    """The GPUs that the manifest puts ranks on."""
 
-    @property
-    def gpus(self) -> int:
-        """How many the server must see. Ids count from 0, so a gap among them is counted too."""
-        sizes = (size for _, size in self.engines)
-        return max([*sizes, *(gpu + 1 for gpu in self.placed_on)], default=0)
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> "Topology":
-        for deployment in manifest.deployments:
-            if deployment.rehearsal_only:
-                raise InputError(
-                    f"{deployment.models['engine']} was rendered without an engine, so this "
-                    "repository is for rehearsal only",
-                    "serve it with --rehearse, or render again with --engine or --engine-path.",
-                )
-        engines = tuple(
-            (deployment.models["engine"], deployment.engine.decoder.world_size)
-            for deployment in manifest.deployments
-            if deployment.runtime == "engine"
-            for _ in range(deployment.engine_instances)
-        )
-        return cls(
-            engines,
-            spawns_workers=any(d.runtime == "pytorch" for d in manifest.deployments),
-            placed_on=frozenset(gpu for d in manifest.deployments for gpu in d.gpus),
-        )
+def placements_of(manifest: Manifest) -> list[Placement]:
+    """The engines that would run on GPUs."""
+    for deployment in manifest.deployments:
+        if deployment.rehearsal_only:
+            raise InputError(
+                f"{deployment.models['engine']} was rendered without an engine, so this "
+                "repository is for rehearsal only",
+                "serve it with --rehearse, or render again with --engine or --engine-path.",
+            )
+    return [deployment.placement for deployment in manifest.deployments]
 
 
 def triton_command(
-    executable: str, launch: Launch, topology: Topology, shm_prefix: str = "rank"
-) -> Command:
+    executable: str, launch: Launch, placements: Sequence[Placement] = (), shm_prefix: str = "rank"
+) -> ServerCommand:
     """`launch.repository` is the path as the server sees it."""
     host = f"[{launch.host}]" if ":" in launch.host else launch.host
 
@@ -91,22 +70,21 @@ def triton_command(
 
     # Without --oversubscribe, Open MPI pins a rank to one core, with all its Python models.
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
-    engines = topology.engines
-    if len(engines) > 1 or (engines and topology.spawns_workers):
+    if needs_orchestrator(placements):
         # The workers do all the GPU work, so Triton itself is kept from reserving memory there.
-        pools = [f"--cuda-memory-pool-byte-size={gpu}:0" for gpu in range(topology.gpus)]
+        pools = [f"--cuda-memory-pool-byte-size={gpu}:0" for gpu in range(gpu_count(placements))]
         pools += ["--pinned-memory-pool-byte-size=0", "--enable-peer-access=false"]
         arguments = [*mpirun, "-n", "1", *server(0), NO_AUTO_COMPLETE, *pools]
-        return Command(arguments, {"TRTLLM_ORCHESTRATOR": "1"})
-    if not engines or engines[0][1] == 1:
-        return Command([*server(0), *([NO_AUTO_COMPLETE] if engines else [])], {})
-    name, world_size = engines[0]
+        return ServerCommand(arguments, {"TRTLLM_ORCHESTRATOR": "1"})
+    engine = next((each for each in placements if not each.on_pytorch), None)
+    if not engine or engine.world_size == 1:
+        return ServerCommand([*server(0), *([NO_AUTO_COMPLETE] if engine else [])], {})
     arguments = [*mpirun, "-n", "1", *server(0), NO_AUTO_COMPLETE]
-    for rank in range(1, world_size):
+    for rank in range(1, engine.world_size):
         # These ranks block while they load the engine, and so never open the ports.
         arguments += [":", "-n", "1", *server(rank), NO_AUTO_COMPLETE]
-        arguments += ["--model-control-mode=explicit", f"--load-model={name}"]
-    return Command(arguments, {})
+        arguments += ["--model-control-mode=explicit", f"--load-model={engine.model}"]
+    return ServerCommand(arguments, {})
 
 
 def ascii_path(folder: Path, scratch: Path) -> Path:

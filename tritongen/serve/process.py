@@ -1,12 +1,14 @@
-"""A server process that ends with everything it started, however its parent is interrupted."""
+"""A server process that ends with everything it started, however its parent ends."""
 
-import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from tritongen.serve import watchdog
 
 Process = subprocess.Popen[bytes]
 
@@ -28,9 +30,17 @@ class _Interruptions:
 
 @contextmanager
 def supervised(
-    arguments: Sequence[str], environment: Mapping[str, str], log: Path, grace: float
+    arguments: Sequence[str],
+    environment: Mapping[str, str],
+    folder: Path,
+    log: Path,
+    grace: float,
+    leftovers: Sequence[Path],
 ) -> Iterator[Process]:
-    """Inside, SIGTERM and SIGHUP act as Ctrl-C does. A second one skips the `grace` seconds."""
+    """Inside, SIGTERM and SIGHUP act as Ctrl-C does. A second one skips the `grace` seconds.
+
+    Afterwards, every path that starts like one of `leftovers` is removed.
+    """
     interruptions = _Interruptions()
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
@@ -38,24 +48,33 @@ def supervised(
                 # Under nohup a hang-up is meant to be ignored.
                 if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                     stack.callback(signal.signal, number, signal.signal(number, interruptions))
+        # Sessions of their own, so that Ctrl-C reaches only us.
+        cleaner = subprocess.Popen(
+            [sys.executable, "-I", "-S", watchdog.__file__, *leftovers],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+        stack.callback(cleaner.communicate)
         process = interruptions.process = subprocess.Popen(
             arguments,
             env=environment,
+            cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=stack.enter_context(log.open("ab")),
             stderr=subprocess.STDOUT,
-            # Its own group, so that its stubs can be ended with it, and Ctrl-C reaches only us.
             start_new_session=True,
         )
         try:
+            assert cleaner.stdin
+            cleaner.stdin.write(b"%d\n" % process.pid)
+            cleaner.stdin.flush()
             yield process
         finally:
             interruptions.stopping = True
             process.terminate()
             with suppress(subprocess.TimeoutExpired):
                 process.wait(grace)
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
             process.wait()
 
 

@@ -1,5 +1,6 @@
 """A supervised Triton: started, awaited, and stopped without leaving anything behind."""
 
+import errno
 import http.client
 import os
 import secrets
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from tritongen.errors import InputError
 from tritongen.runtime.settings import REHEARSAL_VARIABLE
@@ -20,7 +21,7 @@ from tritongen.serve.process import Process, dead_children, supervised
 from tritongen.serve.production import production_command
 from tritongen.serve.rehearsal import rehearsal_command
 
-__all__ = ["Launch", "Server", "running"]
+__all__ = ["Launch", "RunningServer", "Server", "running"]
 
 _POLL_S = 0.05
 # A little over the time that Triton itself gives to running requests.
@@ -30,7 +31,7 @@ _UNNOTICED_S = 5
 
 
 @dataclass(frozen=True)
-class Server:
+class RunningServer:
     http: str
     grpc: str
     metrics: str
@@ -46,22 +47,26 @@ class Server:
         raise failure(f"Triton ended with status {self.process.returncode}", self.log)
 
 
+Server = RunningServer
+
+
 @contextmanager
 def running(
     launch: Launch,
     progress: Callable[[str], None] = lambda line: None,
     verbose: bool = False,
     timeout: float | None = None,
-) -> Iterator[Server]:
+) -> Iterator[RunningServer]:
     """A ready server. Inside, SIGTERM and SIGHUP raise KeyboardInterrupt, as Ctrl-C does."""
     if not any(launch.repository.glob("*/config.pbtxt")):
         raise InputError(
             f"{launch.repository} is not a model repository: no folder in it has a config.pbtxt",
             "give the folder that `tritongen render` wrote.",
         )
-    launch = _with_free_ports(replace(launch, repository=launch.repository.resolve()))
+    launch = replace(launch, repository=launch.repository.resolve())
     shm_prefix = f"tritongen_{secrets.token_hex(6)}_"
     with ExitStack() as stack:
+        launch = _reserve_ports(launch, stack)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tritongen-")))
         launch = replace(launch, repository=ascii_path(launch.repository, scratch))
         if launch.rehearse:
@@ -72,10 +77,17 @@ def running(
             progress("starting Triton")
         inherited = {key: value for key, value in os.environ.items() if key != REHEARSAL_VARIABLE}
         log = scratch / "triton.log"
-        stack.callback(_remove_shared_memory, shm_prefix)
-        grace = _REHEARSAL_GRACE_S if launch.rehearse else _GRACE_S
         process = stack.enter_context(
-            supervised(command.arguments, inherited | command.environment, log, grace)
+            supervised(
+                command.arguments,
+                inherited | command.environment,
+                # Paths in the configs may be relative to the repository.
+                launch.repository,
+                log,
+                _REHEARSAL_GRACE_S if launch.rehearse else _GRACE_S,
+                # Triton leaves its regions behind when a model's process has died.
+                leftovers=[scratch, Path("/dev/shm", shm_prefix)],
+            )
         )
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(launch.host, launch.host)
         host = f"[{host}]" if ":" in host else host
@@ -83,35 +95,33 @@ def running(
             f"{host}:{p}" for p in (launch.http_port, launch.grpc_port, launch.metrics_port)
         ]
         follower = Follower(stack.enter_context(log.open("rb")), progress, verbose)
-        server = Server(addresses[0], addresses[1], addresses[2], log, process, follower)
+        server = RunningServer(addresses[0], addresses[1], addresses[2], log, process, follower)
         _await_readiness(server, timeout)
         yield server
 
 
-def _with_free_ports(launch: Launch) -> Launch:
-    chosen = []
+def _reserve_ports(launch: Launch, stack: ExitStack) -> Launch:
+    """Binds without listening. Triton can still bind the ports, but no other socket draws them."""
+    chosen: dict[str, Any] = {}
     family = socket.AF_INET6 if ":" in launch.host else socket.AF_INET
-    with ExitStack() as stack:
-        for flag, port in (
-            ("--http-port", launch.http_port),
-            ("--grpc-port", launch.grpc_port),
-            ("--metrics-port", launch.metrics_port),
-        ):
-            try:
-                listener = stack.enter_context(
-                    socket.create_server((launch.host, port), family=family)
-                )
-            except OSError as error:
-                reason = str(error.strerror).partition(" (while")[0]
-                raise InputError(
-                    f"cannot listen on {launch.host} port {port}: {reason}",
-                    f"stop what is using it, or choose another {flag} or --host.",
-                ) from error
-            chosen.append(listener.getsockname()[1])
-    return replace(launch, http_port=chosen[0], grpc_port=chosen[1], metrics_port=chosen[2])
+    for name in ("http_port", "grpc_port", "metrics_port"):
+        port = getattr(launch, name)
+        try:
+            if port in chosen.values():
+                raise OSError(errno.EADDRINUSE, os.strerror(errno.EADDRINUSE))
+            holder = stack.enter_context(socket.socket(family))
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind((launch.host, port))
+        except OSError as error:
+            raise InputError(
+                f"cannot listen on {launch.host} port {port}: {error.strerror}",
+                f"stop what is using it, or choose another --{name.replace('_', '-')} or --host.",
+            ) from error
+        chosen[name] = holder.getsockname()[1]
+    return replace(launch, **chosen)
 
 
-def _await_readiness(server: Server, timeout: float | None) -> None:
+def _await_readiness(server: RunningServer, timeout: float | None) -> None:
     started = time.monotonic()
     died_at: dict[str, float] = {}
     while not _is_ready(server.http):
@@ -138,9 +148,3 @@ def _is_ready(address: str) -> bool:
         return False
     finally:
         connection.close()
-
-
-def _remove_shared_memory(prefix: str) -> None:
-    """Triton leaves its regions behind when a model's process has died."""
-    for region in Path("/dev/shm").glob(f"{prefix}*"):
-        region.unlink(missing_ok=True)

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from tritongen.errors import InputError
 from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
-from tritongen.serve.launch import Launch, Topology, triton_command
+from tritongen.serve.launch import Launch, placements_of, triton_command
 from tritongen.stack import health
 from tritongen.stack.mounts import HOME, REPOSITORY, Mount, has_local_weights, mounts_of
+from tritongen.trtllm.placement import gpu_count
 
 PORTS = {"http": 8000, "grpc": 8001, "metrics": 8002}
 
@@ -24,7 +25,7 @@ _NAME = re.compile(r"[a-z]([a-z0-9-]{0,48}[a-z0-9])?")
 
 
 @dataclass(frozen=True)
-class Options:
+class StackOptions:
     repository: Path
     name: str | None
     image: str | None
@@ -71,14 +72,14 @@ class Stack:
         return ["tritongen", "smoke", "--url", url, "--wait", str(self.load_timeout)]
 
 
-def plan_stack(options: Options) -> Stack:
+def plan_stack(options: StackOptions) -> Stack:
     manifest = read_manifest(options.repository)
     if not (manifest and manifest.deployments):
         raise InputError(
             f"{options.repository} has no {FILE_NAME} that lists a deployment",
             "give the folder that `tritongen render` wrote.",
         )
-    topology = Topology.of(manifest)
+    placements = placements_of(manifest)
     for deployment in manifest.deployments:
         if int(deployment.settings.get("num_nodes", 1)) > 1:
             raise InputError(
@@ -92,7 +93,7 @@ def plan_stack(options: Options) -> Stack:
         grpc_port=PORTS["grpc"],
         metrics_port=PORTS["metrics"],
     )
-    server = triton_command(_TRITON, launch, topology)
+    server = triton_command(_TRITON, launch, placements)
     downloads = any(
         d.runtime == "pytorch" and not has_local_weights(d) for d in manifest.deployments
     )
@@ -107,17 +108,17 @@ def plan_stack(options: Options) -> Stack:
             **({"HF_HOME": cache} if cache else {}),
             **server.environment,
         },
-        gpus=topology.gpus,
+        gpus=gpu_count(placements),
         mounts=mounts_of(options.repository, manifest),
         hub_cache=cache,
         health=_health_check(manifest, options.stall_timeout),
         load_timeout=options.load_timeout,
         digest=hashlib.sha256(manifest.to_bytes()).hexdigest()[:16],
-        on_pytorch=topology.spawns_workers,
+        on_pytorch=any(each.on_pytorch for each in placements),
     )
 
 
-def _name(options: Options) -> str:
+def _name(options: StackOptions) -> str:
     if options.name is None:
         words = re.findall("[a-z0-9]+", options.repository.resolve().name.lower())
         return "-".join(["triton", *words])[:50].rstrip("-")
