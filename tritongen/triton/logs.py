@@ -1,6 +1,5 @@
 """Reading the logs of Triton and TensorRT-LLM, in the forms in which people save them."""
 
-import codecs
 import gzip
 import io
 import re
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from tritongen.documents import encoding_of
 from tritongen.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -46,11 +46,12 @@ def read_stream(stream: IO[bytes], name: str) -> Iterator[str]:
         if buffered.peek(2).startswith(GZIP_MAGIC):
             raw = gzip.GzipFile(fileobj=buffered)
             buffered = io.BufferedReader(raw)
-        utf16 = buffered.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = io.TextIOWrapper(buffered, "utf-16" if utf16 else "utf-8-sig", errors="replace")
-        line = text.readline(MAX_LINE)
         # A log that was truncated while it was written starts with NUL bytes.
-        if "\0\0" in line[:512].strip("\0"):
+        while (head := buffered.peek(4)).startswith(b"\0"):
+            buffered.read(len(head) - len(head.lstrip(b"\0")))
+        text = io.TextIOWrapper(buffered, encoding_of(head), errors="replace")
+        line = text.readline(MAX_LINE)
+        if "\0\0" in line[:512]:
             raise InputError(f"{name} is not text", "unpack it, or give its folder.")
         while line:
             yield line
