@@ -26,12 +26,16 @@ def server(tmp_path_factory):
     rendered(repository, model, engine=engine, name="apart", settings=apart)
 
     # A model that meets a Triton whose iterator is laid out otherwise than it knows.
-    astray = Path(shutil.copytree(repository / BLS, repository / "astray"))
+    unknown_layout = Path(shutil.copytree(repository / BLS, repository / "unknown_layout"))
     for file, old, new in (
-        ("config.pbtxt", BLS, "astray"),
-        ("1/runtime/inbox.py", '("queue_map", _Word * 2)', '("queue_map", _Word * 3)'),
+        ("config.pbtxt", BLS, "unknown_layout"),
+        (
+            "1/runtime/bls/response_iterator.py",
+            '("queue_map", _Word * 2)',
+            '("queue_map", _Word * 3)',
+        ),
     ):
-        (astray / file).write_text((astray / file).read_text().replace(old, new))
+        (unknown_layout / file).write_text((unknown_layout / file).read_text().replace(old, new))
     with serving(repository, Path(load.__file__).with_name("instant_engine.py")) as server:
         yield server
 
@@ -79,5 +83,5 @@ def test_only_an_unknown_iterator_is_warned_of_and_it_still_streams(server):
     assert joined(stream(server, BLS, **request)) == "Hello big"
     assert WARNING not in server.log.read_text()
     for _ in range(2):
-        assert joined(stream(server, "astray", **request)) == "Hello big"
+        assert joined(stream(server, "unknown_layout", **request)) == "Hello big"
     assert server.log.read_text().count(WARNING) == 1

@@ -3,13 +3,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tritongen.runtime.bls.poller import Lookout, pause_after
+from tritongen.runtime.bls.poller import Poller, pause_after
 
 
 def test_each_waiter_returns_once_its_own_condition_holds():
-    lookout, events = Lookout(0.01), [threading.Event() for _ in range(20)]
+    poller, events = Poller(0.01), [threading.Event() for _ in range(20)]
     with ThreadPoolExecutor(len(events)) as pool:
-        waits = [pool.submit(lookout.wait_for, event.is_set) for event in events]
+        waits = [pool.submit(poller.wait_for, event.is_set) for event in events]
         for event, wait in zip(reversed(events), reversed(waits), strict=True):
             assert not wait.done()
             event.set()

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from tests.support.tokenizers import KINDS
-from tritongen.runtime.text.generation import Generation, Shape
+from tritongen.runtime.text.generation import Generation, ResponsePlan
 from tritongen.runtime.text.stream import TextStream
 from tritongen.runtime.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(KINDS["byte_level"]())
 WORDS = VOCABULARY.encode("Hello big world")
-STREAM = Shape(
+STREAM = ResponsePlan(
     engine_streams=True,
     client_streams=True,
     shares_chunks=True,
@@ -28,8 +28,8 @@ STREAM = Shape(
 )
 
 
-def generation(stop_words=(), **shape):
-    return Generation(replace(STREAM, **shape), lambda: TextStream(VOCABULARY, stop_words))
+def generation(stop_words=(), **plan):
+    return Generation(replace(STREAM, **plan), lambda: TextStream(VOCABULARY, stop_words))
 
 
 def response(token, **extras):

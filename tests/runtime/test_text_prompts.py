@@ -6,9 +6,9 @@ import pytest
 from tests.support.tokenizers import BOS, EOS, EOT, KINDS, VOCAB_SIZE
 from tritongen.runtime import wordlists
 from tritongen.runtime.inputs import RequestError
-from tritongen.runtime.text.prompts import Prompter
+from tritongen.runtime.text.prompts import PromptBuilder
 from tritongen.runtime.text.settings import TextSettings
-from tritongen.runtime.text.words import Speller
+from tritongen.runtime.text.words import WordEncoder
 from tritongen.runtime.vocabulary import Vocabulary
 
 SETTINGS = TextSettings(
@@ -35,9 +35,9 @@ def prepare(text="Hello", settings=SETTINGS, **fields):
         values = value if isinstance(value, list) else [value]
         values = [v.encode() if isinstance(v, str) else v for v in values]
         request[name] = np.array([values], object if isinstance(values[0], bytes) else None)
-    prompter = Prompter(VOCABULARY, settings)
-    (ids,) = prompter.tokenize(prompter.texts(request))
-    return prompter.tensors([prompter.prompt(request, 0, ids)], request)
+    builder = PromptBuilder(VOCABULARY, settings)
+    (ids,) = builder.tokenize(builder.texts(request))
+    return builder.tensors([builder.prompt(request, 0, ids)], request)
 
 
 @pytest.mark.parametrize("text", ["Hello", "<s>Hello", "<s><s>Hello"])
@@ -115,12 +115,12 @@ def test_an_encoder_decoder_gets_its_start_token_before_any_decoder_text():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_word_is_spelt_with_and_without_its_leading_space(kind):
     vocabulary = Vocabulary(KINDS[kind]())
-    spellings = Speller(vocabulary).spell(["User", ""], "stop_words")
+    spellings = WordEncoder(vocabulary).encode(["User", ""], "stop_words")
     assert {vocabulary.decode(ids) for ids in spellings} == {"User", " User"}
 
 
 def test_a_word_that_the_vocabulary_lacks_is_not_spelt_as_the_unknown_token():
-    assert Speller(Vocabulary(KINDS["unigram"]())).spell(["ж"], "bad_words") == []
+    assert WordEncoder(Vocabulary(KINDS["unigram"]())).encode(["ж"], "bad_words") == []
 
 
 def test_word_lists_have_the_backends_layout():

@@ -10,7 +10,7 @@ Tensors = dict[str, Array]
 
 
 class RequestError(ValueError):
-    """This request is wrong. Its neighbours are not."""
+    """An invalid request. It fails alone, not with the others of its batch."""
 
 
 class EngineError(Exception):
@@ -18,7 +18,7 @@ class EngineError(Exception):
 
 
 class Cancelled(Exception):
-    """Nobody waits for this request any more."""
+    """The client has gone, or has cancelled the request."""
 
 
 def batch_size(tensors: Tensors) -> int:

@@ -13,37 +13,38 @@ import triton_python_backend_utils as pb_utils
 
 from ..inputs import Cancelled, EngineError, Tensors, column
 from ..triton import wrap
-from .poller import Lookout
-from .response_iterator import Inbox, can_look_into
+from .poller import Poller
+from .response_iterator import ResponseQueue, can_look_into
 from .settings import EngineLink
 
 # Until its first response, a call occupies one of the 32 threads that Triton also needs to deliver
 # this model's own responses and its `stop` requests.
 _MOST_WAITING = 24
-_RETIREMENT_S = 1.0
+_KEEP_FINISHED_S = 1.0
 
 
-class Engine:
-    """The engine model, reached around three faults of Triton's Python backend."""
+class EngineClient:
+    """Calls the engine model, avoiding the deadlocks and crashes of Triton's Python backend."""
 
     def __init__(self, link: EngineLink) -> None:
         self.link = link
         self.waiting = 0
         """Roughly how many calls have had no response yet."""
         self.running: set[Call] = set()
-        self._turns = threading.Semaphore(_MOST_WAITING)
+        self._slots = threading.Semaphore(_MOST_WAITING)
         self._finished: deque[tuple[float, Any]] = deque()
-        self._lookout = Lookout(link.longest_pause_ms / 1000)
+        self._poller = Poller(link.longest_pause_ms / 1000)
 
     @property
     def is_crowded(self) -> bool:
         return self.waiting >= _MOST_WAITING * 3 // 4
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def slot(self) -> Iterator[None]:
+        """Holds a slot of the BLS thread pool, which a call needs until its first response."""
         self.waiting += 1
         try:
-            with self._turns:
+            with self._slots:
                 yield
         finally:
             self.waiting -= 1
@@ -54,32 +55,32 @@ class Engine:
             yield [responses]
             return
         if can_look_into(responses.__class__):
-            inbox = Inbox(responses)
-            yield inbox.take()
-            while not inbox.finished:
-                self._lookout.wait_for(inbox.has_any)
-                yield inbox.take()
+            queue = ResponseQueue(responses)
+            yield queue.take()
+            while not queue.finished:
+                self._poller.wait_for(queue.has_any)
+                yield queue.take()
         else:
             yield from ([response] for response in responses)
-        self._retire(responses)
+        self._keep_finished(responses)
 
-    def _retire(self, responses: Any) -> None:
+    def _keep_finished(self, responses: Any) -> None:
         """Keeps a finished iterator until Triton's clean-up thread has let go of it.
 
         If that thread frees it, it does so without the GIL and crashes (to Triton 24.11), or waits
         for the GIL under a lock and can deadlock (from 24.12).
         """
-        self._finished.append((time.monotonic() + _RETIREMENT_S, responses))
+        self._finished.append((time.monotonic() + _KEEP_FINISHED_S, responses))
 
-    def tidy(self) -> None:
-        """To be called every so often."""
-        self.free_retired()
+    def poll(self) -> None:
+        """Frees finished iterators and repeats `stop` requests. Call it periodically."""
+        self.free_finished()
         # With several instances of the engine, a `stop` can reach one that does not know the call.
         for call in self.running.copy():
             if call.stopped:
                 call.send_stop()
 
-    def free_retired(self, everything: bool = False) -> None:
+    def free_finished(self, everything: bool = False) -> None:
         while self._finished and (everything or self._finished[0][0] < time.monotonic()):
             self._finished.popleft()
 
@@ -87,7 +88,7 @@ class Engine:
 class Call:
     """One request to the engine."""
 
-    def __init__(self, engine: Engine, tensors: Tensors, outputs: list[str]) -> None:
+    def __init__(self, engine: EngineClient, tensors: Tensors, outputs: list[str]) -> None:
         self._engine = engine
         self._tensors = tensors
         # The backend fails a request that does not ask for both of these.
@@ -111,7 +112,7 @@ class Call:
     def _bursts(self) -> Iterator[list[Any]]:
         error = None
         try:
-            with self._engine.turn():
+            with self._engine.slot():
                 self._engine.running.add(self)
                 if self.stopped:
                     raise Cancelled

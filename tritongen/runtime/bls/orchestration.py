@@ -6,7 +6,7 @@ from typing import Any
 
 from ..inputs import Tensors
 from ..triton import OpenReplies, Reply, tensors_of
-from .calls import Call, Engine
+from .calls import Call, EngineClient
 from .settings import EngineLink
 
 # A generation holds a thread while it waits for the engine. Threads start only when needed.
@@ -16,7 +16,7 @@ _MAX_GENERATIONS = 4096
 class Exchange:
     """A client's request, with the engine calls made for it."""
 
-    def __init__(self, engine: Engine, reply: Reply, pool: ThreadPoolExecutor) -> None:
+    def __init__(self, engine: EngineClient, reply: Reply, pool: ThreadPoolExecutor) -> None:
         self.reply = reply
         self.pool = pool
         self.engine = engine
@@ -27,7 +27,7 @@ class Exchange:
         return call
 
     def start(self, work: Callable[..., None], *args: Any) -> None:
-        """Runs `work` on a thread of its own. Its failure is the reply's."""
+        """Runs `work` on a thread of its own. If it raises, the reply fails."""
         self.pool.submit(self._guarded, work, *args)
 
     def _guarded(self, work: Callable[..., None], *args: Any) -> None:
@@ -41,10 +41,10 @@ class Orchestrator:
     """A Triton model that answers from worker threads, so that no request waits for another."""
 
     def __init__(self, link: EngineLink, answer: Callable[[Exchange, Tensors], None]) -> None:
-        self._engine = Engine(link)
+        self._engine = EngineClient(link)
         self._answer = answer
         self._pool = ThreadPoolExecutor(_MAX_GENERATIONS)
-        self._replies = OpenReplies(on_poll=self._engine.tidy)
+        self._replies = OpenReplies(on_poll=self._engine.poll)
 
     def execute(self, requests: list[Any]) -> None:
         for request in requests:
@@ -56,4 +56,4 @@ class Orchestrator:
     def close(self) -> None:
         self._replies.close()
         self._pool.shutdown(wait=False, cancel_futures=True)
-        self._engine.free_retired(everything=True)
+        self._engine.free_finished(everything=True)

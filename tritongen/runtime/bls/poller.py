@@ -1,4 +1,4 @@
-"""One thread that looks for the engine's responses on behalf of all that wait for one."""
+"""One thread that polls for the engine's responses, and wakes the threads that wait for them."""
 
 import threading
 import time
@@ -17,26 +17,26 @@ def pause_after(work_s: float, longest_s: float) -> float:
     return max(_SHORTEST_PAUSE_S, min(work_s * _PAUSE_PER_WORK, longest_s))
 
 
-class Lookout:
+class Poller:
     def __init__(self, longest_pause_s: float) -> None:
         self._longest_pause_s = longest_pause_s
-        self._newcomers: SimpleQueue[_Waiter] = SimpleQueue()
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._new_waiters: SimpleQueue[_Waiter] = SimpleQueue()
+        threading.Thread(target=self._poll, daemon=True).start()
 
     def wait_for(self, ready: Callable[[], bool]) -> None:
-        """Returns at the first look that finds `ready` true."""
+        """Blocks until a poll finds `ready` true."""
         gate = threading.Lock()
         gate.acquire()
-        self._newcomers.put((ready, gate))
+        self._new_waiters.put((ready, gate))
         gate.acquire()
 
-    def _watch(self) -> None:
+    def _poll(self) -> None:
         waiters: list[_Waiter] = []
         worked = time.process_time()
         while True:
             # With nobody waiting, this sleeps in `get`.
-            while not waiters or not self._newcomers.empty():
-                waiters.append(self._newcomers.get())
+            while not waiters or not self._new_waiters.empty():
+                waiters.append(self._new_waiters.get())
             waiters = [waiter for waiter in waiters if not _wakes(*waiter)]
             before, worked = worked, time.process_time()
             time.sleep(pause_after(worked - before, self._longest_pause_s))

@@ -36,7 +36,7 @@ class _Fields(ctypes.Structure):
     )
 
 
-class Inbox:
+class ResponseQueue:
     def __init__(self, responses: Any) -> None:
         # After Python's own header, pybind11 keeps the object's address, then a `shared_ptr` to it.
         address, shared = (_Word * 2).from_address(id(responses) + object.__basicsize__)
@@ -62,12 +62,12 @@ class Inbox:
 
 @cache
 def can_look_into(kind: type) -> bool:
-    """Whether an `Inbox` sees what happens to a trial iterator of one response."""
+    """Whether an `ResponseQueue` sees what happens to a trial iterator of one response."""
     with suppress(TypeError):
-        inbox = Inbox(trial := kind(pb_utils.InferenceResponse([])))
-        before = inbox.has_any(), inbox.finished
+        queue = ResponseQueue(trial := kind(pb_utils.InferenceResponse([])))
+        before = queue.has_any(), queue.finished
         next(trial)
-        if before == (True, False) and (inbox.has_any(), inbox.finished) == (False, True):
+        if before == (True, False) and (queue.has_any(), queue.finished) == (False, True):
             return True
     pb_utils.Logger.log_warn(
         "This Triton's response iterator is unknown to tritongen, so concurrent streams can "

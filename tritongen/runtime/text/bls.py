@@ -10,8 +10,8 @@ from ..bls.orchestration import Exchange, Orchestrator
 from ..bls.settings import EngineLink
 from ..inputs import RequestError, Tensors, column, scalar, strings
 from ..vocabulary import Vocabulary
-from .generation import Generation, Shape
-from .prompts import Prompt, Prompter
+from .generation import Generation, ResponsePlan
+from .prompts import PromptBuilder, TextPrompt
 from .settings import TextSettings
 from .stream import TextStream
 
@@ -29,7 +29,7 @@ class TritonPythonModel:
         self._settings = settings.load(TextSettings, folder)
         self._link = settings.load(EngineLink, folder)
         self._vocabulary = Vocabulary.load(folder, hidden=self._settings.end_ids)
-        self._prompter = Prompter(self._vocabulary, self._settings)
+        self._prompts = PromptBuilder(self._vocabulary, self._settings)
         self._orchestrator = Orchestrator(self._link, self._answer)
 
     def execute(self, requests: list[Any]) -> None:
@@ -39,30 +39,32 @@ class TritonPythonModel:
         self._orchestrator.close()
 
     def _answer(self, exchange: Exchange, request: Tensors) -> None:
-        ids = self._prompter.tokenize(self._prompter.texts(request))
+        ids = self._prompts.tokenize(self._prompts.texts(request))
         rows = [{k: v[row : row + 1] for k, v in request.items()} for row in range(len(ids))]
-        prompts = [self._prompter.prompt(row, 0, ids[index]) for index, row in enumerate(rows)]
+        prompts = [self._prompts.prompt(row, 0, ids[index]) for index, row in enumerate(rows)]
         crowded = exchange.engine.is_crowded
-        shapes = [
-            self._shape(row, prompts[index], index if len(rows) > 1 else None, crowded)
+        plans = [
+            self._plan(row, prompts[index], index if len(rows) > 1 else None, crowded)
             for index, row in enumerate(rows)
         ]
-        exchange.reply.parts = sum(shape.sequences for shape in shapes)
+        exchange.reply.parts = sum(plan.sequences for plan in plans)
         if not self._link.decoupled:
             _refuse_what_needs_decoupling(request, exchange.reply.parts)
         # Each prompt is an engine request of its own, so that it can be stopped alone.
-        for others in zip(rows[1:], prompts[1:], shapes[1:], strict=True):
+        for others in zip(rows[1:], prompts[1:], plans[1:], strict=True):
             exchange.start(self._generate, exchange, *others)
-        self._generate(exchange, rows[0], prompts[0], shapes[0])
+        self._generate(exchange, rows[0], prompts[0], plans[0])
 
-    def _shape(self, row: Tensors, prompt: Prompt, batch_index: int | None, crowded: bool) -> Shape:
+    def _plan(
+        self, row: Tensors, prompt: TextPrompt, batch_index: int | None, crowded: bool
+    ) -> ResponsePlan:
         beams = scalar(row, "beam_width", 0, 1)
         streams = bool(scalar(row, "stream", 0))
         logits = scalar(row, "return_context_logits", 0) or scalar(
             row, "return_generation_logits", 0
         )
-        # Seeing the tokens as they come lets a stop word end the engine's work, and gives a call's
-        # turn back at the first. Beams cannot be deltas, because later tokens change earlier ones.
+        # Seeing the tokens as they come lets a stop word end the engine's work, and frees a slot of
+        # the BLS thread pool at the first token. Beams cannot stream, as their tokens can change.
         watch = (crowded or any(strings(row, "stop_words", 0))) and not logits
         engine_streams = self._link.decoupled and beams == 1 and (streams or watch)
         decoder_prompt = prompt.decoder_ids or prompt.ids
@@ -73,7 +75,7 @@ class TritonPythonModel:
         if scalar(row, "return_num_input_tokens", 0):
             every_response["num_input_tokens"] = column([len(prompt.ids)])
         room = self._settings.max_seq_len - len(decoder_prompt)
-        return Shape(
+        return ResponsePlan(
             engine_streams=engine_streams,
             client_streams=streams,
             shares_chunks=self._link.longest_pause_ms > 0,
@@ -87,15 +89,17 @@ class TritonPythonModel:
             counts_output=bool(scalar(row, "return_num_output_tokens", 0)),
         )
 
-    def _generate(self, exchange: Exchange, row: Tensors, prompt: Prompt, shape: Shape) -> None:
+    def _generate(
+        self, exchange: Exchange, row: Tensors, prompt: TextPrompt, plan: ResponsePlan
+    ) -> None:
         stop_words = strings(row, "stop_words", 0)
         opens_text = bool(prompt.decoder_ids) and (
             prompt.decoder_ids == self._settings.decoder_start_ids
         )
-        generation = Generation(shape, lambda: TextStream(self._vocabulary, stop_words, opens_text))
-        outputs = self._outputs(row, shape)
-        call = exchange.call(self._engine_inputs(row, prompt, shape), outputs)
-        if shape.beams == 1 and shape.shares_chunks and not outputs:
+        generation = Generation(plan, lambda: TextStream(self._vocabulary, stop_words, opens_text))
+        outputs = self._outputs(row, plan)
+        call = exchange.call(self._engine_inputs(row, prompt, plan), outputs)
+        if plan.beams == 1 and plan.shares_chunks and not outputs:
             chunks = map(generation.take_tokens, call.tokens())
         else:
             chunks = map(generation.take, call.responses())
@@ -103,12 +107,12 @@ class TritonPythonModel:
         for burst in chunks:
             for tensors, is_last in burst:
                 reply.send(tensors, ends_part=is_last)
-            if shape.engine_streams and generation.done:
+            if plan.engine_streams and generation.done:
                 call.stop()
         for tensors in generation.finish():
             reply.send(tensors, ends_part=True)
 
-    def _engine_inputs(self, row: Tensors, prompt: Prompt, shape: Shape) -> Tensors:
+    def _engine_inputs(self, row: Tensors, prompt: TextPrompt, plan: ResponsePlan) -> Tensors:
         # The engine would also match a word that begins in the prompt. The text is checked anyway.
         before = prompt.decoder_ids or prompt.ids
         safe = [
@@ -116,18 +120,18 @@ class TritonPythonModel:
             for word in prompt.stop_words
             if not any(wordlists.ends_with(before, word[:n]) for n in range(1, len(word)))
         ]
-        tensors = self._prompter.tensors([replace(prompt, stop_words=safe)], row)
+        tensors = self._prompts.tensors([replace(prompt, stop_words=safe)], row)
         tensors.update((name, row[ours]) for ours, name in self._link.inputs.items() if ours in row)
-        if shape.engine_streams:
+        if plan.engine_streams:
             tensors["streaming"] = column([True], np.bool_)
         return tensors
 
-    def _outputs(self, row: Tensors, shape: Shape) -> list[str]:
+    def _outputs(self, row: Tensors, plan: ResponsePlan) -> list[str]:
         return [
             name
             for name in self._link.outputs
             if (
-                shape.sequences > 1
+                plan.sequences > 1
                 if name == "sequence_index"
                 else scalar(row, _ASKED_BY.get(name, "return_perf_metrics"), 0)
             )

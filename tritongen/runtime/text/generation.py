@@ -15,7 +15,7 @@ _LOGITS = ("context_logits", "generation_logits")
 
 
 @dataclass(frozen=True)
-class Shape:
+class ResponsePlan:
     """What the engine sends for this prompt, and what the client expects."""
 
     engine_streams: bool
@@ -50,10 +50,10 @@ class _Sequence:
 
 
 class Generation:
-    def __init__(self, shape: Shape, new_stream: Callable[[], TextStream]) -> None:
-        self._shape = shape
+    def __init__(self, plan: ResponsePlan, new_stream: Callable[[], TextStream]) -> None:
+        self._plan = plan
         self._new_stream = new_stream
-        self._sequences = [_Sequence() for _ in range(shape.sequences)]
+        self._sequences = [_Sequence() for _ in range(plan.sequences)]
 
     @property
     def done(self) -> bool:
@@ -65,10 +65,10 @@ class Generation:
             sequence = self._sequences[scalar(response, "sequence_index", 0, 0)]
             beams = beams_of(response)
             del response["output_ids"], response["sequence_length"]
-            # Log-probs and metrics cover the whole sequence so far, so the newest serve.
+            # Log-probs and metrics cover the whole sequence so far, so only the newest are kept.
             sequence.extras |= response
             yield from self._advance(sequence, beams)
-            if "generation_logits" in response or not self._shape.shares_chunks:
+            if "generation_logits" in response or not self._plan.shares_chunks:
                 yield from self._streamed(sequence)
         for sequence in self._sequences:
             yield from self._streamed(sequence)
@@ -92,29 +92,29 @@ class Generation:
             return
         sequence.beams = sequence.beams or [self._new_beam() for _ in beams]
         for beam, sent in zip(sequence.beams, beams, strict=True):
-            if ids := sent[self._shape.skip :]:
-                beam.ends_in_end_token = ids[-1] in self._shape.end_ids
+            if ids := sent[self._plan.skip :]:
+                beam.ends_in_end_token = ids[-1] in self._plan.end_ids
             if text := beam.stream.feed(ids):
                 beam.unsent.append(text)
-        if not self._shape.engine_streams or sequence.beams[0].stream.stopped:
+        if not self._plan.engine_streams or sequence.beams[0].stream.stopped:
             yield self._last(sequence), True
 
     def _streamed(self, sequence: _Sequence) -> Iterator[Chunk]:
-        has_news = any(b.unsent for b in sequence.beams) or "generation_logits" in sequence.extras
-        if self._shape.client_streams and has_news and not sequence.done:
+        has_output = any(b.unsent for b in sequence.beams) or "generation_logits" in sequence.extras
+        if self._plan.client_streams and has_output and not sequence.done:
             yield self._unsent(sequence), False
 
     def _new_beam(self) -> _Beam:
-        return _Beam(self._new_stream(), [self._shape.echo] if self._shape.echo else [])
+        return _Beam(self._new_stream(), [self._plan.echo] if self._plan.echo else [])
 
     def _last(self, sequence: _Sequence) -> Tensors:
         sequence.done = True
         reasons = []
         for beam in sequence.beams:
             beam.unsent.append(beam.stream.finish())
-            cut_off = beam.stream.tokens >= self._shape.budget
-            by_choice = beam.stream.stopped or beam.ends_in_end_token or not cut_off
-            reasons.append(b"stop" if by_choice else b"length")
+            cut_off = beam.stream.tokens >= self._plan.budget
+            stopped = beam.stream.stopped or beam.ends_in_end_token or not cut_off
+            reasons.append(b"stop" if stopped else b"length")
         return {**self._unsent(sequence), "finish_reason": np.array(reasons, np.object_)}
 
     def _unsent(self, sequence: _Sequence) -> Tensors:
@@ -124,12 +124,12 @@ class Generation:
         tensors = {
             "text_output": np.array(texts, np.object_),
             **sequence.extras,
-            **self._shape.every_response,
+            **self._plan.every_response,
         }
         # Streamed logits belong to their own tokens: they must not be repeated.
         for name in _LOGITS:
             sequence.extras.pop(name, None)
-        if self._shape.counts_output:
+        if self._plan.counts_output:
             # The OpenAI frontend adds these up over a stream.
             total = sum(beam.stream.tokens for beam in sequence.beams)
             tensors["num_output_tokens"] = column([total - sequence.counted])

@@ -7,7 +7,7 @@ from .. import settings
 from ..inputs import RequestError, Tensors
 from ..triton import response_for, tensors_of
 from ..vocabulary import Vocabulary
-from .prompts import Prompter
+from .prompts import PromptBuilder
 from .settings import TextSettings
 
 # This step is given the input only where the ensemble lacks the outputs.
@@ -19,7 +19,7 @@ _NO_METRICS = (
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
-        self._prompter = Prompter(Vocabulary.load(folder), settings.load(TextSettings, folder))
+        self._prompts = PromptBuilder(Vocabulary.load(folder), settings.load(TextSettings, folder))
 
     def execute(self, requests: list[Any]) -> list[Any]:
         outcomes: dict[int, Tensors | Exception] = {}
@@ -28,17 +28,17 @@ class TritonPythonModel:
             try:
                 if "return_perf_metrics" in request and request["return_perf_metrics"].any():
                     raise RequestError(_NO_METRICS)
-                accepted[index] = request, self._prompter.texts(request)
+                accepted[index] = request, self._prompts.texts(request)
             except Exception as error:
                 outcomes[index] = error
 
         # One call for all the requests, which `tokenizers` can spread over its threads.
-        ids = iter(self._prompter.tokenize([t for _, texts in accepted.values() for t in texts]))
+        ids = iter(self._prompts.tokenize([t for _, texts in accepted.values() for t in texts]))
         for index, (request, texts) in accepted.items():
             rows = list(islice(ids, len(texts)))
             try:
-                prompts = [self._prompter.prompt(request, *row) for row in enumerate(rows)]
-                outcomes[index] = self._prompter.tensors(prompts, request)
+                prompts = [self._prompts.prompt(request, *row) for row in enumerate(rows)]
+                outcomes[index] = self._prompts.tensors(prompts, request)
             except Exception as error:
                 outcomes[index] = error
         return [response_for(outcomes[index]) for index in range(len(requests))]

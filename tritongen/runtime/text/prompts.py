@@ -21,7 +21,7 @@ from ..vocabulary import Vocabulary
 from ..wordlists import Word
 from .encoder import Encoder
 from .settings import TextSettings
-from .words import Speller
+from .words import WordEncoder
 
 IGNORE_END = -1
 MAX_SEQUENCES = 256
@@ -29,7 +29,7 @@ _RENAMED = (("seed", "random_seed"), ("min_tokens", "min_length"))
 
 
 @dataclass(frozen=True)
-class Prompt:
+class TextPrompt:
     """One row of a request."""
 
     ids: list[int]
@@ -42,11 +42,11 @@ class Prompt:
     bias: Array | None
 
 
-class Prompter:
+class PromptBuilder:
     def __init__(self, vocabulary: Vocabulary, settings: TextSettings) -> None:
         self._vocabulary = vocabulary
         self._settings = settings
-        self._speller = Speller(vocabulary)
+        self._words = WordEncoder(vocabulary)
         self.tokenize = Encoder(vocabulary.tokenizer).encode
 
     def texts(self, request: Tensors) -> list[str]:
@@ -60,7 +60,7 @@ class Prompter:
                 raise self._too_long(f"{len(text)} characters", settings.longest_prompt)
         return texts
 
-    def prompt(self, request: Tensors, row: int, ids: list[int]) -> Prompt:
+    def prompt(self, request: Tensors, row: int, ids: list[int]) -> TextPrompt:
         settings = self._settings
         if not ids:
             raise RequestError("text_input is empty")
@@ -73,17 +73,17 @@ class Prompter:
         if sequences > 1 and not settings.returns_several_sequences:
             raise RequestError("num_return_sequences needs TensorRT-LLM 0.14 or later")
         end_id, *other_ends = self._end_ids(scalar(request, "end_id", row))
-        return Prompt(
+        return TextPrompt(
             ids=ids,
             decoder_ids=self._decoder_ids(string(request, "decoder_text_input", row)),
             end_id=end_id,
             other_ends=[(token,) for token in other_ends],
-            stop_words=self._spell(request, "stop_words", row),
-            bad_words=self._spell(request, "bad_words", row),
+            stop_words=self._word_list(request, "stop_words", row),
+            bad_words=self._word_list(request, "bad_words", row),
             bias=self._bias(request, row),
         )
 
-    def tensors(self, prompts: Sequence[Prompt], request: Tensors) -> Tensors:
+    def tensors(self, prompts: Sequence[TextPrompt], request: Tensors) -> Tensors:
         """What the engine needs beside the options that reach it unchanged."""
         tensors = {
             "input_ids": padded([prompt.ids for prompt in prompts], 0),
@@ -108,14 +108,14 @@ class Prompter:
                 tensors.update(dict.fromkeys(known, given[0]))
         return tensors
 
-    def _spell(self, request: Tensors, name: str, row: int) -> list[Word]:
-        return self._speller.spell(strings(request, name, row), name) if name in request else []
+    def _word_list(self, request: Tensors, name: str, row: int) -> list[Word]:
+        return self._words.encode(strings(request, name, row), name) if name in request else []
 
-    def _end_ids(self, clients: int | None) -> list[int]:
-        if clients == IGNORE_END:
+    def _end_ids(self, requested: int | None) -> list[int]:
+        if requested == IGNORE_END:
             return [IGNORE_END]
         # An id from another model's vocabulary can never be generated, and the engine refuses it.
-        first = [clients] if clients is not None and self._in_vocabulary(clients) else []
+        first = [requested] if requested is not None and self._in_vocabulary(requested) else []
         return list(dict.fromkeys(first + self._settings.end_ids)) or [IGNORE_END]
 
     def _in_vocabulary(self, token: int) -> bool:
@@ -144,7 +144,7 @@ class Prompter:
             return None
         bias = np.zeros(self._settings.vocab_size, np.float32)
         for word, weight in zip(words, weights, strict=True):
-            spellings = self._speller.spell([word], "embedding_bias_words")
+            spellings = self._words.encode([word], "embedding_bias_words")
             bias[sorted({token for ids in spellings for token in ids})] += weight
         return bias
 

@@ -10,17 +10,17 @@ MAX_WORD_LENGTH = 1024
 MAX_WORDS = 4096
 
 
-class Speller:
+class WordEncoder:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._spell = lru_cache(MAX_WORDS)(self._spellings)
+        self._cached = lru_cache(MAX_WORDS)(self._spellings)
 
-    def spell(self, words: list[str], name: str) -> list[Word]:
+    def encode(self, words: list[str], name: str) -> list[Word]:
         if len(words) > MAX_WORDS or any(len(word) > MAX_WORD_LENGTH for word in words):
             raise RequestError(
                 f"{name} takes at most {MAX_WORDS} words of {MAX_WORD_LENGTH} characters"
             )
-        return list(dict.fromkeys(ids for word in words if word for ids in self._spell(word)))
+        return list(dict.fromkeys(ids for word in words if word for ids in self._cached(word)))
 
     def _spellings(self, word: str) -> list[Word]:
         # After a quote or a line break, SentencePiece spells a word without its leading space.
