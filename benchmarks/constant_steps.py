@@ -8,8 +8,6 @@ from collections import deque
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
-from .runtime.bls.response_iterator import Inbox
-
 FINAL = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
 PROMPT = {
     "input_ids": np.arange(1000, 1500, dtype=np.int32)[np.newaxis],
@@ -27,6 +25,10 @@ class TritonPythonModel:
         self.name = json.loads(args["model_config"])["name"]
         self.streams, self.finished = [], deque(maxlen=64)
         if self.name == "tensorrt_llm_bls":
+            # Only this model ships the module.
+            from .runtime.bls.response_iterator import ResponseQueue
+
+            self.queue_of = ResponseQueue
             threading.Thread(target=self.discard_tokens, daemon=True).start()
 
     def execute(self, requests):
@@ -48,14 +50,14 @@ class TritonPythonModel:
         sender, responses = request.get_response_sender(), call.exec(decoupled=True)
         if given["stream"].item():
             sender.send(pb_utils.InferenceResponse(tensors(TEXT)))
-            self.streams.append((sender, Inbox(responses)))
+            self.streams.append((sender, self.queue_of(responses)))
         else:
             next(responses)
             self.finish(sender, responses)
 
     def finish(self, sender, responses):
         sender.send(pb_utils.InferenceResponse(tensors(TEXT)), FINAL)
-        # Triton must not be the last to hold it: see `Engine` in the runtime's calls.py.
+        # Triton must not be the last to hold it: see `EngineClient` in the runtime's calls.py.
         self.finished.append(responses)
 
     def discard_tokens(self):
@@ -63,8 +65,8 @@ class TritonPythonModel:
         while True:
             time.sleep(0.02)
             for stream in self.streams.copy():
-                sender, inbox = stream
-                inbox.take()
-                if inbox.finished:
+                sender, queue = stream
+                queue.take()
+                if queue.finished:
                     self.streams.remove(stream)
-                    self.finish(sender, inbox)
+                    self.finish(sender, queue)

@@ -8,14 +8,12 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from pydoc_data.topics import topics
 from typing import NamedTuple
+
+from benchmarks.prompts import PROMPTS
 
 CLIENTS = 16
 OUTPUT_TOKENS = 128
-# Real prose, and no two prompts alike, so that nothing is gained by remembering a whole prompt.
-_WORDS = " ".join(topics.values()).split()
-PROMPTS = [" ".join(_WORDS[start : start + 320]) for start in range(0, len(_WORDS) - 320, 20)]
 
 
 def body(prompt, stream, **fields):

@@ -1,6 +1,7 @@
 """What pre- and postprocessing cost: repositories side by side on real Triton.
 
-    python -m benchmarks.text_path [--rounds N] [--turns N] [--seconds S] [LABEL=REPOSITORY]...
+    python -m benchmarks.text_path [--rounds N] [--turns N] [--seconds S] [--no-streams]
+        [LABEL=REPOSITORY]...
 
 Each repository is served over an engine that answers at once, beside tritongen's own and the limit.
 Give repositories with SmolLM2's tokenizer, a decoupled `tensorrt_llm`, and the plain model names.
@@ -64,7 +65,7 @@ def serving(repository, engine="instant_engine.py"):
     return running(Launch(repository, True, MODEL, backend=HERE / engine))
 
 
-def one_round(repositories, turns, seconds):
+def one_round(repositories, turns, seconds, streams):
     """Yields a measure, a label and a value."""
     with ExitStack() as stack:
         servers = {}
@@ -80,7 +81,7 @@ def one_round(repositories, turns, seconds):
         ]
         for label, model in entries:
             load.request_rate(servers[label].http, model, False, 0.5)
-        for stream in [False, True] * turns:
+        for stream in ([False, True] if streams else [False]) * turns:
             for label, model in entries:
                 rate = load.request_rate(servers[label].http, model, stream, seconds)
                 if stream:
@@ -115,6 +116,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1.5)
+    parser.add_argument("--streams", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     samples = defaultdict(list)
     start, stolen = time.perf_counter(), load.stolen_seconds()
@@ -128,7 +130,7 @@ def main():
             "limit": limit(Path(scratch, "limit")),
         }
         for _ in range(arguments.rounds):
-            figures = one_round(repositories, arguments.turns, arguments.seconds)
+            figures = one_round(repositories, arguments.turns, arguments.seconds, arguments.streams)
             for measure, label, value in figures:
                 samples[measure, label].append(value)
     report(samples, next(iter(repositories)) if arguments.others else "limit")
