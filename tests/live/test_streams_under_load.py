@@ -78,10 +78,8 @@ def test_calls_that_start_while_others_wait_for_tokens_do_not_deadlock(server):
         assert sum(pool.map(client, range(4))) == 4000
 
 
-def test_only_an_unknown_iterator_is_warned_of_and_it_still_streams(server):
-    request = {"text_input": "Hello big", "max_tokens": 3}
-    assert joined(stream(server, BLS, **request)) == "Hello big"
-    assert WARNING not in server.log.read_text()
-    for _ in range(2):
-        assert joined(stream(server, "unknown_layout", **request)) == "Hello big"
+def test_only_an_unknown_iterator_is_warned_of_at_load_and_it_still_streams(server):
+    assert server.log.read_text().count(WARNING) == 1
+    for model in (BLS, "unknown_layout"):
+        assert joined(stream(server, model, text_input="Hello big", max_tokens=3)) == "Hello big"
     assert server.log.read_text().count(WARNING) == 1

@@ -14,7 +14,7 @@ import triton_python_backend_utils as pb_utils
 from ..inputs import Cancelled, EngineError, Tensors, column
 from ..triton import wrap
 from .poller import Poller
-from .response_iterator import ResponseQueue, can_look_into
+from .response_iterator import ResponseQueue, confirmed_type
 from .settings import EngineLink
 
 # Until its first response, a call occupies one of the 32 threads that Triton also needs to deliver
@@ -34,6 +34,7 @@ class EngineClient:
         self._slots = threading.Semaphore(_MOST_WAITING)
         self._finished: deque[tuple[float, Any]] = deque()
         self._poller = Poller(link.longest_pause_ms / 1000)
+        self._readable_type = confirmed_type() if link.decoupled else None
 
     @property
     def is_crowded(self) -> bool:
@@ -54,7 +55,7 @@ class EngineClient:
         if not self.link.decoupled:
             yield [responses]
             return
-        if can_look_into(responses.__class__):
+        if type(responses) is self._readable_type:
             queue = ResponseQueue(responses)
             yield queue.take()
             while not queue.finished:

@@ -4,19 +4,20 @@ A thread that wakes in the iterator's `__next__` holds its lock while it waits f
 thread that delivers responses then waits for that lock, holding one that `exec` needs with the GIL
 held. All three stop for good, and the engine with them.
 
-The iterator has no way to ask whether a response is there, so three of its fields are read through
-`ctypes`. Nothing is written, and `can_look_into` first tries the layout out.
+The iterator has no way to ask whether a response is there, so its fields are read through
+`ctypes`. Nothing is written. The model tries the layout on an iterator of its own when it loads,
+and reads no other iterator unless that trial passed.
 """
 
 import ctypes
 import platform
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import triton_python_backend_utils as pb_utils
 
 _Word = ctypes.c_size_t
+_SHARED_PTR_BYTES = 2 * ctypes.sizeof(_Word)
 
 
 class _Fields(ctypes.Structure):
@@ -33,17 +34,25 @@ class _Fields(ctypes.Structure):
         ("condition", _Word * 6),
         ("id", _Word),
         ("finished", ctypes.c_uint8),
+        ("cleared", ctypes.c_uint8),
+        ("read_count", _Word),
     )
 
 
+def _fields_of(iterator: Any) -> _Fields:
+    # After Python's own header, pybind11 keeps the object's address, then a `shared_ptr` to it.
+    address, shared = (_Word * 2).from_address(id(iterator) + object.__basicsize__)
+    if not address or address != shared:
+        raise TypeError("not an object of pybind11")
+    return _Fields.from_address(address)
+
+
 class ResponseQueue:
-    def __init__(self, responses: Any) -> None:
-        # After Python's own header, pybind11 keeps the object's address, then a `shared_ptr` to it.
-        address, shared = (_Word * 2).from_address(id(responses) + object.__basicsize__)
-        if not address or address != shared:
-            raise TypeError("not an object of pybind11")
-        self._fields = _Fields.from_address(address)
-        self._responses = responses
+    """Only for an iterator of the type that `confirmed_type` returned."""
+
+    def __init__(self, iterator: Any) -> None:
+        self._fields = _fields_of(iterator)
+        self._iterator = iterator
 
     @property
     def finished(self) -> bool:
@@ -56,21 +65,27 @@ class ResponseQueue:
     def take(self) -> list[Any]:
         taken = []
         while self.has_any():
-            taken.append(next(self._responses))
+            taken.append(next(self._iterator))
         return taken
 
 
-@cache
-def can_look_into(kind: type) -> bool:
-    """Whether an `ResponseQueue` sees what happens to a trial iterator of one response."""
-    with suppress(TypeError):
-        queue = ResponseQueue(trial := kind(pb_utils.InferenceResponse([])))
-        before = queue.has_any(), queue.finished
+def confirmed_type() -> type | None:
+    """Triton's iterator type, if its fields change as expected when a trial response is read."""
+    with suppress(ImportError, TypeError):
+        from c_python_backend_utils import ResponseIterator  # type: ignore[import-not-found]
+
+        trial = ResponseIterator(pb_utils.InferenceResponse([]))
+        before = _state(_fields_of(trial))
         next(trial)
-        if before == (True, False) and (queue.has_any(), queue.finished) == (False, True):
-            return True
+        if (before, _state(_fields_of(trial))) == ((_SHARED_PTR_BYTES, 0, 0, 0), (0, 1, 1, 1)):
+            return type(trial)
     pb_utils.Logger.log_warn(
         "This Triton's response iterator is unknown to tritongen, so concurrent streams can "
         "deadlock. Render again with a newer tritongen."
     )
-    return False
+    return None
+
+
+def _state(fields: _Fields) -> tuple[int, ...]:
+    queued = fields.queue_back - fields.queue_front
+    return queued, fields.finished, fields.cleared, fields.read_count
