@@ -59,6 +59,11 @@ class Vocabulary:
         ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False).ids
         return ids
 
+    def encode_batch(self, texts: list[str]) -> list[list[int]]:
+        # The fast form skips character offsets. Only tokenizers 0.20 to 0.23 have and need it.
+        encode = getattr(self.tokenizer, "encode_batch_fast", self.tokenizer.encode_batch)
+        return [encoding.ids for encoding in encode(texts, add_special_tokens=False)]
+
     def decode(self, ids: Sequence[int], opens_text: bool = False) -> str:
         text = b"".join(map(self.pieces.__getitem__, ids)).decode(errors="replace")
         return self.opening(text) if opens_text else text

@@ -19,7 +19,6 @@ from ..inputs import (
 )
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
-from .encoder import Encoder
 from .settings import TextSettings
 from .words import WordEncoder
 
@@ -47,7 +46,7 @@ class PromptBuilder:
         self._vocabulary = vocabulary
         self._settings = settings
         self._words = WordEncoder(vocabulary)
-        self.tokenize = Encoder(vocabulary.tokenizer).encode
+        self.tokenize = vocabulary.encode_batch
 
     def texts(self, request: Tensors) -> list[str]:
         """The request's prompts, checked as far as is possible without tokenising them."""
