@@ -22,6 +22,7 @@ class Tensor:
     ragged: bool = False
 
     def exists_in(self, series: Series) -> bool:
+        series = max(series, OLDEST)
         return self.since <= series <= (self.until or series)
 
 
