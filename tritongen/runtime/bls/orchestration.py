@@ -13,7 +13,7 @@ from .settings import EngineLink
 _MAX_GENERATIONS = 4096
 
 
-class Exchange:
+class OpenRequest:
     """A client's request, with the engine calls made for it."""
 
     def __init__(self, engine: EngineClient, reply: Reply, pool: ThreadPoolExecutor) -> None:
@@ -40,7 +40,7 @@ class Exchange:
 class Orchestrator:
     """A Triton model that answers from worker threads, so that no request waits for another."""
 
-    def __init__(self, link: EngineLink, answer: Callable[[Exchange, Tensors], None]) -> None:
+    def __init__(self, link: EngineLink, answer: Callable[[OpenRequest, Tensors], None]) -> None:
         self._engine = EngineClient(link)
         self._answer = answer
         self._pool = ThreadPoolExecutor(_MAX_GENERATIONS)
@@ -48,12 +48,15 @@ class Orchestrator:
 
     def execute(self, requests: list[Any]) -> None:
         for request in requests:
-            exchange = Exchange(self._engine, self._replies.open(request), self._pool)
+            client = OpenRequest(self._engine, self._replies.open(request), self._pool)
             # The arrays are views of memory that Triton reuses once `execute` returns.
             tensors = {name: array.copy() for name, array in tensors_of(request).items()}
-            exchange.start(self._answer, exchange, tensors)
+            client.start(self._answer, client, tensors)
 
     def close(self) -> None:
         self._replies.close()
         self._pool.shutdown(wait=False, cancel_futures=True)
         self._engine.free_finished(everything=True)
+
+
+Exchange = OpenRequest

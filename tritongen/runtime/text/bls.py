@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import settings, wordlists
-from ..bls.orchestration import Exchange, Orchestrator
+from ..bls.orchestration import OpenRequest, Orchestrator
 from ..bls.settings import EngineLink
 from ..inputs import RequestError, Tensors, column, scalar, strings
 from ..vocabulary import Vocabulary
@@ -38,22 +38,22 @@ class TritonPythonModel:
     def finalize(self) -> None:
         self._orchestrator.close()
 
-    def _answer(self, exchange: Exchange, request: Tensors) -> None:
+    def _answer(self, client: OpenRequest, request: Tensors) -> None:
         ids = self._prompts.tokenize(self._prompts.texts(request))
         rows = [{k: v[row : row + 1] for k, v in request.items()} for row in range(len(ids))]
         prompts = [self._prompts.prompt(row, 0, ids[index]) for index, row in enumerate(rows)]
-        crowded = exchange.engine.is_crowded
+        crowded = client.engine.is_crowded
         plans = [
             self._plan(row, prompts[index], index if len(rows) > 1 else None, crowded)
             for index, row in enumerate(rows)
         ]
-        exchange.reply.parts = sum(plan.sequences for plan in plans)
+        client.reply.parts = sum(plan.sequences for plan in plans)
         if not self._link.decoupled:
-            _refuse_what_needs_decoupling(request, exchange.reply.parts)
+            _refuse_what_needs_decoupling(request, client.reply.parts)
         # Each prompt is an engine request of its own, so that it can be stopped alone.
         for others in zip(rows[1:], prompts[1:], plans[1:], strict=True):
-            exchange.start(self._generate, exchange, *others)
-        self._generate(exchange, rows[0], prompts[0], plans[0])
+            client.start(self._generate, client, *others)
+        self._generate(client, rows[0], prompts[0], plans[0])
 
     def _plan(
         self, row: Tensors, prompt: TextPrompt, batch_index: int | None, crowded: bool
@@ -90,7 +90,7 @@ class TritonPythonModel:
         )
 
     def _generate(
-        self, exchange: Exchange, row: Tensors, prompt: TextPrompt, plan: ResponsePlan
+        self, client: OpenRequest, row: Tensors, prompt: TextPrompt, plan: ResponsePlan
     ) -> None:
         stop_words = strings(row, "stop_words", 0)
         opens_text = bool(prompt.decoder_ids) and (
@@ -98,12 +98,12 @@ class TritonPythonModel:
         )
         generation = Generation(plan, lambda: TextStream(self._vocabulary, stop_words, opens_text))
         outputs = self._outputs(row, plan)
-        call = exchange.call(self._engine_inputs(row, prompt, plan), outputs)
+        call = client.call(self._engine_inputs(row, prompt, plan), outputs)
         if plan.beams == 1 and plan.shares_chunks and not outputs:
             chunks = map(generation.take_tokens, call.tokens())
         else:
             chunks = map(generation.take, call.responses())
-        reply = exchange.reply
+        reply = client.reply
         for burst in chunks:
             for tensors, is_last in burst:
                 reply.send(tensors, ends_part=is_last)
