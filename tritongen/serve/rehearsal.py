@@ -1,22 +1,11 @@
-"""The Triton in `nvidia-pytriton`, with a backend folder that stands in for TensorRT-LLM."""
+"""The command that serves a repository on the rehearsal backend."""
 
-import importlib.util
-import json
-import os
-import platform
-import shutil
-import sys
-import sysconfig
-import venv
-from dataclasses import asdict, replace
-from importlib import metadata
+from dataclasses import replace
 from pathlib import Path
 
-import tritongen
-from tritongen.errors import InputError
 from tritongen.formats.manifest import read_manifest
 from tritongen.rehearsal.roles import role_of
-from tritongen.runtime import settings
+from tritongen.rehearsal.setup import find_triton, install
 from tritongen.serve.launch import (
     NO_AUTO_COMPLETE,
     Command,
@@ -27,89 +16,17 @@ from tritongen.serve.launch import (
 )
 from tritongen.triton.engine_models import engine_models
 
-_BACKEND = "from tritongen.rehearsal.backend import TritonPythonModel  # noqa: F401\n"
-_INSTALL = "install the extra: `pip install '.[rehearse]'` in tritongen's checkout."
-
-
-def platform_objection() -> str | None:
-    """Why this interpreter cannot run the Triton in `nvidia-pytriton`, if it cannot."""
-    library, version = platform.libc_ver()
-    if sys.platform != "linux" or library != "glibc":
-        return "Triton runs only on Linux with glibc"
-    if tuple(map(int, version.split(".")[:2])) < (2, 35):
-        return f"Triton needs glibc 2.35 or later, and this system has {version}"
-    if not (3, 10) <= sys.version_info[:2] <= (3, 12):
-        return "this Triton needs NumPy 1, and so Python 3.10 to 3.12"
-    return None
-
 
 def rehearsal_command(launch: Launch, scratch: Path, shm_prefix: str) -> Command:
     """Fills `scratch` with the backend folder that the command points to."""
-    triton = _find_triton(needs_torch=launch.backend is None)
-    manifest = read_manifest(launch.repository)
+    triton = find_triton(needs_torch=launch.backend is None)
     roles = {}
-    for engine in engine_models(launch.repository, manifest):
+    for engine in engine_models(launch.repository, read_manifest(launch.repository)):
         role = role_of(engine, launch.weights)
         weights = ascii_path(Path(role.weights), scratch)
-        roles[engine.folder.name] = asdict(replace(role, weights=str(weights)))
-    backends = scratch / "backends"
-    (backends / "python").mkdir(parents=True)
-    # Copies, since Triton refuses links that lead out of the backend folder.
-    for file in (
-        triton / "backends/python/libtriton_python.so",
-        triton / "backends/python/triton_python_backend_utils.py",
-        triton
-        / f"python_backend_stubs/{sysconfig.get_python_version()}/triton_python_backend_stub",
-    ):
-        shutil.copy(file, backends / "python")
-    model = backends / "tensorrtllm" / "model.py"
-    model.parent.mkdir()
-    model.write_text(launch.backend.read_text() if launch.backend else _BACKEND)
-    (model.parent / settings.FILE_NAME).write_text(json.dumps(roles))
-
-    command = triton_command(str(triton / "bin/tritonserver"), launch, Topology(), shm_prefix)
-    libraries = [sysconfig.get_config_var("LIBDIR"), triton.parents[1] / "nvidia_pytriton.libs"]
-    options = [f"--backend-directory={backends}", "--exit-timeout-secs=5"]
-    return Command(
-        [*command.arguments, *options, *([NO_AUTO_COMPLETE] if roles else [])],
-        {
-            "LD_LIBRARY_PATH": _joined(*libraries, os.environ.get("LD_LIBRARY_PATH")),
-            "PATH": _joined(_mirror_interpreter(scratch / "python"), os.environ.get("PATH")),
-            # Each engine has a thread for every core. Long spins would starve the others.
-            "GOMP_SPINCOUNT": os.environ.get("GOMP_SPINCOUNT", "5000"),
-            settings.REHEARSAL_VARIABLE: str(model),
-        },
-    )
-
-
-def _mirror_interpreter(folder: Path) -> Path:
-    """A `bin` folder whose `python3` imports what this process imports.
-
-    Triton's stub ignores PYTHONPATH and PYTHONHOME, and takes the environment of the first
-    `python3` on PATH.
-    """
-    venv.create(folder, symlinks=True)
-    paths = [
-        *(Path(path).resolve() for path in sys.path if path),
-        Path(tritongen.__file__).parents[1],
-    ]
-    packages = next(folder.glob("lib/python*/site-packages"))
-    (packages / "parent.pth").write_text("".join(f"{path}\n" for path in paths), "utf-8")
-    return folder / "bin"
-
-
-def _joined(*paths: object) -> str:
-    return os.pathsep.join(dict.fromkeys(str(path) for path in paths if path))
-
-
-def _find_triton(needs_torch: bool) -> Path:
-    if objection := platform_objection():
-        raise InputError(f"cannot rehearse here: {objection}", "use `docker compose up` instead.")
-    package = importlib.util.find_spec("pytriton")
-    if not (package and package.submodule_search_locations):
-        raise InputError("a rehearsal needs nvidia-pytriton, which is not installed", _INSTALL)
-    if needs_torch and importlib.util.find_spec("torch") is None:
-        raise InputError("a rehearsal needs torch, which is not installed", _INSTALL)
-    if not metadata.version("numpy").startswith("1."):
-        raise InputError("the rehearsal's Triton aborts under NumPy 2", "pip install 'numpy<2'.")
-    return Path(package.submodule_search_locations[0], "tritonserver")
+        roles[engine.folder.name] = replace(role, weights=str(weights))
+    installed = install(triton, roles, launch.backend, scratch)
+    command = triton_command(str(installed.executable), launch, Topology(), shm_prefix)
+    options = [f"--backend-directory={installed.backends}", "--exit-timeout-secs=5"]
+    options += [NO_AUTO_COMPLETE] if roles else []
+    return Command([*command.arguments, *options], installed.environment)
