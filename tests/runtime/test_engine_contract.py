@@ -132,7 +132,7 @@ def test_the_rows_of_a_batch_are_unpadded_and_tagged():
 
 def test_only_early_releases_send_zeros_for_what_was_not_asked_for():
     assert set(respond()[0]) == {"output_ids", "sequence_length"}
-    assert respond(replace(CONTRACT, sends_stand_ins=True))[0]["context_logits"].item() == 0
+    assert respond(replace(CONTRACT, sends_fillers=True))[0]["context_logits"].item() == 0
 
 
 def test_each_returned_sequence_has_its_own_response():

@@ -46,7 +46,7 @@ def contract_of(
         longest_encoder_input=engine.longest_encoder_input,
         n_mels=encoder.n_mels if encoder else None,
         logits_dtype=logits_dtype(engine, release),
-        sends_stand_ins=release.series <= (0, 13),
+        sends_fillers=release.series <= (0, 13),
         always_sends_sequence_index=release.series in ((0, 14), (0, 15)),
         refused=refused,
     )

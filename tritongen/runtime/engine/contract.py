@@ -19,7 +19,7 @@ class Contract:
     longest_encoder_input: int | None = None
     n_mels: int | None = None
     logits_dtype: str = "float32"
-    sends_stand_ins: bool = False
+    sends_fillers: bool = False
     """Releases 0.12 and 0.13 send zeros for the outputs that were not asked for."""
     always_sends_sequence_index: bool = False
     refused: dict[str, str] = field(default_factory=dict)

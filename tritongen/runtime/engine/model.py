@@ -19,8 +19,8 @@ class EngineModel:
 
     def initialize(self, args: dict[str, str]) -> None:
         self._contract, self._producer = self.open(args)
-        self._pulse = ProgressMetric(args["model_name"])
-        self._replies = OpenReplies(on_poll=self._pulse.report)
+        self._progress = ProgressMetric(args["model_name"])
+        self._replies = OpenReplies(on_poll=self._progress.report)
         self._by_id: WeakValueDictionary[str, Reply] = WeakValueDictionary()
 
     def execute(self, requests: list[Any]) -> None:
@@ -38,7 +38,7 @@ class EngineModel:
     def finalize(self) -> None:
         self._replies.close()
         self._producer.close()
-        self._pulse.close()
+        self._progress.close()
 
     def _start(self, request_id: str, tensors: Tensors, reply: Reply) -> None:
         jobs = read_jobs(tensors, self._contract)
@@ -60,6 +60,6 @@ class EngineModel:
         if isinstance(event, Exception):
             reply.fail(event)
             return
-        self._pulse.beating = True
+        self._progress.moved = True
         if (tensors := responder.tensors(event)) is not None:
             reply.send(tensors, ends_part=event.done)

@@ -1,4 +1,4 @@
-"""The line between tensor handling and whatever produces the tokens."""
+"""The interface between tensor handling and whatever produces the tokens."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

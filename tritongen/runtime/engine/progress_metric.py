@@ -11,7 +11,7 @@ import triton_python_backend_utils as pb_utils
 
 class ProgressMetric:
     def __init__(self, model: str) -> None:
-        self.beating = False
+        self.moved = False
         self._metric: Any = None
         # Metrics can be switched off.
         with suppress(pb_utils.TritonModelException):
@@ -23,8 +23,8 @@ class ProgressMetric:
             self._metric = self._family.Metric(labels={"model": model})
 
     def report(self) -> None:
-        if self.beating and self._metric:
-            self.beating = False
+        if self.moved and self._metric:
+            self.moved = False
             self._metric.increment(1)
 
     def close(self) -> None:

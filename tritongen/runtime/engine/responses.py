@@ -8,7 +8,7 @@ from ..inputs import Array, Tensors, batch_size, column, padded, scalar
 from .contract import Contract
 from .producer import Job, Progress
 
-_STAND_INS = {
+_FILLERS = {
     "cum_log_probs": (1, 1),
     "output_log_probs": (1, 1, 1),
     "context_logits": (1, 1, 1),
@@ -35,9 +35,9 @@ class Responder:
         self._counts_output = scalar(request, "return_num_output_tokens", row)
         self._times = scalar(request, "return_perf_metrics", row)
         self._constant: Tensors = {}
-        if contract.sends_stand_ins:
-            self._constant = {name: np.zeros(s, np.float32) for name, s in _STAND_INS.items()}
-        if contract.sends_stand_ins or batch_size(request) > 1:
+        if contract.sends_fillers:
+            self._constant = {name: np.zeros(s, np.float32) for name, s in _FILLERS.items()}
+        if contract.sends_fillers or batch_size(request) > 1:
             self._constant["batch_index"] = column([row])
         if scalar(request, "return_num_input_tokens", row):
             source = job.prompt if job.encoder_input is None else job.encoder_input
