@@ -8,16 +8,15 @@ from tritongen.rehearsal.roles import role_of
 from tritongen.rehearsal.setup import find_triton, install
 from tritongen.serve.launch import (
     NO_AUTO_COMPLETE,
-    Command,
     Launch,
-    Topology,
+    ServerCommand,
     ascii_path,
     triton_command,
 )
 from tritongen.triton.engine_models import engine_models
 
 
-def rehearsal_command(launch: Launch, scratch: Path, shm_prefix: str) -> Command:
+def rehearsal_command(launch: Launch, scratch: Path, shm_prefix: str) -> ServerCommand:
     """Fills `scratch` with the backend folder that the command points to."""
     triton = find_triton(needs_torch=launch.backend is None)
     roles = {}
@@ -26,7 +25,7 @@ def rehearsal_command(launch: Launch, scratch: Path, shm_prefix: str) -> Command
         weights = ascii_path(Path(role.weights), scratch)
         roles[engine.folder.name] = replace(role, weights=str(weights))
     installed = install(triton, roles, launch.backend, scratch)
-    command = triton_command(str(installed.executable), launch, Topology(), shm_prefix)
+    command = triton_command(str(installed.executable), launch, shm_prefix=shm_prefix)
     options = [f"--backend-directory={installed.backends}", "--exit-timeout-secs=5"]
     options += [NO_AUTO_COMPLETE] if roles else []
-    return Command([*command.arguments, *options], installed.environment)
+    return ServerCommand([*command.arguments, *options], installed.environment)

@@ -1,11 +1,10 @@
 """A request's tensors, read and refused as the `tensorrtllm` backend reads and refuses them."""
 
-import math
-
 import numpy as np
 
 from .. import wordlists
 from ..inputs import Array, RequestError, Tensors, batch_size, positive, scalar
+from ..sampling_limits import check_sampling
 from .contract import Contract
 from .producer import Job
 
@@ -35,9 +34,9 @@ def read_jobs(tensors: Tensors, contract: Contract) -> list[Job]:
             "Batch size > 1 requires the tensorrt_llm backend to be using decoupled transaction "
             "policy"
         )
+    check_sampling(tensors)
     jobs = [_job(tensors, row, contract) for row in range(rows)]
     for job in jobs:
-        _check_sampling(job)
         _check_responses(job, contract)
     return jobs
 
@@ -137,29 +136,11 @@ def _features(tensors: Tensors, row: int, n_mels: int) -> Array:
     return features
 
 
-def _check_sampling(job: Job) -> None:
-    ranges = {
-        "runtime_top_p must be at most 1": job.top_p <= 1,
-        "runtime_top_k must not be negative": job.top_k >= 0,
-        "temperature must not be negative": job.temperature >= 0,
-        "repetition_penalty must be positive": job.repetition_penalty > 0,
-        "min_tokens must not be negative": job.min_tokens >= 0,
-        "penalties must be finite": math.isfinite(
-            job.length_penalty + job.presence_penalty + job.frequency_penalty
-        ),
-    }
-    for rule, holds in ranges.items():
-        if not holds:
-            raise RequestError(rule)
-
-
 def _check_responses(job: Job, contract: Contract) -> None:
     if job.streaming and not contract.decoupled:
         raise RequestError("Streaming is only supported if model is deployed using decoupled mode.")
     if job.responders > 1 and not contract.decoupled:
         raise RequestError("num_return_sequences > 1 needs decoupled mode")
-    if 1 < job.beam_width < job.sequences:
-        raise RequestError("num_return_sequences must not exceed beam_width")
     widest = contract.max_beam_width
     if job.beam_width > widest:
         raise RequestError(
