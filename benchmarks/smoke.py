@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.smoke.stage import HERE, Stage, render_llama
+from tests.smoke.fault_server import HERE, FaultServer, render_llama
 from tests.support.triton import serving
 
 ROUNDS = 7
@@ -27,16 +27,16 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         repository = render_llama(Path(folder))
         with serving(repository, HERE / "backend.py") as server:
-            stage = Stage(repository, server)
+            fault_server = FaultServer(repository, server)
             rows = {
                 "one model, HTTP": ("--url", server.http, "--model", "ensemble"),
                 "both entry models, HTTP": ("--url", server.http),
                 "both entry models, gRPC": ("--url", server.grpc, "--protocol", "grpc"),
             }
             for name, arguments in rows.items():
-                stage.plant()
+                fault_server.plant()
                 median = statistics.median(seconds(*arguments) for _ in range(ROUNDS))
-                tokens_in, tokens_out, _ = (total // ROUNDS for total in stage.ledger())
+                tokens_in, tokens_out, _ = (total // ROUNDS for total in fault_server.ledger())
                 print(f"{name:26}{median:5.2f} s {tokens_in:6} tokens in {tokens_out:5} out")
 
 

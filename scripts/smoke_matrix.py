@@ -13,15 +13,15 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tests.smoke.fault_server import CONTROLS, failures, serving_faults, told
 from tests.smoke.faults import FAULTS
-from tests.smoke.stage import CONTROLS, failures, staged, told
 
 
-def fault_rows(stage, names):
+def fault_rows(fault_server, names):
     print(f"{'fault':44}{'probe':19}{'outcome':9}also failed")
     for name in names:
         fault = FAULTS[name]
-        records = stage.with_fault(name)
+        records = fault_server.with_fault(name)
         record = records[fault.probe]
         caught = record["status"] == fault.status and bool(re.search(fault.says, told(record)))
         others = ", ".join(probe for probe in failures(records) if probe != fault.probe)
@@ -31,15 +31,15 @@ def fault_rows(stage, names):
         yield caught
 
 
-def control_rows(stage, names, runs):
+def control_rows(fault_server, names, runs):
     print(f"\n{'healthy control':38}{'passed':9}{'tokens in':11}{'out':6}warnings")
     for name in names:
         passes, warnings, costs = 0, Counter(), []
         for _ in range(runs):
-            records = stage.with_control(name)
+            records = fault_server.with_control(name)
             passes += not failures(records)
             warnings.update(probe for probe, r in records.items() if r["status"] == "warn")
-            costs.append(stage.ledger())
+            costs.append(fault_server.ledger())
             for probe, message in failures(records).items():
                 print(f"    {probe}: {message}")
         most_in, most_out, _ = map(max, zip(*costs, strict=True))
@@ -58,9 +58,12 @@ def main():
     sys.stdout.reconfigure(line_buffering=True)
     faults = [name for name in FAULTS if re.search(arguments.match, name)]
     controls = [name for name in CONTROLS if arguments.runs and re.search(arguments.match, name)]
-    with tempfile.TemporaryDirectory() as folder, staged(arguments.work or Path(folder)) as stage:
-        caught = sum(fault_rows(stage, faults))
-        passes = sum(control_rows(stage, controls, arguments.runs))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving_faults(arguments.work or Path(folder)) as fault_server,
+    ):
+        caught = sum(fault_rows(fault_server, faults))
+        passes = sum(control_rows(fault_server, controls, arguments.runs))
     runs = len(controls) * arguments.runs
     print(f"\n{caught} of {len(faults)} faults caught; {passes} of {runs} healthy runs passed")
     return caught < len(faults) or passes < runs

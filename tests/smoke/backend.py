@@ -13,12 +13,12 @@ from tokenizers import Tokenizer
 
 from tests.smoke import networks
 from tests.smoke.faults import PLANTINGS, Fault
-from tests.smoke.scholar import Scholar
+from tests.smoke.ngram_backend import NgramNetwork
 from tritongen.rehearsal import backend
 
 
 @dataclass
-class Scene:
+class Planting:
     """One planting, and what its hooks remember while it lasts."""
 
     settings: dict
@@ -39,7 +39,7 @@ class TritonPythonModel(backend.TritonPythonModel):
         self.root = engine.parent
         encoder = engine.with_name(engine.name.replace("tensorrt_llm", "postprocessing"))
         self.tokenizer = Tokenizer.from_file(str(encoder / "1" / "tokenizer.json"))
-        self.scene = None
+        self.planting = None
         return super().open(args)
 
     def producer(self, role):
@@ -54,51 +54,51 @@ class TritonPythonModel(backend.TritonPythonModel):
 
     def start(self, job, listen):
         settings = json.loads((self.root / "planting.json").read_text())
-        if self.scene is None or self.scene.settings != settings:
-            self.scene = Scene(
+        if self.planting is None or self.planting.settings != settings:
+            self.planting = Planting(
                 settings, PLANTINGS.get(settings["fault"], Fault("")), self.tokenizer
             )
-            self.scene.random = np.random.default_rng(settings["seed"])
-        scene, fault = self.scene, self.scene.fault
+            self.planting.random = np.random.default_rng(settings["seed"])
+        planting, fault = self.planting, self.planting.fault
         source = job.prompt if job.encoder_input is None else job.encoder_input
         with (self.root / "ledger.txt").open("a") as ledger:
             ledger.write(f"{len(source) + len(job.prompt) * (source is not job.prompt)} ")
-            ledger.write(f"{job.max_tokens} {len(scene.active) + 1}\n")
-        scene.jobs.append(job)
-        if (job := fault.job(job, scene)) is None:
+            ledger.write(f"{job.max_tokens} {len(planting.active) + 1}\n")
+        planting.jobs.append(job)
+        if (job := fault.job(job, planting)) is None:
             return lambda: None
-        scene.active.append(job)
+        planting.active.append(job)
 
         def pass_on(event):
             if isinstance(event, Exception) or event.done:
-                scene.active[:] = [other for other in scene.active if other is not job]
+                planting.active[:] = [other for other in planting.active if other is not job]
             if not isinstance(event, Exception):
                 # The hook gets copies, since the scheduler goes on with its own.
                 beams = [
                     replace(b, tokens=[*b.tokens], log_probs=[*b.log_probs]) for b in event.beams
                 ]
                 event = replace(event, beams=beams)
-                event = fault.progress(event, job, scene) or event
+                event = fault.progress(event, job, planting) or event
             listen(event)
 
         return self.scheduler.start(job, pass_on)
 
     @functools.cached_property
-    def scholar(self):
-        return Scholar(self.tokenizer, self.role.contract.vocab_size)
+    def ngrams(self):
+        return NgramNetwork(self.tokenizer, self.role.contract.vocab_size)
 
     def context(self, job):
-        scene = self.scene
-        if (precision := scene.settings["network"]) == "scripted":
-            return Planted(self.scholar.context(job), job, scene)
+        planting = self.planting
+        if (precision := planting.settings["network"]) == "scripted":
+            return Planted(self.ngrams.context(job), job, planting)
         weights = (self.role.weights, self.role.revision, precision)
         folder = self.root.with_name("logits")
-        return Planted(networks.Memoised(folder, weights, job, scene.fault.cache), job, scene)
+        return Planted(networks.Memoised(folder, weights, job, planting.fault.cache), job, planting)
 
 
 class Planted:
-    def __init__(self, context, job, scene):
-        self.context, self.job, self.scene = context, job, scene
+    def __init__(self, context, job, planting):
+        self.context, self.job, self.planting = context, job, planting
         self.generated = []
 
     def prefill(self):
@@ -109,10 +109,10 @@ class Planted:
         return self._planted(self.context.step(tokens, parents))
 
     def _planted(self, logits):
-        scene = self.scene
-        if noise := scene.settings["noise"]:
-            logits = logits + noise * scene.random.standard_normal(logits.shape, np.float32)
-        if (token := scene.fault.token(self.generated, self.job, scene)) is not None:
+        planting = self.planting
+        if noise := planting.settings["noise"]:
+            logits = logits + noise * planting.random.standard_normal(logits.shape, np.float32)
+        if (token := planting.fault.token(self.generated, self.job, planting)) is not None:
             logits = logits.copy()
             logits[:, token] = logits.max() + 20
         return logits

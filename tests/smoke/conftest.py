@@ -3,21 +3,21 @@ from unittest import mock
 import pytest
 from click.testing import CliRunner
 
-from tests.smoke.stage import staged
+from tests.smoke.fault_server import serving_faults
 from tritongen.cli import main
 
 
 @pytest.fixture(scope="package")
-def shared_stage(tmp_path_factory):
-    with staged(tmp_path_factory.mktemp("stage")) as stage:
-        yield stage
+def shared_fault_server(tmp_path_factory):
+    with serving_faults(tmp_path_factory.mktemp("fault_server")) as fault_server:
+        yield fault_server
 
 
 @pytest.fixture
-def stage(shared_stage):
+def fault_server(shared_fault_server):
     """The shared Triton, healthy and on the scripted network."""
-    shared_stage.plant()
-    return shared_stage
+    shared_fault_server.plant()
+    return shared_fault_server
 
 
 @pytest.fixture

@@ -48,11 +48,11 @@ class Fault:
     slow: bool = False
     """Left to the script and to `make test-slow`."""
     timeout: float = 120
-    job: Callable = lambda job, scene: job
+    job: Callable = lambda job, planting: job
     """Changes a request, raises, or returns None to leave it unanswered."""
-    token: Callable = lambda generated, job, scene: None
+    token: Callable = lambda generated, job, planting: None
     """Forces the next token."""
-    progress: Callable = lambda progress, job, scene: None
+    progress: Callable = lambda progress, job, planting: None
     """Edits the tokens on their way out, or returns what to send instead."""
     text: Callable | None = None
     """Decodes in postprocessing's place."""
@@ -70,12 +70,12 @@ FAULTS = {
     "error on the third request": Fault(
         "generate", "lost a block", job=refuse("lost a block", lambda j, s: len(s.jobs) == 3)
     ),
-    "hang": Fault("generate", "no complete reply", timeout=1, job=lambda job, scene: None),
+    "hang": Fault("generate", "no complete reply", timeout=1, job=lambda job, planting: None),
     "process dies on bad words": Fault(
         "alive",
         "bad_words",
         "ensemble_mortal1",
-        job=die(lambda job, scene: job.bad_words),
+        job=die(lambda job, planting: job.bad_words),
         timeout=5,
     ),
     "process dies after its last answer": Fault(
@@ -119,7 +119,7 @@ FAULTS = {
     "another tokenizer's ids": Fault(
         "known-answers", "0 of 5", network="float32", job=shifted_ids, slow=True
     ),
-    # Request fields.
+    # ModelRequest fields.
     "max_tokens ignored": Fault("max-tokens", "asked for", job=without(max_tokens=40)),
     "only one token comes back": Fault("max-tokens", "one word", job=without(max_tokens=1)),
     "end token ignored": Fault("end-token", "goes on after", job=without(end_id=None)),
@@ -146,36 +146,36 @@ FAULTS = {
     "stream splits characters": Fault("stream-characters", "tensorrt_llm_bls", status="warn"),
     # Caches, damaged in the real models.
     "known fault 3 in T5": Fault(
-        "cache-drift", r"parts at token \d+", cache=("cut_cross_attention", 8), **T5
+        "cache-drift", r"diverges at token \d+", cache=("cut_cross_attention", 8), **T5
     ),
     "known fault 3 in T5, at 114 tokens": Fault(
         "cache-drift", "Who won", cache=("cut_cross_attention", 114), **T5
     ),
     "known fault 3 in Whisper": Fault(
-        "cache-drift", r"parts at word \d+", cache=("cut_cross_attention", 114), **SPEECH
+        "cache-drift", r"diverges at word \d+", cache=("cut_cross_attention", 114), **SPEECH
     ),
     "part of Llama's KV cache is lost": Fault(
-        "cache-drift", "parts at token", network="float32", cache=("zero_values", 2, 10, 0)
+        "cache-drift", "diverges at token", network="float32", cache=("zero_values", 2, 10, 0)
     ),
     "Llama's lost cache, no usable log-probs": Fault(
         "cache-drift",
-        "parts at token",
+        "diverges at token",
         "ensemble_echo",
         network="float32",
         cache=("zero_values", 2, 10, 0),
     ),
     "Llama's keys have a wrong scale": Fault(
-        "cache-drift", "parts at token", network="float32", cache=("scale_keys", 0.25), slow=True
+        "cache-drift", "diverges at token", network="float32", cache=("scale_keys", 0.25), slow=True
     ),
     "Llama's KV cache is lost after 20 steps": Fault(
         "cache-drift",
-        "parts at token",
+        "diverges at token",
         network="float32",
         cache=("zero_values", 1, 99, 20),
         slow=True,
     ),
     "drift, with KV reuse of the faulty blocks": Fault(
-        "cache-drift", "parts at token 3", token=drift_with_reuse
+        "cache-drift", "diverges at token 3", token=drift_with_reuse
     ),
     "reused blocks are wrong": Fault(
         "cache-reuse", "second time", token=say(" so be", 0, seen_before)

@@ -1,4 +1,4 @@
-"""Entry models that tritongen did not render, with the tensors of NVIDIA's and sherpa's.
+"""Recorded models that tritongen did not render, with the tensors of NVIDIA's and sherpa's.
 
 One `model.py` serves them all. Each passes its request on to a rendered model.
 """

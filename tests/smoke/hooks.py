@@ -16,9 +16,9 @@ ILLEGAL_ACCESS = (
 _FIRST_PARENT = os.getppid()
 
 
-def refuse(message, when=lambda job, scene: True):
-    def hook(job, scene):
-        if when(job, scene):
+def refuse(message, when=lambda job, planting: True):
+    def hook(job, planting):
+        if when(job, planting):
             raise RuntimeError(message)
         return job
 
@@ -26,10 +26,10 @@ def refuse(message, when=lambda job, scene: True):
 
 
 def die(when):
-    return lambda job, scene: os._exit(1) if when(job, scene) else job
+    return lambda job, planting: os._exit(1) if when(job, planting) else job
 
 
-def die_soon(job, scene):
+def die_soon(job, planting):
     if len(job.prompt) > 900:
         threading.Timer(0.15, os._exit, [1]).start()
     return job
@@ -37,33 +37,33 @@ def die_soon(job, scene):
 
 def stay_broken_after(when):
     """As after a CUDA error: the process lives on, and fails every request."""
-    return refuse(ILLEGAL_ACCESS, lambda job, scene: any(map(when, scene.jobs)))
+    return refuse(ILLEGAL_ACCESS, lambda job, planting: any(map(when, planting.jobs)))
 
 
 def without(**fields):
-    return lambda job, scene: replace(job, **fields)
+    return lambda job, planting: replace(job, **fields)
 
 
-def say(text, after=0, when=lambda job, scene: True):
+def say(text, after=0, when=lambda job, planting: True):
     """From token `after` on, `text` over and over."""
 
-    def hook(generated, job, scene):
-        ids = scene.ids(text)
-        if len(generated) >= after and when(job, scene):
+    def hook(generated, job, planting):
+        ids = planting.ids(text)
+        if len(generated) >= after and when(job, planting):
             return ids[(len(generated) - after) % len(ids)]
         return None
 
     return hook
 
 
-def end(after, when=lambda job, scene: True):
-    return lambda generated, job, scene: (
-        job.end_id if len(generated) >= after and when(job, scene) else None
+def end(after, when=lambda job, planting: True):
+    return lambda generated, job, planting: (
+        job.end_id if len(generated) >= after and when(job, planting) else None
     )
 
 
 def streamed(edit):
-    def hook(progress, job, scene):
+    def hook(progress, job, planting):
         if job.streaming:
             progress.beams[0].tokens[:] = edit(progress.beams[0].tokens, progress.done)
 
@@ -74,73 +74,73 @@ def swapped(tokens, done):
     return [*tokens[:2], *tokens[3:1:-1], *tokens[4:]] if len(tokens) > 3 or done else tokens[:2]
 
 
-def nan_log_probs(progress, job, scene):
+def nan_log_probs(progress, job, planting):
     progress.beams[0].log_probs[:] = [np.nan] * len(progress.beams[0].log_probs)
 
 
 def crowded(least):
-    def when(job, scene):
+    def when(job, planting):
         time.sleep(0.002)
-        return len(scene.active) >= least
+        return len(planting.active) >= least
 
     return when
 
 
-def crossed(job, scene):
-    return replace(job, prompt=scene.active[0].prompt) if scene.active else job
+def crossed(job, planting):
+    return replace(job, prompt=planting.active[0].prompt) if planting.active else job
 
 
-def pace(generated, job, scene):
+def pace(generated, job, planting):
     time.sleep(0.005)
 
 
-def seen_before(job, scene):
-    return len(job.prompt) > 64 and sum(j.prompt == job.prompt for j in scene.jobs) > 1
+def seen_before(job, planting):
+    return len(job.prompt) > 64 and sum(j.prompt == job.prompt for j in planting.jobs) > 1
 
 
 def longer_than(tokens):
-    return lambda job, scene: len(job.prompt) > tokens
+    return lambda job, planting: len(job.prompt) > tokens
 
 
-def beams(job, scene):
+def beams(job, planting):
     return job.beam_width > 1
 
 
-def beams_stop_at_44(job, scene):
+def beams_stop_at_44(job, planting):
     # Two inputs in five, as reported.
     hit = job.beam_width > 1 and sum(job.prompt) % 5 < 2
     return replace(job, max_tokens=min(job.max_tokens, 44)) if hit else job
 
 
-def shifted_ids(job, scene):
+def shifted_ids(job, planting):
     return replace(job, prompt=[(token * 7 + 300) % 40_000 for token in job.prompt])
 
 
-def muffled(job, scene):
+def muffled(job, planting):
     return replace(job, encoder_input=np.ascontiguousarray(job.encoder_input[:, ::-1]))
 
 
-def kill_triton(job, scene):
+def kill_triton(job, planting):
     # Once Triton is dead, some other process is the stub's parent.
     if job.bad_words and os.getppid() == _FIRST_PARENT:
         os.kill(_FIRST_PARENT, signal.SIGKILL)
     return job
 
 
-def first_window_is_lost(job, scene):
+def first_window_is_lost(job, planting):
     """No single clip has sound after 22 s."""
     return replace(job, max_tokens=1) if np.ptp(job.encoder_input[2200:], axis=0).any() else job
 
 
-def drift_with_reuse(generated, job, scene):
+def drift_with_reuse(generated, job, planting):
     """From the third token on the cache is wrong, and a later prompt is served those blocks."""
     context = (*job.prompt, *generated)
     if len(generated) >= 2:
-        scene.blocks[context] = 300 + sum(context) % 5000
-    return scene.blocks.get(context)
+        planting.blocks[context] = 300 + sum(context) % 5000
+    return planting.blocks.get(context)
 
 
-def random_past_position_24(generated, job, scene):
+def random_past_position_24(generated, job, planting):
     """As with broken position embeddings, the context phase goes just as wrong."""
     context = (*job.prompt, *generated)
     return 1000 + hash(context) % 48_000 if len(context) > 24 else None

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 import soxr
 
-from tests.smoke.stage import failures
+from tests.smoke.fault_server import failures
 from tritongen.errors import InputError
 from tritongen.smoke import clips
 from tritongen.smoke.cases import read_cases
@@ -29,7 +29,7 @@ def cases(tmp_path):
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_cases_that_meet_their_expectations_pass(stage, cases, protocol):
+def test_cases_that_meet_their_expectations_pass(fault_server, cases, protocol):
     path = cases(r"""
         - prompt: The capital of France is
           request: {max_tokens: 2, stream: yes, temperature: 1}
@@ -39,7 +39,7 @@ def test_cases_that_meet_their_expectations_pass(stage, cases, protocol):
           expect: {equals: "4, 5,"}
         - {prompt: "What is machine learning?", expect: {equals: ""}}
     """)
-    records = stage.smoke("tensorrt_llm_bls", cases=path, only=["cases"], protocol=protocol)
+    records = fault_server.smoke("tensorrt_llm_bls", cases=path, only=["cases"], protocol=protocol)
     assert records["cases"]["message"] == "all 3 cases meet their expectations"
 
 
@@ -57,33 +57,40 @@ def test_cases_that_meet_their_expectations_pass(stage, cases, protocol):
         ("model: another", "no model takes case 1"),
     ],
 )
-def test_a_case_that_is_not_met_fails_with_the_reason(stage, cases, rest, says):
-    records = stage.smoke("tensorrt_llm_bls", cases=cases(f"{PARIS}  {rest}"), only=["cases"])
+def test_a_case_that_is_not_met_fails_with_the_reason(fault_server, cases, rest, says):
+    records = fault_server.smoke(
+        "tensorrt_llm_bls", cases=cases(f"{PARIS}  {rest}"), only=["cases"]
+    )
     assert says in failures(records)["cases"]
 
 
-def test_the_users_clips_replace_the_bundled_ones(stage, cases, tmp_path):
+def test_the_users_clips_replace_the_bundled_ones(fault_server, cases, tmp_path):
     stereo = np.stack([soxr.resample(clips.read(DOOR), 16_000, 44_100)] * 2, axis=1)
     soundfile.write(tmp_path / "my clip.wav", stereo, 44_100, "PCM_24")
     path = cases("""
         - {audio: my clip.wav, request: {language: en}, expect: {transcript: please CLOSE the door}}
         - {name: other, audio: my clip.wav, expect: {transcript: Open a window, max_wer: 0.5}}
     """)
-    stage.plant(network="float32")
-    records = stage.smoke("whisper_bls_speech", cases=path, bundled_clips=False)
+    fault_server.plant(network="float32")
+    records = fault_server.smoke("whisper_bls_speech", cases=path, bundled_clips=False)
     assert records["transcript"]["status"] == "skip"
     assert list(failures(records)) == ["cases"]
     assert "1 of 2 cases fail\nother:" in records["cases"]["message"]
 
 
-def test_a_clip_for_a_server_without_a_speech_model_does_not_pass_in_silence(stage):
-    assert "--audio" in failures(stage.smoke("ensemble", audio=[DOOR], only=["blank"]))["generate"]
+def test_a_clip_for_a_server_without_a_speech_model_does_not_pass_in_silence(fault_server):
+    assert (
+        "--audio"
+        in failures(fault_server.smoke("ensemble", audio=[DOOR], only=["blank"]))["generate"]
+    )
 
 
-def test_a_clip_over_30_s_is_not_held_against_an_ensemble(stage, tmp_path):
+def test_a_clip_over_30_s_is_not_held_against_an_ensemble(fault_server, tmp_path):
     soundfile.write(tmp_path / "long.wav", np.zeros(31 * 16_000), 16_000)
-    stage.plant(network="float32")
-    records = stage.smoke("ensemble_speech", audio=[DOOR, tmp_path / "long.wav"], only=["blank"])
+    fault_server.plant(network="float32")
+    records = fault_server.smoke(
+        "ensemble_speech", audio=[DOOR, tmp_path / "long.wav"], only=["blank"]
+    )
     assert failures(records) == {}
     assert "long.wav is refused" in records["generate"]["message"]
     assert "close the door" in records["generate"]["message"]

@@ -1,11 +1,11 @@
 import pytest
 
-from tritongen.smoke.models import Model
+from tritongen.smoke.clients.exchanges import Exchange
+from tritongen.smoke.models import ServedModel
 from tritongen.smoke.prompts import MULTI_BYTE
 from tritongen.smoke.session import Session, is_cumulative
-from tritongen.smoke.wire import Exchange
 
-HIDDEN = Model("hidden", {}, frozenset({"text_output"}), decoupled=True, assumed=True)
+HIDDEN = ServedModel("hidden", {}, frozenset({"text_output"}), decoupled=True, assumed=True)
 
 
 def answer(*chunks):

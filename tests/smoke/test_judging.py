@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.engines import SHARED, needs_shared
-from tritongen.smoke import divergence, endpoint, models, symptoms, transcripts
-from tritongen.smoke.tokens import Token
+from tritongen.smoke import models
+from tritongen.smoke.analysis import divergence, symptoms, transcripts
+from tritongen.smoke.analysis.tokens import Token
+from tritongen.smoke.clients import endpoint
 from tritongen.triton import pbtxt
 
 
@@ -93,7 +95,7 @@ def test_only_a_right_start_without_its_end_is_cut_short(heard, missing):
         (0.99, 0.01, divergence.FAULT),
     ],
 )
-def test_a_parting_counts_by_how_sure_the_two_runs_were(one, other, weight):
+def test_a_divergence_counts_by_how_sure_the_two_runs_were(one, other, weight):
     moved = divergence.shift(Token(1, math.log(one)), Token(2, math.log(other)))
     assert divergence.weight_of_shift(moved) == weight
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.smoke.stage import HERE, Stage, failures, render_llama
+from tests.smoke.fault_server import HERE, FaultServer, failures, render_llama
 from tests.support.triton import serving
 from tritongen.serve import server
 
@@ -15,7 +15,7 @@ BROKEN = "raise RuntimeError('Assertion failed: Failed to deserialize cuda engin
 @pytest.fixture
 def repository(tmp_path):
     repository = render_llama(tmp_path)
-    Stage(repository, None).plant()
+    FaultServer(repository, None).plant()
     return repository
 
 
@@ -55,15 +55,15 @@ def test_a_failed_model_fails_a_running_server_and_so_does_its_crash(repository,
     (repository / "tensorrt_llm_bls/1/model.py").write_text(BROKEN)
     scripted("--exit-on-error=false", "--strict-readiness=false")
     with serving(repository) as running:
-        stage = Stage(repository, running)
+        fault_server = FaultServer(repository, running)
         for protocol in ("http", "grpc"):
-            records = stage.smoke(only=["blank"], protocol=protocol, server_log=running.log)
+            records = fault_server.smoke(only=["blank"], protocol=protocol, server_log=running.log)
             assert "failed to load" in failures(records)["ready"]
             assert records["blank"]["status"] == "pass"
             assert "deserialize" in records["server-log"]["cause"]
 
-        stage.plant("Triton itself dies")
-        records = stage.smoke("ensemble")
+        fault_server.plant("Triton itself dies")
+        records = fault_server.smoke("ensemble")
     assert "the connection dropped" in failures(records)["bad-words"]
     assert '"bad_words"' in failures(records)["alive"]
     assert records["stream"]["status"] == "skip"

@@ -7,8 +7,8 @@ import re
 
 import pytest
 
+from tests.smoke.fault_server import failures, told
 from tests.smoke.faults import FAULTS
-from tests.smoke.stage import failures, told
 from tritongen.smoke.probes import GENTLE, HARSH, IDS
 
 TEXT_PROBES = {probe.id for probe in GENTLE + HARSH if "text" in probe.kinds}
@@ -22,13 +22,13 @@ def statuses(records, *wanted):
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * f.slow) for name, f in FAULTS.items()]
 )
-def test_a_planted_fault_is_caught_by_its_probe(stage, name, monkeypatch):
+def test_a_planted_fault_is_caught_by_its_probe(fault_server, name, monkeypatch):
     fault = FAULTS[name]
     only = (fault.probe,)
     if fault.probe == "alive":
         monkeypatch.undo()
         only = ()
-    record = stage.with_fault(name, only=only)[fault.probe]
+    record = fault_server.with_fault(name, only=only)[fault.probe]
     assert record["status"] == fault.status, told(record)
     assert re.search(fault.says, told(record))
     assert record["cause"]
@@ -42,8 +42,8 @@ def test_the_matrix_makes_every_built_in_probe_fire():
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_a_healthy_model_passes_every_probe_with_none_skipped(stage, protocol):
-    records = stage.smoke("tensorrt_llm_bls", stress=True, protocol=protocol)
+def test_a_healthy_model_passes_every_probe_with_none_skipped(fault_server, protocol):
+    records = fault_server.smoke("tensorrt_llm_bls", stress=True, protocol=protocol)
     assert statuses(records, "pass") == TEXT_PROBES | {"ready", "alive"}
 
 
@@ -57,60 +57,62 @@ def test_a_healthy_model_passes_every_probe_with_none_skipped(stage, protocol):
         ("ensemble_tiny", {"stream-characters"}),
     ],
 )
-def test_healthy_deployments_survive_stress_without_a_failure(stage, model, warned):
-    records = stage.smoke(model, stress=True)
+def test_healthy_deployments_survive_stress_without_a_failure(fault_server, model, warned):
+    records = fault_server.smoke(model, stress=True)
     assert failures(records) == {}
     assert statuses(records, "warn") == warned
     assert records["long-prompt"]["status"] == records["cache-drift"]["status"] == "pass"
 
 
 @pytest.mark.parametrize("control", ["logit noise", "logit noise, no usable log-probs"])
-def test_real_llama_with_noise_is_not_failed(stage, control):
+def test_real_llama_with_noise_is_not_failed(fault_server, control):
     only = ("cache-drift", "end-token")
-    records = stage.with_control(control, only=only)
+    records = fault_server.with_control(control, only=only)
     assert statuses(records, "pass") == {*only, "ready", "generate", "alive"}
 
 
-def test_real_t5_is_asked_to_translate_and_passes(stage):
-    records = stage.with_control("T5")
+def test_real_t5_is_asked_to_translate_and_passes(fault_server):
+    records = fault_server.with_control("T5")
     assert statuses(records, "fail", "warn") == set()
     assert "zwei Katzen" in records["generate"]["message"]
     assert records["cache-drift"]["status"] == "pass"
 
 
-def test_real_whisper_passes_every_probe_with_none_skipped(stage):
-    records = stage.with_control("Whisper", stress=True)
+def test_real_whisper_passes_every_probe_with_none_skipped(fault_server):
+    records = fault_server.with_control("Whisper", stress=True)
     assert statuses(records, "pass") == SPEECH_PROBES | {"ready", "alive"}
 
 
-def test_an_ensemble_may_refuse_long_audio(stage):
-    stage.plant(network="float32")
-    record = stage.smoke("ensemble_speech", stress=True, only=("long-audio",))["long-audio"]
+def test_an_ensemble_may_refuse_long_audio(fault_server):
+    fault_server.plant(network="float32")
+    record = fault_server.smoke("ensemble_speech", stress=True, only=("long-audio",))["long-audio"]
     assert (record["status"], "refuses" in record["message"]) == ("pass", True)
 
 
 @pytest.mark.parametrize("model", ["ensemble", "ensemble_tiny"])
-def test_the_default_suite_keeps_to_its_budget_and_to_four_requests_at_once(stage, model):
-    records = stage.smoke(model)
-    tokens_in, tokens_out, at_once = stage.ledger()
+def test_the_default_suite_keeps_to_its_budget_and_to_four_requests_at_once(fault_server, model):
+    records = fault_server.smoke(model)
+    tokens_in, tokens_out, at_once = fault_server.ledger()
     assert tokens_in <= 3000
     assert tokens_out <= 1500
     assert 1 < at_once <= 4
     assert {"beam-search", "bad-requests"} == statuses(records, "skip")
 
 
-def test_after_a_hang_nothing_more_is_asked_of_that_engine(stage):
-    stage.plant("hang")
-    records = stage.smoke("ensemble", "tensorrt_llm_bls", timeout=0.5)
+def test_after_a_hang_nothing_more_is_asked_of_that_engine(fault_server):
+    fault_server.plant("hang")
+    records = fault_server.smoke("ensemble", "tensorrt_llm_bls", timeout=0.5)
     assert "has hung behind ensemble" in records["generate"]["message"]
-    assert (stage.repository / "ledger.txt").read_text().count("\n") == 1
+    assert (fault_server.repository / "ledger.txt").read_text().count("\n") == 1
 
 
-def test_faults_of_batching_are_not_blamed_on_other_probes(stage):
-    assert set(failures(stage.with_fault("answers cross"))) == {"concurrency"}
+def test_faults_of_batching_are_not_blamed_on_other_probes(fault_server):
+    assert set(failures(fault_server.with_fault("answers cross"))) == {"concurrency"}
 
 
-def test_a_bare_question_that_an_instruct_model_ignores_is_told_from_a_mute_engine(stage):
-    record = stage.smoke("ensemble", prompts=["What is machine learning?"], only=["blank"])["blank"]
+def test_a_bare_question_that_an_instruct_model_ignores_is_told_from_a_mute_engine(fault_server):
+    record = fault_server.smoke("ensemble", prompts=["What is machine learning?"], only=["blank"])[
+        "blank"
+    ]
     assert record["status"] == "fail"
     assert "chat template" in record["cause"]

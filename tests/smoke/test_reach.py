@@ -9,9 +9,9 @@ import pytest
 import requests
 
 from tests.smoke import proxies
+from tests.smoke.fault_server import failures, told
 from tests.smoke.faults import FAULTS
-from tests.smoke.stage import failures, told
-from tritongen.smoke.run import Options, run
+from tritongen.smoke.run import SmokeOptions, run
 
 QUICK = ("--only", "blank")
 TOKEN = "Bearer s3cr3t-value/+="
@@ -21,9 +21,9 @@ def generate_only(path):
     return path.endswith("/generate")
 
 
-def test_entry_models_are_found_by_their_tensors_and_the_rest_are_skipped(stage):
-    with proxies.gateway(stage.server.http, intercept=lambda h: h.reply(500, b"no")) as url:
-        records = run(Options(url=url))
+def test_entry_models_are_found_by_their_tensors_and_the_rest_are_skipped(fault_server):
+    with proxies.gateway(fault_server.server.http, intercept=lambda h: h.reply(500, b"no")) as url:
+        records = run(SmokeOptions(url=url))
     tested = {record["model"] for record in records if record["id"] == "generate"}
     assert {"ensemble", "tensorrt_llm_bls_t5", "whisper_bls_speech", "llm_api", "legacy"} <= tested
     assert not any("processing" in name or name == "tensorrt_llm" for name in tested)
@@ -36,8 +36,8 @@ def test_entry_models_are_found_by_their_tensors_and_the_rest_are_skipped(stage)
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
 @pytest.mark.parametrize("model", ["llm_api", "legacy", "templated"])
-def test_other_peoples_text_models_pass(stage, model, protocol):
-    records = stage.smoke(model, protocol=protocol)
+def test_other_peoples_text_models_pass(fault_server, model, protocol):
+    records = fault_server.smoke(model, protocol=protocol)
     assert failures(records) == {}
     assert records["known-answers"]["message"].startswith("5 of 5")
     assert records["cache-drift"]["status"] == "pass"
@@ -45,23 +45,23 @@ def test_other_peoples_text_models_pass(stage, model, protocol):
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_a_whisper_model_that_streams_growing_transcripts_passes(stage, protocol):
-    stage.plant(network="float32")
-    records = stage.smoke("streaming_whisper", protocol=protocol)
+def test_a_whisper_model_that_streams_growing_transcripts_passes(fault_server, protocol):
+    fault_server.plant(network="float32")
+    records = fault_server.smoke("streaming_whisper", protocol=protocol)
     assert failures(records) == {}
     assert "0%" in records["transcript"]["message"]
 
 
-def test_split_characters_fail_a_model_that_could_keep_state(stage):
-    assert set(failures(stage.smoke("splitter"))) == {"stream-characters"}
+def test_split_characters_fail_a_model_that_could_keep_state(fault_server):
+    assert set(failures(fault_server.smoke("splitter"))) == {"stream-characters"}
 
 
-def test_only_declared_inputs_are_sent(stage):
+def test_only_declared_inputs_are_sent(fault_server):
     seen = []
-    with proxies.gateway(stage.server.http, seen=seen) as url:
-        run(Options(url=url, models=["ensemble", "llm_api", "legacy"], stress=True))
+    with proxies.gateway(fault_server.server.http, seen=seen) as url:
+        run(SmokeOptions(url=url, models=["ensemble", "llm_api", "legacy"], stress=True))
     for model in {model for model, _ in seen}:
-        config = requests.get(f"http://{stage.server.http}/v2/models/{model}/config").json()
+        config = requests.get(f"http://{fault_server.server.http}/v2/models/{model}/config").json()
         sent = {key for name, body in seen if name == model for key in body}
         assert sent <= {tensor["name"] for tensor in config["input"]}
 
@@ -76,10 +76,12 @@ def test_only_declared_inputs_are_sent(stage):
         ("whisper_bls_speech", "float32"),
     ],
 )
-def test_a_named_model_passes_behind_a_gateway_that_shows_only_generate(stage, model, network):
-    stage.plant(network=network)
-    with proxies.gateway(stage.server.http, generate_only) as url:
-        records = stage.smoke(model, url=url, skip=["long-prompt"] * (network != "scripted"))
+def test_a_named_model_passes_behind_a_gateway_that_shows_only_generate(
+    fault_server, model, network
+):
+    fault_server.plant(network=network)
+    with proxies.gateway(fault_server.server.http, generate_only) as url:
+        records = fault_server.smoke(model, url=url, skip=["long-prompt"] * (network != "scripted"))
     assert failures(records) == {}
     assert records["alive"]["status"] == "pass"
 
@@ -91,33 +93,35 @@ def test_a_named_model_passes_behind_a_gateway_that_shows_only_generate(stage, m
         ("only special tokens", "either only special"),
         ("stop words ignored", "goes on"),
         ("max_tokens ignored", "asked for"),
-        ("part of Llama's KV cache is lost", "parts at word"),
+        ("part of Llama's KV cache is lost", "diverges at word"),
     ],
 )
-def test_faults_are_found_behind_such_a_gateway_too(stage, fault, says):
+def test_faults_are_found_behind_such_a_gateway_too(fault_server, fault, says):
     probe = FAULTS[fault].probe
-    with proxies.gateway(stage.server.http, generate_only) as url:
-        record = stage.with_fault(fault, url=url, only=[probe])[probe]
+    with proxies.gateway(fault_server.server.http, generate_only) as url:
+        record = fault_server.with_fault(fault, url=url, only=[probe])[probe]
     assert record["status"] == "fail"
     assert says in told(record)
 
 
-def test_without_a_name_such_a_gateway_gets_the_hint(stage, smoke):
-    with proxies.gateway(stage.server.http, generate_only) as url:
+def test_without_a_name_such_a_gateway_gets_the_hint(fault_server, smoke):
+    with proxies.gateway(fault_server.server.http, generate_only) as url:
         result = smoke("--url", url)
     assert result.exit_code == 1
     assert "--model" in result.stdout
 
 
-def test_the_usual_names_are_tried_where_only_the_index_is_hidden(stage):
-    with proxies.gateway(stage.server.http, lambda path: "repository" not in path) as url:
-        records = run(Options(url=url, only=["blank"]))
+def test_the_usual_names_are_tried_where_only_the_index_is_hidden(fault_server):
+    with proxies.gateway(fault_server.server.http, lambda path: "repository" not in path) as url:
+        records = run(SmokeOptions(url=url, only=["blank"]))
     assert records[0]["message"] == "found ensemble, tensorrt_llm_bls"
 
 
-def test_a_path_prefix_and_a_header_get_through_and_the_value_stays_out(stage, smoke, tmp_path):
-    stage.plant("only whitespace")
-    with proxies.gateway(stage.server.http, prefix="/team/a", token=TOKEN) as address:
+def test_a_path_prefix_and_a_header_get_through_and_the_value_stays_out(
+    fault_server, smoke, tmp_path
+):
+    fault_server.plant("only whitespace")
+    with proxies.gateway(fault_server.server.http, prefix="/team/a", token=TOKEN) as address:
         url, junit = f"http://{address}/team/a/", tmp_path / "junit.xml"
         arguments = ("--url", url, "--model", "ensemble", "--junit", junit)
         result = smoke(*arguments, "-H", f"Authorization: {TOKEN}")
@@ -127,8 +131,8 @@ def test_a_path_prefix_and_a_header_get_through_and_the_value_stays_out(stage, s
 
 
 @pytest.mark.parametrize("form", ["text", "json"])
-def test_a_header_value_that_the_gateway_quotes_is_hidden(stage, smoke, form):
-    with proxies.gateway(stage.server.http, token="another") as url:
+def test_a_header_value_that_the_gateway_quotes_is_hidden(fault_server, smoke, form):
+    with proxies.gateway(fault_server.server.http, token="another") as url:
         result = smoke("--url", url, "-H", f"Authorization: {TOKEN}", "--format", form)
     assert result.exit_code == 1
     assert "<hidden> is not allowed" in result.stdout
@@ -137,9 +141,9 @@ def test_a_header_value_that_the_gateway_quotes_is_hidden(stage, smoke, form):
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_tls_works_with_a_trusted_certificate_only(stage, smoke, tmp_path, protocol):
+def test_tls_works_with_a_trusted_certificate_only(fault_server, smoke, tmp_path, protocol):
     certificate, key = proxies.write_certificate(tmp_path)
-    with proxies.tls(getattr(stage.server, protocol), certificate, key, protocol) as address:
+    with proxies.tls(getattr(fault_server.server, protocol), certificate, key, protocol) as address:
         target = ("--url", f"https://{address}", "--protocol", protocol, "--model", "ensemble")
         trusting = smoke(*target, *QUICK, "--cacert", certificate)
         wary = smoke(*target, *QUICK)
@@ -148,31 +152,31 @@ def test_tls_works_with_a_trusted_certificate_only(stage, smoke, tmp_path, proto
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_a_misspelt_model_fails_with_the_nearest_name(stage, protocol):
-    record = stage.smoke("ensamble", protocol=protocol)["ready"]
+def test_a_misspelt_model_fails_with_the_nearest_name(fault_server, protocol):
+    record = fault_server.smoke("ensamble", protocol=protocol)["ready"]
     assert record["status"] == "fail"
     assert "did you mean ensemble?" in record["cause"]
 
 
-def test_a_run_with_nothing_to_test_fails(stage):
-    assert "nothing to test" in failures(stage.smoke("guardrail"))["ready"]
+def test_a_run_with_nothing_to_test_fails(fault_server):
+    assert "nothing to test" in failures(fault_server.smoke("guardrail"))["ready"]
 
 
-def test_the_wrong_port_for_the_protocol_is_named(stage, smoke):
-    result = smoke("--url", stage.server.grpc, "--timeout", 5)
+def test_the_wrong_port_for_the_protocol_is_named(fault_server, smoke):
+    result = smoke("--url", fault_server.server.grpc, "--timeout", 5)
     assert result.exit_code == 1
     assert "--protocol grpc" in result.stdout
 
 
-def test_wait_outlasts_a_server_that_is_not_there_yet(stage):
+def test_wait_outlasts_a_server_that_is_not_there_yet(fault_server):
     asked = []
 
     def allows(path):
         asked.append(path)
         return asked.count("/v2/repository/index") > 2
 
-    with proxies.gateway(stage.server.http, allows) as url:
-        assert failures(stage.smoke("ensemble", url=url, wait=60, only=["blank"])) == {}
+    with proxies.gateway(fault_server.server.http, allows) as url:
+        assert failures(fault_server.smoke("ensemble", url=url, wait=60, only=["blank"])) == {}
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])

@@ -14,21 +14,23 @@ from tritongen.smoke.probes import IDS
 needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 
 
-def target(stage, *more):
-    return "--url", stage.server.http, "--model", "ensemble", *more
+def target(fault_server, *more):
+    return "--url", fault_server.server.http, "--model", "ensemble", *more
 
 
-def test_a_warning_fails_only_under_strict(stage, smoke, tmp_path):
-    arguments = target(stage, "--only", "stream-characters", "--junit", tmp_path / "new/j.xml")
+def test_a_warning_fails_only_under_strict(fault_server, smoke, tmp_path):
+    arguments = target(
+        fault_server, "--only", "stream-characters", "--junit", tmp_path / "new/j.xml"
+    )
     for strict, status in (((), 0), (("--strict",), 1)):
         result = smoke(*arguments, *strict, "--format", "json")
         assert (result.exit_code, json.loads(result.stdout)["ok"]) == (status, not status)
         assert ElementTree.parse(tmp_path / "new/j.xml").getroot().get("failures") == str(status)
 
 
-def test_the_json_report_has_its_documented_shape(stage, smoke):
-    stage.plant("only whitespace")
-    report = json.loads(smoke(*target(stage, "--only", "blank", "--format", "json")).stdout)
+def test_the_json_report_has_its_documented_shape(fault_server, smoke):
+    fault_server.plant("only whitespace")
+    report = json.loads(smoke(*target(fault_server, "--only", "blank", "--format", "json")).stdout)
     assert (report["version"], report["ok"]) == (1, False)
     assert [r["id"] for r in report["results"]] == ["ready", "generate", "blank", "alive"]
     blank = report["results"][2]
@@ -36,14 +38,14 @@ def test_the_json_report_has_its_documented_shape(stage, smoke):
     assert list(blank["evidence"][0]) == ["model", "request", "reply", "curl"]
 
 
-def test_a_failure_shows_request_reply_cause_and_command(stage, smoke):
-    stage.plant("error on every request")
-    lines = smoke(*target(stage, "--only", "blank")).stdout.splitlines()
+def test_a_failure_shows_request_reply_cause_and_command(fault_server, smoke):
+    fault_server.plant("error on every request")
+    lines = smoke(*target(fault_server, "--only", "blank")).stdout.splitlines()
     body = '{"text_input": "January, February, March, April, May,", "max_tokens": 12}'
     assert lines[lines.index("ensemble: fail [generate]") + 3 :] == [
         f"  request: {body}",
         "  reply:   HTTP 400: in ensemble 'ensemble', no kernel",
-        f"  repeat:  curl -sS http://{stage.server.http}/v2/models/ensemble/generate "
+        f"  repeat:  curl -sS http://{fault_server.server.http}/v2/models/ensemble/generate "
         f"-H 'Content-Type: application/json' -d '{body}'",
         "",
         "FAIL: 1 pass, 1 fail, 2 skip",
@@ -51,9 +53,9 @@ def test_a_failure_shows_request_reply_cause_and_command(stage, smoke):
 
 
 @pytest.mark.parametrize("fault", ["hostile text", "a hostile error"])
-def test_the_servers_text_stays_text(stage, smoke, tmp_path, fault):
-    stage.plant(fault)
-    result = smoke(*target(stage, "--only", "garbage", "--junit", tmp_path / "j.xml"))
+def test_the_servers_text_stays_text(fault_server, smoke, tmp_path, fault):
+    fault_server.plant(fault)
+    result = smoke(*target(fault_server, "--only", "garbage", "--junit", tmp_path / "j.xml"))
     assert "[/bold]</failure>" in result.stdout
     assert "\x1b" not in result.stdout
     assert not any(line.startswith("PASS") for line in result.stdout.splitlines())
@@ -67,33 +69,45 @@ def repeated(record):
 
 
 @needs_curl
-def test_the_curl_command_repeats_a_prompt_exactly(stage):
+def test_the_curl_command_repeats_a_prompt_exactly(fault_server):
     prompt = HOSTILE + " 🦊 \\ $HOME `id` What is machine learning?"
-    record = stage.smoke("ensemble_echo", prompts=[prompt], only=["blank"])["blank"]
+    record = fault_server.smoke("ensemble_echo", prompts=[prompt], only=["blank"])["blank"]
     assert repeated(record)["text_output"] == prompt
 
 
 @needs_curl
-def test_the_curl_command_repeats_a_clip_from_a_file(stage):
-    record = stage.with_fault("transcripts cut at 50 tokens", only=["cut-short"])["cut-short"]
+def test_the_curl_command_repeats_a_clip_from_a_file(fault_server):
+    record = fault_server.with_fault("transcripts cut at 50 tokens", only=["cut-short"])[
+        "cut-short"
+    ]
     assert len(record["evidence"][0]["curl"]) < 500
     assert repeated(record)["TRANSCRIPTS"].startswith("Every morning")
 
 
-def test_skip_leaves_a_probe_out(stage):
-    assert "cache-drift" not in stage.smoke("ensemble", skip=["cache-drift"])
+def test_skip_leaves_a_probe_out(fault_server):
+    assert "cache-drift" not in fault_server.smoke("ensemble", skip=["cache-drift"])
 
 
-def test_a_log_is_read_only_to_explain_a_failure(stage, tmp_path):
+def test_a_log_is_read_only_to_explain_a_failure(fault_server, tmp_path):
     log = tmp_path / "server.log"
     log.write_text("[TensorRT-LLM][ERROR] CUDA runtime error: out of memory\n")
-    assert "server-log" not in stage.smoke("ensemble", only=["blank"], server_log=log)
-    stage.plant("error on every request")
-    assert "out-of-memory" in stage.smoke("ensemble", server_log=log)["server-log"]["message"]
+    assert "server-log" not in fault_server.smoke("ensemble", only=["blank"], server_log=log)
+    fault_server.plant("error on every request")
+    assert (
+        "out-of-memory" in fault_server.smoke("ensemble", server_log=log)["server-log"]["message"]
+    )
 
 
-def test_smoke_of_a_url_imports_neither_torch_nor_transformers(stage):
-    arguments = [sys.executable, "-X", "importtime", "-m", "tritongen", "smoke", *target(stage)]
+def test_smoke_of_a_url_imports_neither_torch_nor_transformers(fault_server):
+    arguments = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "tritongen",
+        "smoke",
+        *target(fault_server),
+    ]
     result = subprocess.run(arguments, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "requests" in imported
@@ -129,14 +143,14 @@ def test_the_manual_lists_every_probe(request):
         (("--launch", "missing"), "not a model repository"),
     ],
 )
-def test_wrong_usage_is_refused_before_any_request(stage, smoke, arguments, says):
-    result = smoke(*(stage.server.http if each == "URL" else each for each in arguments))
+def test_wrong_usage_is_refused_before_any_request(fault_server, smoke, arguments, says):
+    result = smoke(*(fault_server.server.http if each == "URL" else each for each in arguments))
     assert (result.exit_code, result.stdout) == (2, "")
     assert says in result.stderr
     assert "hunter2" not in result.stderr
-    assert (stage.repository / "ledger.txt").read_text() == ""
+    assert (fault_server.repository / "ledger.txt").read_text() == ""
 
 
-def test_only_does_not_pass_a_model_that_says_nothing(stage):
-    stage.plant("only whitespace")
-    assert stage.smoke("ensemble", only=["stream"])["stream"]["status"] == "fail"
+def test_only_does_not_pass_a_model_that_says_nothing(fault_server):
+    fault_server.plant("only whitespace")
+    assert fault_server.smoke("ensemble", only=["stream"])["stream"]["status"] == "fail"

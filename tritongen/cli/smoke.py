@@ -77,7 +77,7 @@ _DAY = 86_400
 def smoke(strict: bool, form: str, junit: Path | None, **options: Any) -> None:
     """Send requests to a Triton server, and judge its answers.
 
-    Every failure shows the request, the reply, the likely cause and a curl command. Options that
+    Every failure shows the request, the reply, the likely cause and a curl command. SmokeOptions that
     take a name, a prompt, a clip or a header can be repeated.
     """
     from tritongen.documents import write_bytes
@@ -85,7 +85,7 @@ def smoke(strict: bool, form: str, junit: Path | None, **options: Any) -> None:
 
     files.refuse_unwritable(junit)
     with _progress() as progress:
-        records = run.run(run.Options(**options), progress)
+        records = run.run(run.SmokeOptions(**options), progress)
     if form == "json":
         click.echo(as_json(records, strict))
     else:

@@ -10,23 +10,23 @@ from typing import Any
 from tritongen.documents import read_json, write_bytes
 from tritongen.errors import InputError
 from tritongen.smoke import files
-from tritongen.smoke.prompts import Prompt
-from tritongen.smoke.tokens import Token
+from tritongen.smoke.analysis.tokens import Token
+from tritongen.smoke.prompts import TextPrompt
 
 MAX_BYTES = 32 * 2**20
 _AGAIN = "record it again with --save-baseline."
 
 
 @dataclass(frozen=True)
-class Entry:
-    question: Prompt | str
+class Recorded:
+    question: TextPrompt | str
     """A prompt, or the name of a clip."""
     text: str
     tokens: Sequence[Token] = ()
     """Empty where the server did not let them be seen."""
 
 
-Baseline = Mapping[str, Sequence[Entry]]
+Baseline = Mapping[str, Sequence[Recorded]]
 """By the name of the entry model."""
 
 
@@ -36,7 +36,7 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
     write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
 
 
-def _as_json(entry: Entry) -> dict[str, Any]:
+def _as_json(entry: Recorded) -> dict[str, Any]:
     if isinstance(entry.question, str):
         return {"clip": entry.question, "text": entry.text}
     return {
@@ -66,11 +66,11 @@ def read_baseline(path: Path) -> Baseline:
     return baseline
 
 
-def _entry(entry: Any) -> Entry:
+def _entry(entry: Any) -> Recorded:
     text = _only(str, _only(dict, entry)["text"])
     if "clip" in entry:
-        return Entry(_only(str, entry["clip"]), text)
-    prompt = Prompt(_only(str, entry["prompt"]), _only(int, entry["max_tokens"]))
+        return Recorded(_only(str, entry["clip"]), text)
+    prompt = TextPrompt(_only(str, entry["prompt"]), _only(int, entry["max_tokens"]))
     ids = _only(list, entry.get("tokens") or [])
     log_probs = _only(list, entry.get("log_probs") or [None] * len(ids))
     if len(log_probs) != len(ids) or not 0 < prompt.max_tokens < 2**31:
@@ -82,7 +82,7 @@ def _entry(entry: Any) -> Entry:
         )
         for token, p in zip(ids, log_probs, strict=True)
     ]
-    return Entry(prompt, text, tokens)
+    return Recorded(prompt, text, tokens)
 
 
 def _only(kind: Any, value: Any) -> Any:

@@ -9,12 +9,13 @@ from typing import Any
 
 from tritongen.documents import read_json, read_yaml
 from tritongen.errors import InputError, did_you_mean
-from tritongen.smoke import clips, transcripts
+from tritongen.smoke import clips
+from tritongen.smoke.analysis import transcripts
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.files import check_keys, check_version
-from tritongen.smoke.models import Model
-from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, Prompt
+from tritongen.smoke.models import ServedModel
+from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, TextPrompt
 from tritongen.smoke.session import Question
 
 MAX_CASES = 1000
@@ -35,11 +36,11 @@ class Case:
     matches: Sequence[re.Pattern[str]] = ()
     max_wer: float = transcripts.MAX_ERROR_RATE
 
-    def is_for(self, model: Model) -> bool:
+    def is_for(self, model: ServedModel) -> bool:
         kind = "speech" if isinstance(self.question, Clip) else "text"
         return kind == model.kind and (not self.models or model.name in self.models)
 
-    def question_for(self, model: Model) -> Question:
+    def question_for(self, model: ServedModel) -> Question:
         """Raises ValueError for a field that `model` lacks, or whose value it cannot take."""
         fields = {name: _typed(model, name, v) for name, v in self.question.fields.items()}
         return replace(self.question, fields=fields)
@@ -111,7 +112,7 @@ def _case(path: Path, number: int, entry: Any) -> Case:
         if limit < 1 or limit % 1:
             raise InputError(f"{place}: max_tokens must be a whole number, 1 or more")
         fields.pop("max_tokens", None)
-        question = Prompt(prompt, int(limit), fields=fields)
+        question = TextPrompt(prompt, int(limit), fields=fields)
     if "max_wer" in expect and not text(expect, "transcript"):
         raise InputError(f"{place}: max_wer needs a transcript to compare with")
     try:
@@ -140,7 +141,7 @@ def _number(place: str, key: str, text: str, default: float) -> float:
     return number
 
 
-def _typed(model: Model, name: str, texts: list[str]) -> Any:
+def _typed(model: ServedModel, name: str, texts: list[str]) -> Any:
     tensor = model.tensor(name)
     if tensor is None and not model.assumed:
         raise ValueError(f"the model has no input {name}: {did_you_mean(name, model.inputs)}")

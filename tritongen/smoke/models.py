@@ -34,7 +34,7 @@ _ALWAYS_SENT = {"text_input", "sampling_param_max_tokens", "WAV", "WAV_LENS", "a
 
 
 @dataclass(frozen=True)
-class Tensor:
+class DeclaredInput:
     datatype: str
     dims: tuple[int, ...] = (1,)
     optional: bool = True
@@ -50,9 +50,9 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Model:
+class ServedModel:
     name: str
-    inputs: Mapping[str, Tensor]
+    inputs: Mapping[str, DeclaredInput]
     outputs: frozenset[str]
     batched: bool = True
     decoupled: bool = False
@@ -96,7 +96,7 @@ class Model:
     def takes(self, name: str) -> bool:
         return self.tensor(name) is not None
 
-    def tensor(self, name: str) -> Tensor | None:
+    def tensor(self, name: str) -> DeclaredInput | None:
         spellings = _SPELLINGS.get(name, (name,))
         return next((self.inputs[known] for known in spellings if known in self.inputs), None)
 
@@ -118,11 +118,11 @@ class Model:
         return inputs
 
 
-def from_config(name: str, config: Mapping[str, Any]) -> Model:
+def from_config(name: str, config: Mapping[str, Any]) -> ServedModel:
     """Raises ValueError for JSON that is no model config."""
     try:
         inputs = {
-            str(tensor["name"]): Tensor(
+            str(tensor["name"]): DeclaredInput(
                 tensor["data_type"].removeprefix("TYPE_").replace("STRING", "BYTES"),
                 tuple(int(size) for size in tensor.get("dims", ())),
                 bool(tensor.get("optional")),
@@ -134,7 +134,7 @@ def from_config(name: str, config: Mapping[str, Any]) -> Model:
             for step in config.get("ensemble_scheduling", {}).get("step", ())
         )
         parameters = config.get("parameters", {})
-        return Model(
+        return ServedModel(
             name,
             inputs,
             frozenset(str(tensor["name"]) for tensor in config.get("output", ())),
@@ -147,31 +147,33 @@ def from_config(name: str, config: Mapping[str, Any]) -> Model:
         raise ValueError(f"not a model config: {error!r}") from error
 
 
-def assume_text(name: str, *, word_lists_required: bool = False, llm_api: bool = False) -> Model:
+def assume_text(
+    name: str, *, word_lists_required: bool = False, llm_api: bool = False
+) -> ServedModel:
     """NVIDIA's usual inputs, for a model behind a gateway that shows no config."""
     inputs = {
-        "text_input": Tensor("BYTES"),
-        "max_tokens": Tensor("INT32"),
-        "stop_words": Tensor("BYTES", (-1,), optional=not word_lists_required),
-        "bad_words": Tensor("BYTES", (-1,), optional=not word_lists_required),
-        "stream": Tensor("BOOL"),
-        "return_log_probs": Tensor("BOOL"),
+        "text_input": DeclaredInput("BYTES"),
+        "max_tokens": DeclaredInput("INT32"),
+        "stop_words": DeclaredInput("BYTES", (-1,), optional=not word_lists_required),
+        "bad_words": DeclaredInput("BYTES", (-1,), optional=not word_lists_required),
+        "stream": DeclaredInput("BOOL"),
+        "return_log_probs": DeclaredInput("BOOL"),
     }
     if llm_api:
         inputs = {
-            "text_input": Tensor("BYTES"),
-            "max_tokens": Tensor("INT32"),  # In case it is only ignored, and yet required.
-            "sampling_param_max_tokens": Tensor("INT32"),
-            "sampling_param_top_k": Tensor("INT32"),
-            "streaming": Tensor("BOOL"),
+            "text_input": DeclaredInput("BYTES"),
+            "max_tokens": DeclaredInput("INT32"),  # In case it is only ignored, and yet required.
+            "sampling_param_max_tokens": DeclaredInput("INT32"),
+            "sampling_param_top_k": DeclaredInput("INT32"),
+            "streaming": DeclaredInput("BOOL"),
         }
-    return Model(name, inputs, frozenset({"text_output"}), decoupled=True, assumed=True)
+    return ServedModel(name, inputs, frozenset({"text_output"}), decoupled=True, assumed=True)
 
 
-def assume_speech(name: str) -> Model:
+def assume_speech(name: str) -> ServedModel:
     inputs = {
-        "WAV": Tensor("FP32", (-1,)),
-        "WAV_LENS": Tensor("INT32"),
-        "TEXT_PREFIX": Tensor("BYTES", optional=False),
+        "WAV": DeclaredInput("FP32", (-1,)),
+        "WAV_LENS": DeclaredInput("INT32"),
+        "TEXT_PREFIX": DeclaredInput("BYTES", optional=False),
     }
-    return Model(name, inputs, frozenset({"TRANSCRIPTS"}), assumed=True)
+    return ServedModel(name, inputs, frozenset({"TRANSCRIPTS"}), assumed=True)

@@ -11,7 +11,7 @@ OWN_PROMPT_TOKENS = 32
 
 
 @dataclass(frozen=True)
-class Prompt:
+class TextPrompt:
     text: str
     max_tokens: int
     answer: str = ""
@@ -28,34 +28,34 @@ class Prompt:
 class Script:
     """The prompts for one family of models."""
 
-    opening: tuple[Prompt, ...]
+    opening: tuple[TextPrompt, ...]
     """Asked first, one at a time. No two have the same answer."""
-    knowledge: tuple[Prompt, ...]
-    lengthy: tuple[Prompt, ...]
-    drift: tuple[Prompt, ...]
+    knowledge: tuple[TextPrompt, ...]
+    lengthy: tuple[TextPrompt, ...]
+    drift: tuple[TextPrompt, ...]
     """No other probe uses these, so that no reusable KV block holds their continuations."""
-    beams: tuple[Prompt, ...]
+    beams: tuple[TextPrompt, ...]
     long_prompt_tokens: int
 
 
-def counting(start: int, max_tokens: int) -> Prompt:
+def counting(start: int, max_tokens: int) -> TextPrompt:
     numbers = [f" {number}," for number in range(start, start + 4 + max_tokens)]
     answer = rf"\b{start + 4}\D{{1,3}}{start + 5}\b"
-    return Prompt("".join(numbers[:4]).strip(), max_tokens, answer, "".join(numbers[4:]))
+    return TextPrompt("".join(numbers[:4]).strip(), max_tokens, answer, "".join(numbers[4:]))
 
 
-def _copying(start: str, rest: str, max_tokens: int) -> Prompt:
+def _copying(start: str, rest: str, max_tokens: int) -> TextPrompt:
     answer = r"\s*".join(rest.split()[:4])
-    return Prompt(f"{start}{rest}. Again: {start}", max_tokens, answer, rest)
+    return TextPrompt(f"{start}{rest}. Again: {start}", max_tokens, answer, rest)
 
 
-def _translating(language: str, text: str, max_tokens: int, answer: str = "") -> Prompt:
-    return Prompt(f"translate English to {language}: {text}", max_tokens, answer)
+def _translating(language: str, text: str, max_tokens: int, answer: str = "") -> TextPrompt:
+    return TextPrompt(f"translate English to {language}: {text}", max_tokens, answer)
 
 
 CONTINUING = Script(
     opening=(
-        Prompt(
+        TextPrompt(
             "January, February, March, April, May,",
             12,
             r"June\W+July",
@@ -63,15 +63,15 @@ CONTINUING = Script(
         ),
         counting(21, 16),
         _copying("Ben found an", " old key under the big red chair today", 8),
-        Prompt(
+        TextPrompt(
             "one, two, three, four, five,", 10, r"six\W+seven", " six, seven, eight, nine, ten,"
         ),
     ),
-    knowledge=(Prompt("The capital of France is", 6, "Paris"),),
-    lengthy=(counting(41, 56), Prompt("The history of bread begins", 40)),
+    knowledge=(TextPrompt("The capital of France is", 6, "Paris"),),
+    lengthy=(counting(41, 56), TextPrompt("The history of bread begins", 40)),
     drift=(
         _copying("My aunt sells", " warm bread to every tired sailor in town", 12),
-        Prompt("a, b, c, d, e, f,", 10, continuation=" g, h, i, j, k,"),
+        TextPrompt("a, b, c, d, e, f,", 10, continuation=" g, h, i, j, k,"),
         counting(61, 56),
     ),
     beams=tuple(counting(start, 60) for start in (12, 17, 23, 32, 44, 51)),
@@ -91,14 +91,14 @@ TRANSFORMING = Script(
     opening=(
         _translating("German", "We have two cats and three dogs.", 12, "zwei|two cats"),
         _translating("French", "The water is very cold today.", 12, "froid|very cold"),
-        Prompt("Anna and Peter live in Berlin with three children and a dog.", 14, "Berlin"),
-        Prompt("summarize: The library in Oslo closed after a storm.", 14, "Oslo"),
+        TextPrompt("Anna and Peter live in Berlin with three children and a dog.", 14, "Berlin"),
+        TextPrompt("summarize: The library in Oslo closed after a storm.", 14, "Oslo"),
     ),
     knowledge=(_translating("German", "The house is wonderful.", 10, "Haus|house"),),
     lengthy=(_translating("French", _STORIES[0], 56), _translating("German", _STORIES[1], 40)),
     drift=(
         # Plain text too: T5's task prefixes have been seen to hide this fault.
-        Prompt("Today the government published a new report about water and energy.", 12),
+        TextPrompt("Today the government published a new report about water and energy.", 12),
         _translating("German", "My father works in Berlin and my mother works in Paris.", 12),
         _translating(
             "German",
@@ -107,7 +107,7 @@ TRANSFORMING = Script(
             32,
         ),
         # The answer lies past the length of a small decoder, where a mixed-up cache would end.
-        Prompt(
+        TextPrompt(
             f"question: Who won the prize? context: {' '.join(_STORIES)} It rained all day, the "
             "hall was cold, and the music began late. At the very end of the long evening, the "
             "prize was won by Margaret Wilson of Toronto.",
@@ -122,8 +122,8 @@ TRANSFORMING = Script(
     long_prompt_tokens=450,
 )
 
-MULTI_BYTE = Prompt("x🦊猫x🦊猫x🦊猫x", 8)
-OPEN_ENDED = Prompt("My favourite thing is", 8)
+MULTI_BYTE = TextPrompt("x🦊猫x🦊猫x🦊猫x", 8)
+OPEN_ENDED = TextPrompt("My favourite thing is", 8)
 
 _PEOPLE = ("The teacher", "A farmer", "My friend", "The doctor", "Her brother", "Our guide", "He")
 _DEEDS = ("found", "painted", "sold", "carried", "opened")

@@ -14,10 +14,10 @@ from xml.etree import ElementTree
 
 from tritongen.check.findings import one_line
 from tritongen.results import is_ok, printable
-from tritongen.smoke.endpoint import Endpoint
+from tritongen.smoke.clients.endpoint import Endpoint
+from tritongen.smoke.clients.exchanges import Exchange, ModelRequest
 from tritongen.smoke.excerpts import abridged, shorten
 from tritongen.smoke.verdicts import Result
-from tritongen.smoke.wire import Exchange, Request
 
 Record = dict[str, Any]
 """A result as `--format json` gives it. The other formats are made from these."""
@@ -54,7 +54,7 @@ class Recorder:
             "curl": self._curl(request),
         }
 
-    def _curl(self, request: Request) -> str:
+    def _curl(self, request: ModelRequest) -> str:
         command = ["curl", "-sSN" if request.streamed else "-sS"]
         if self.http.cacert:
             command += ["--cacert", shlex.quote(str(self.http.cacert))]
@@ -88,9 +88,9 @@ def _reply(exchange: Exchange) -> str:
     elif responses:
         chunks = [text for r in responses for text in r.get(model.text_output or "", [])[:1]]
         parts.append(abridged({"chunks": chunks}, _EXCERPT))
-    if trouble := exchange.trouble:
-        status = f"HTTP {trouble.status}: " if trouble.status else ""
-        parts.append(status + shorten(trouble.text, 2 * _EXCERPT))
+    if failure := exchange.failure:
+        status = f"HTTP {failure.status}: " if failure.status else ""
+        parts.append(status + shorten(failure.text, 2 * _EXCERPT))
     return ", then ".join(parts) or "no response"
 
 

@@ -9,16 +9,20 @@ from pathlib import Path
 
 from tritongen.check import logs
 from tritongen.errors import Fault, InputError, did_you_mean
-from tritongen.smoke import causes, clients, clips, endpoint, files, probes, suite
-from tritongen.smoke.baseline import Entry, read_baseline, write_baseline
+from tritongen.smoke import clients, clips, files, probes, suite
+from tritongen.smoke.analysis import causes
+from tritongen.smoke.baseline import Recorded, read_baseline, write_baseline
 from tritongen.smoke.cases import Case, read_cases
+from tritongen.smoke.clients import endpoint
+from tritongen.smoke.clients.connection import Connection
+from tritongen.smoke.clients.discovery import Surveyor
+from tritongen.smoke.clients.endpoint import Endpoint
 from tritongen.smoke.clips import Clip
-from tritongen.smoke.connection import Connection
-from tritongen.smoke.discovery import Surveyor
-from tritongen.smoke.endpoint import Endpoint
-from tritongen.smoke.models import Model
-from tritongen.smoke.probes import Probe, yours
-from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, Prompt
+from tritongen.smoke.models import ServedModel
+from tritongen.smoke.probes import Probe
+from tritongen.smoke.probes.baseline import compare, record
+from tritongen.smoke.probes.cases import cases as run_cases
+from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, TextPrompt
 from tritongen.smoke.report import Record, Recorder
 from tritongen.smoke.session import Question, Session
 from tritongen.smoke.verdicts import Result, Verdict, failed, passed, skipped, warned
@@ -28,7 +32,7 @@ _OPENING_CLIPS = 4
 
 
 @dataclass(frozen=True)
-class Options:
+class SmokeOptions:
     url: str | None = None
     launch: Path | None = None
     rehearse: bool = False
@@ -58,13 +62,13 @@ class _Target:
     log: Path | None
 
 
-def run(options: Options, progress: suite.Progress = lambda step: None) -> list[Record]:
+def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> list[Record]:
     # Everything that the user gave is read before a server is started or a request is sent.
     _refuse_contradictions(options)
-    own: list[Question] = [Prompt(text, OWN_PROMPT_TOKENS) for text in options.prompts]
+    own: list[Question] = [TextPrompt(text, OWN_PROMPT_TOKENS) for text in options.prompts]
     own += [Clip(path.name, clips.read(path)) for path in options.audio]
     cases = read_cases(options.cases) if options.cases else []
-    recording: dict[str, list[Entry]] = {}
+    recording: dict[str, list[Recorded]] = {}
     selected = _select(options, cases, recording)
     files.refuse_unwritable(options.save_baseline)
     if options.server_log:
@@ -91,7 +95,7 @@ def run(options: Options, progress: suite.Progress = lambda step: None) -> list[
     return [recorder.record(result) for result in results]
 
 
-def _refuse_contradictions(options: Options) -> None:
+def _refuse_contradictions(options: SmokeOptions) -> None:
     if bool(options.url) == bool(options.launch):
         raise InputError("give either --url or --launch", "for example, --url localhost:8000.")
     if options.url and (options.rehearse or options.weights):
@@ -108,7 +112,7 @@ def _refuse_contradictions(options: Options) -> None:
 
 
 def _select(
-    options: Options, cases: Sequence[Case], recording: dict[str, list[Entry]]
+    options: SmokeOptions, cases: Sequence[Case], recording: dict[str, list[Recorded]]
 ) -> list[Probe]:
     for name in (*options.only, *options.skip):
         if name not in probes.IDS:
@@ -117,19 +121,19 @@ def _select(
             raise InputError(f"{name} cannot be skipped: the other probes depend on it")
         if name in options.only and name in ("cases", "baseline") and not getattr(options, name):
             raise InputError(f"--only {name} needs --{name} FILE")
-    asked_for = [Probe("cases", partial(yours.cases, cases))] if cases else []
+    asked_for = [Probe("cases", partial(run_cases, cases))] if cases else []
     if options.baseline:
         baseline = read_baseline(options.baseline)
-        asked_for.append(Probe("baseline", partial(yours.compare, cases, baseline)))
+        asked_for.append(Probe("baseline", partial(compare, cases, baseline)))
     if options.save_baseline:
-        asked_for.append(Probe("save-baseline", partial(yours.record, cases, recording)))
+        asked_for.append(Probe("save-baseline", partial(record, cases, recording)))
     wanted = {*probes.ALWAYS, *(options.only or probes.IDS), *(probe.id for probe in asked_for)}
     ordered = (*probes.GENTLE, *asked_for, *probes.HARSH)
     return [probe for probe in ordered if probe.id in wanted - set(options.skip)]
 
 
 @contextmanager
-def _target(options: Options, progress: suite.Progress) -> Iterator[_Target]:
+def _target(options: SmokeOptions, progress: suite.Progress) -> Iterator[_Target]:
     def at(url: str) -> Endpoint:
         return endpoint.parse(url, options.headers, options.cacert)
 
@@ -147,7 +151,7 @@ def _target(options: Options, progress: suite.Progress) -> Iterator[_Target]:
 
 def _examine(
     connection: Connection,
-    options: Options,
+    options: SmokeOptions,
     own: Sequence[Question],
     cases: Sequence[Case],
     selected: Sequence[Probe],
@@ -170,7 +174,7 @@ def _examine(
 
 
 def _own_for(
-    model: Model, own: Sequence[Question], cases: Sequence[Case], bundled: Sequence[Clip]
+    model: ServedModel, own: Sequence[Question], cases: Sequence[Case], bundled: Sequence[Clip]
 ) -> list[Question]:
     speech = model.kind == "speech"
     mine = [question for question in own if isinstance(question, Clip) == speech]
@@ -182,7 +186,10 @@ def _own_for(
 
 
 def _unused(
-    options: Options, cases: Sequence[Case], sessions: Sequence[Session], results: Sequence[Result]
+    options: SmokeOptions,
+    cases: Sequence[Case],
+    sessions: Sequence[Session],
+    results: Sequence[Result],
 ) -> Iterator[Result]:
     """What the user asked for and no model took must not pass in silence."""
     cause = "No entry model of that kind, or of that name, was tested."
@@ -205,7 +212,7 @@ def _unused(
             yield Result(probe, None, failed(f"nothing to test: {probe} ran on no model", cause))
 
 
-def _save(path: Path, recording: dict[str, list[Entry]], results: Sequence[Result]) -> Result:
+def _save(path: Path, recording: dict[str, list[Recorded]], results: Sequence[Result]) -> Result:
     if _has_failure(results):
         return Result("save-baseline", None, skipped(f"{path} is not written: the run failed"))
     write_baseline(path, recording)

@@ -8,18 +8,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from tritongen.smoke import prompts, symptoms, wire
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import symptoms
+from tritongen.smoke.clients import exchanges
+from tritongen.smoke.clients.connection import Connection
+from tritongen.smoke.clients.exchanges import Exchange, ModelRequest
 from tritongen.smoke.clips import WINDOW_SECONDS, Clip
-from tritongen.smoke.connection import Connection
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.models import Model
-from tritongen.smoke.prompts import Prompt, Script
+from tritongen.smoke.models import ServedModel
+from tritongen.smoke.prompts import Script, TextPrompt
 from tritongen.smoke.verdicts import Verdict
-from tritongen.smoke.wire import Exchange, Request
 
 GENTLE_WIDTH = 4
 _ABOUT_LENGTH = re.compile(r"(?i)exceed|long|length|limit|shape|frames|samples|\b30\b|3000")
-Question = Prompt | Clip
+Question = TextPrompt | Clip
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -42,8 +44,8 @@ class Answer:
     """`raw` without an echoed prompt."""
 
     @property
-    def prompt(self) -> Prompt:
-        assert isinstance(self.question, Prompt)
+    def prompt(self) -> TextPrompt:
+        assert isinstance(self.question, TextPrompt)
         return self.question
 
     @property
@@ -57,14 +59,14 @@ class Answer:
 
     @property
     def is_right(self) -> bool:
-        return isinstance(self.question, Prompt) and self.question.is_answered_by(self.text)
+        return isinstance(self.question, TextPrompt) and self.question.is_answered_by(self.text)
 
     @property
-    def is_excused(self) -> bool:
+    def refused_as_too_long(self) -> bool:
         """Whether this is the refusal of a clip too long for a model that hears one window."""
-        trouble, question = self.exchange.trouble, self.question
+        failure, question = self.exchange.failure, self.question
         too_long = isinstance(question, Clip) and question.seconds > WINDOW_SECONDS
-        return bool(too_long and trouble and _ABOUT_LENGTH.search(trouble.text))
+        return bool(too_long and failure and _ABOUT_LENGTH.search(failure.text))
 
     @property
     def label(self) -> str:
@@ -77,7 +79,7 @@ class Answer:
 
     def required(self) -> "Answer":
         """Itself, unless the request was refused."""
-        if self.exchange.trouble:
+        if self.exchange.failure:
             raise Unanswered(self.exchange)
         return self
 
@@ -99,8 +101,8 @@ def is_cumulative(chunks: list[str], expected: bool = False) -> bool:
 @dataclass
 class Session:
     connection: Connection
-    model: Model
-    models: Mapping[str, Model]
+    model: ServedModel
+    models: Mapping[str, ServedModel]
     stress: bool = False
     own: list[Question] = field(default_factory=list)
     """The user's prompts or clips."""
@@ -117,7 +119,7 @@ class Session:
     hang: Exchange | None = None
 
     @property
-    def engine(self) -> Model | None:
+    def engine(self) -> ServedModel | None:
         """The engine model behind this one, where the configs show it."""
         model = self.model
         named = [step.model for step in model.steps] or [
@@ -132,22 +134,22 @@ class Session:
     def built_in(self) -> list[Answer]:
         return [answer for answer in self.opening if answer.question not in self.own]
 
-    def send(self, request: Request, timeout: float | None = None) -> Exchange:
-        """Returns a refusal, which may be in order, but raises for any other trouble."""
+    def send(self, request: ModelRequest, timeout: float | None = None) -> Exchange:
+        """Returns a refusal, which may be in order, but raises for any other failure."""
         if self.hang:
             raise Unanswered(self.hang)
         exchange = self.connection.exchange(request, timeout)
         self.history.append(exchange)
-        if exchange.trouble and exchange.trouble.kind != "refused":
-            if exchange.trouble.kind == "hung":
+        if exchange.failure and exchange.failure.kind != "refused":
+            if exchange.failure.kind == "hung":
                 self.hang = self.hang or exchange
             raise Unanswered(exchange)
         return exchange
 
-    def request(self, question: Question, **fields: Any) -> Request:
+    def request(self, question: Question, **fields: Any) -> ModelRequest:
         model = self.model
         given: dict[str, Any]
-        if isinstance(question, Prompt):
+        if isinstance(question, TextPrompt):
             given = {"text_input": question.text, "max_tokens": question.max_tokens}
             # The engine backend is greedy unless told otherwise. Nothing says that others are.
             if not self.engine and not model.steps:
@@ -163,7 +165,7 @@ class Session:
         inputs = model.spell(fields)
         if model.assumed:  # The user knows a hidden model's inputs better than smoke's guess does.
             inputs |= {k: v for k, v in question.fields.items() if not model.takes(k)}
-        return Request(model, inputs, streams)
+        return ModelRequest(model, inputs, streams)
 
     def try_ask(self, question: Question, *, patience: float = 1, **fields: Any) -> Answer:
         """Like `ask`, for a request that a healthy model may refuse."""
@@ -187,7 +189,7 @@ class Session:
         raw = texts[-1] if grows or is_cumulative(texts, self.model.accumulates) else "".join(texts)
         rest = None
         # An encoder-decoder never echoes its input, though it may well copy it.
-        if isinstance(question, Prompt) and self.script is prompts.CONTINUING:
+        if isinstance(question, TextPrompt) and self.script is prompts.CONTINUING:
             rest = symptoms.after_echo(raw, question.text, anywhere=self.echoes_after_template)
         return Answer(question, exchange, chunks, raw, raw if rest is None else rest)
 
@@ -210,7 +212,7 @@ class Session:
             slots.acquire()
             if failed.is_set():
                 break
-            running.append(wire.in_background(partial(run, item)))
+            running.append(exchanges.in_background(partial(run, item)))
         for future in running:
             future.exception()
         return [future.result() for future in running]

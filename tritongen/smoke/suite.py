@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from tritongen.smoke import causes
+from tritongen.smoke.analysis import causes
 from tritongen.smoke.probes import Probe, liveness, opening
 from tritongen.smoke.session import Session, Unanswered
 from tritongen.smoke.verdicts import Result, Verdict, passed, skipped
@@ -68,8 +68,8 @@ def _examine(session: Session, probes: Sequence[Probe], progress: Progress) -> I
             verdict = causes.broken(unanswered.exchange)
         yield Result(probe.id, name, verdict, time.monotonic() - started)
 
-        if any(exchange.trouble for exchange in session.history[before:]):
-            if all(exchange.trouble for exchange in session.history):
+        if any(exchange.failure for exchange in session.history[before:]):
+            if all(exchange.failure for exchange in session.history):
                 death = skipped("it never answered")
             else:
                 death = liveness.death(session, f"during {probe.id}")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tritongen.results import Status
-from tritongen.smoke.wire import Exchange
+from tritongen.smoke.clients.exchanges import Exchange
 
 
 @dataclass(frozen=True)

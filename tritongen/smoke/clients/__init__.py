@@ -1,7 +1,7 @@
 """HTTP and gRPC behind the `Client` interface."""
 
-from tritongen.smoke.endpoint import Endpoint
-from tritongen.smoke.wire import Client
+from tritongen.smoke.clients.endpoint import Endpoint
+from tritongen.smoke.clients.exchanges import Client
 
 
 def connect(endpoint: Endpoint, protocol: str) -> Client:

@@ -15,9 +15,9 @@ from tritonclient.utils import serialize_byte_tensor, triton_to_np_dtype
 
 from tritongen.documents import read_bytes
 from tritongen.errors import InputError
-from tritongen.smoke import wire
-from tritongen.smoke.endpoint import Endpoint
-from tritongen.smoke.wire import Request, Response, Trouble
+from tritongen.smoke.clients import exchanges
+from tritongen.smoke.clients.endpoint import Endpoint
+from tritongen.smoke.clients.exchanges import ModelRequest, RequestFailure, Response
 
 
 class GrpcClient:
@@ -29,7 +29,7 @@ class GrpcClient:
             if not re.fullmatch(r"[a-z0-9_.-]+", name) or name.endswith("-bin"):
                 raise InputError(f"gRPC cannot carry a text header named {name}")
         options = [
-            ("grpc.max_receive_message_length", wire.MAX_REPLY_BYTES),
+            ("grpc.max_receive_message_length", exchanges.MAX_REPLY_BYTES),
             # For --wait: the default grows to two minutes.
             ("grpc.max_reconnect_backoff_ms", 1000),
         ]
@@ -51,7 +51,9 @@ class GrpcClient:
             reply = self._stub.ModelConfig(service_pb2.ModelConfigRequest(name=model), **options)
         return MessageToDict(reply.config, preserving_proto_field_name=True)
 
-    def send(self, request: Request, receive: Callable[[Response], None], timeout: float) -> None:
+    def send(
+        self, request: ModelRequest, receive: Callable[[Response], None], timeout: float
+    ) -> None:
         message = _encode(request)
         with self._call(timeout) as options:
             if not request.model.decoupled:
@@ -64,9 +66,9 @@ class GrpcClient:
                 for event in stream:
                     size += event.ByteSize()
                     if event.error_message:
-                        raise Trouble("refused", event.error_message)
-                    if size > wire.MAX_REPLY_BYTES:
-                        raise wire.endless()
+                        raise RequestFailure("refused", event.error_message)
+                    if size > exchanges.MAX_REPLY_BYTES:
+                        raise exchanges.endless()
                     receive(_decode(event.infer_response))
             finally:
                 stream.cancel()
@@ -81,22 +83,22 @@ class GrpcClient:
         except grpc.RpcError as error:
             code, details = error.code().name, error.details() or ""
             if code == "DEADLINE_EXCEEDED" or details == "Deadline Exceeded":
-                raise wire.hung(timeout) from error
+                raise exchanges.hung(timeout) from error
             if code == "RESOURCE_EXHAUSTED" and "larger than max" in details:
-                raise wire.endless() from error
+                raise exchanges.endless() from error
             if code == "UNAVAILABLE" and re.search("failed to connect|resolv|resolution", details):
-                raise Trouble("unreachable", f"cannot connect: {details}") from error
+                raise RequestFailure("unreachable", f"cannot connect: {details}") from error
             if code == "UNAVAILABLE" and re.search("(?i)socket|reset|stream removed", details):
-                raise Trouble("dropped", f"the connection dropped: {details}") from error
-            raise Trouble("refused", details or code) from error
+                raise RequestFailure("dropped", f"the connection dropped: {details}") from error
+            raise RequestFailure("refused", details or code) from error
 
 
-def _encode(request: Request) -> Any:
+def _encode(request: ModelRequest) -> Any:
     """Shapes each value as `generate` would: the innermost open dimension takes the elements."""
     message = service_pb2.ModelInferRequest(model_name=request.model.name)
     for name, value in request.inputs.items():
         if (tensor := request.model.inputs.get(name)) is None:
-            raise Trouble("refused", f"the type of {name} is unknown, and gRPC needs it")
+            raise RequestFailure("refused", f"the type of {name} is unknown, and gRPC needs it")
         values = value if isinstance(value, list) else [value]
         shape = [1] * request.model.batched + [max(size, 1) for size in tensor.dims]
         if -1 in tensor.dims:
@@ -112,7 +114,7 @@ def _encode(request: Request) -> Any:
                 message.raw_input_contents.append(array.tobytes())
         except (AttributeError, ValueError, OverflowError) as error:
             reason = f"{name} is declared as {tensor.datatype}, which cannot hold its value"
-            raise Trouble("refused", reason) from error
+            raise RequestFailure("refused", reason) from error
     return message
 
 
@@ -121,7 +123,7 @@ def _decode(response: Any) -> Response:
     try:
         outputs = {o.name: result.as_numpy(o.name).ravel().tolist() for o in response.outputs}
     except Exception as error:  # NumPy and struct each have their own for a mangled tensor.
-        raise Trouble("garbled", f"the reply holds a malformed tensor: {error}") from error
+        raise RequestFailure("garbled", f"the reply holds a malformed tensor: {error}") from error
     return {
         name: [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values]
         for name, values in outputs.items()

@@ -9,9 +9,9 @@ from urllib.request import getproxies, proxy_bypass
 
 import requests
 
-from tritongen.smoke import wire
-from tritongen.smoke.endpoint import Endpoint
-from tritongen.smoke.wire import Request, Response, Trouble
+from tritongen.smoke.clients import exchanges
+from tritongen.smoke.clients.endpoint import Endpoint
+from tritongen.smoke.clients.exchanges import ModelRequest, RequestFailure, Response
 
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _MOST_IN_FLIGHT = 32
@@ -41,7 +41,9 @@ class HttpClient:
             raise _not_triton(json.dumps(config))
         return config
 
-    def send(self, request: Request, receive: Callable[[Response], None], timeout: float) -> None:
+    def send(
+        self, request: ModelRequest, receive: Callable[[Response], None], timeout: float
+    ) -> None:
         def flatten(document: Any) -> None:
             if not isinstance(document, dict) or not document.keys() & {
                 "model_name",
@@ -61,7 +63,9 @@ class HttpClient:
 
         def receive(document: Any) -> None:
             if documents:
-                raise Trouble("garbled", "the reply is an endless or huge stream, not a document")
+                raise RequestFailure(
+                    "garbled", "the reply is an endless or huge stream, not a document"
+                )
             documents.append(document)
 
         self._call(url, body, receive, timeout)
@@ -69,13 +73,13 @@ class HttpClient:
 
     def _call(self, url: str, body: Any, receive: Callable[[Any], None], timeout: float) -> None:
         # The timeout of `requests` is for each read, so a reply that drips would never meet it.
-        call = wire.in_background(lambda: self._fetch(url, body, receive, timeout))
+        call = exchanges.in_background(lambda: self._fetch(url, body, receive, timeout))
         try:
             call.result(timeout)
         except (futures.TimeoutError, requests.ReadTimeout):
-            raise wire.hung(timeout) from None
+            raise exchanges.hung(timeout) from None
         except OSError as error:
-            raise _connection_trouble(error) from error
+            raise _connection_failure(error) from error
 
     def _fetch(self, url: str, body: Any, receive: Callable[[Any], None], timeout: float) -> None:
         deadline = time.monotonic() + timeout
@@ -101,10 +105,10 @@ def _bounded(reply: requests.Response, deadline: float, timeout: float) -> Itera
     size = 0
     for chunk in reply.iter_content(2**16):
         size += len(chunk)
-        if size > wire.MAX_REPLY_BYTES:
-            raise wire.endless()
+        if size > exchanges.MAX_REPLY_BYTES:
+            raise exchanges.endless()
         if time.monotonic() > deadline:
-            raise wire.hung(timeout)
+            raise exchanges.hung(timeout)
         yield chunk
 
 
@@ -129,24 +133,26 @@ def _parse(data: bytes, status: int) -> Any:
         document = None
     if isinstance(document, dict) and document.get("error"):
         # Triton sends a streamed request's errors among its events, and some under HTTP 200.
-        raise Trouble("refused", str(document["error"]), status)
+        raise RequestFailure("refused", str(document["error"]), status)
     if status != 200:
-        raise Trouble("refused", text.removeprefix("data: ") or "no body", status)
+        raise RequestFailure("refused", text.removeprefix("data: ") or "no body", status)
     return document
 
 
-def _not_triton(body: str) -> Trouble:
-    return Trouble("garbled", f"the reply is not Triton's: {body or 'it is empty'}")
+def _not_triton(body: str) -> RequestFailure:
+    return RequestFailure("garbled", f"the reply is not Triton's: {body or 'it is empty'}")
 
 
-def _connection_trouble(error: BaseException) -> Trouble:
+def _connection_failure(error: BaseException) -> RequestFailure:
     # `requests` wraps the reason in several layers that only repeat the URL.
     layers = [error]
     while inner := layers[-1].__cause__ or layers[-1].__context__:
         layers.append(inner)
     reason = getattr(layers[-1], "strerror", None) or str(layers[-1]) or type(layers[-1]).__name__
     if any(type(layer).__name__ == "MaxRetryError" for layer in layers):
-        return Trouble("unreachable", f"cannot connect: {reason}")
+        return RequestFailure("unreachable", f"cannot connect: {reason}")
     if type(layers[-1]).__name__ == "BadStatusLine":
-        return Trouble("garbled", "the reply is not HTTP. For a gRPC port, use --protocol grpc")
-    return Trouble("dropped", f"the connection dropped: {reason}")
+        return RequestFailure(
+            "garbled", "the reply is not HTTP. For a gRPC port, use --protocol grpc"
+        )
+    return RequestFailure("dropped", f"the connection dropped: {reason}")

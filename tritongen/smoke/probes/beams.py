@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 
-from tritongen.smoke import symptoms
+from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import Verdict, failed, passed, skipped
 
@@ -33,7 +33,7 @@ def beam_search(session: Session) -> Verdict:
     astray: list[Answer] = []
     for prompt in session.script.beams:
         beam = session.try_ask(prompt, beam_width=width)
-        if beam.exchange.trouble and width != int(configured):
+        if beam.exchange.failure and width != int(configured):
             width = int(configured)  # Old releases take only their maximum.
             beam = session.try_ask(prompt, beam_width=width)
         if _length(beam.required()) >= full and prompt.continuation.strip().startswith(
@@ -63,7 +63,7 @@ def _length(answer: Answer) -> int:
     return len(symptoms.words(answer.text))
 
 
-def _is_forced(session: Session, prompt: Prompt, width: int, greedy: Answer) -> bool:
+def _is_forced(session: Session, prompt: TextPrompt, width: int, greedy: Answer) -> bool:
     if not session.model.takes("min_tokens"):
         return False
     forced = session.ask(prompt, beam_width=width, min_tokens=prompt.max_tokens)

@@ -2,7 +2,8 @@
 
 import math
 
-from tritongen.smoke import prompts, symptoms
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import Verdict, failed, passed, warned
@@ -47,7 +48,7 @@ def garbage(session: Session) -> Verdict:
 
 def find_debris(session: Session, answers: list[Answer]) -> Verdict | None:
     for answer in answers:
-        asked = answer.question.text if isinstance(answer.question, prompts.Prompt) else ""
+        asked = answer.question.text if isinstance(answer.question, prompts.TextPrompt) else ""
         # What the user's own prompt holds, such as a chat template, its reply may repeat.
         found = symptoms.debris(answer.text if symptoms.debris(asked) else answer.raw)
         if found:

@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from tritongen.smoke import prompts, symptoms
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
@@ -109,8 +110,8 @@ def _targets(session: Session, field: str, followed_by: int) -> list[tuple[Answe
 
 def _is_unknown_input(session: Session, answer: Answer) -> bool:
     """Triton refuses a list under an unknown key, which shows that a guessed input is none."""
-    trouble = answer.exchange.trouble
-    return bool(trouble and session.model.assumed and "invalid type" in trouble.text)
+    failure = answer.exchange.failure
+    return bool(failure and session.model.assumed and "invalid type" in failure.text)
 
 
 def sampling(session: Session) -> Verdict:

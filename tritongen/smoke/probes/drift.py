@@ -11,18 +11,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tritongen.smoke import divergence, prompts, symptoms, tokens
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import divergence, symptoms, tokens
+from tritongen.smoke.analysis.divergence import CLEAR, FAULT
+from tritongen.smoke.analysis.tokens import END, Encoded, GeneratedTokens, Pipeline, Refused, Token
+from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.clips import Clip
-from tritongen.smoke.divergence import CLEAR, FAULT
 from tritongen.smoke.models import ENGLISH_PREFIX
 from tritongen.smoke.probes import speech
-from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session, label
-from tritongen.smoke.tokens import END, Encoded, Generation, Pipeline, Refused, Token
 from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
-from tritongen.smoke.wire import Exchange
 
-_MOST_PARTINGS = 4
+_MOST_DIVERGENCES = 4
 _SINGLE_STEPS = 12
 _SHORT_PREFIX = 6  # NVIDIA's Whisper recipe takes 14 decoder tokens, four of them the task's.
 _CAUSE = (
@@ -34,7 +35,7 @@ _REUSE = "; KV cache reuse, where it is on, can hide drift from this comparison"
 
 
 @dataclass(frozen=True)
-class Parting:
+class Divergence:
     weight: float
     story: str
     generated: Exchange
@@ -44,11 +45,11 @@ class Parting:
 @dataclass(frozen=True)
 class Trial:
     compared: int
-    partings: list[Parting]
+    divergences: list[Divergence]
 
 
 def cache_drift(session: Session) -> Verdict:
-    """A generation that parts from what the model says when its own output is fed back."""
+    """A generation that diverges from what the model says when its own output is fed back."""
     if session.model.kind == "speech":
         if not session.model.takes("TEXT_PREFIX"):
             return skipped("the model takes no TEXT_PREFIX, so nothing can be fed back")
@@ -71,20 +72,20 @@ def cache_drift(session: Session) -> Verdict:
 
 def _verdict(trials: list[Trial], unit: str) -> Verdict:
     compared = sum(trial.compared for trial in trials)
-    partings = [parting for trial in trials for parting in trial.partings]
+    divergences = [each for trial in trials for each in trial.divergences]
     if not compared:
         return skipped("the model gave no output that it would take back as a prefix")
-    worst = max(partings, key=lambda parting: parting.weight, default=None)
-    evidence = sum(parting.weight for parting in partings)
+    worst = max(divergences, key=lambda each: each.weight, default=None)
+    evidence = sum(each.weight for each in divergences)
     if worst is None or (evidence < FAULT and worst.weight < CLEAR):
-        ties = f", but for {len(partings)} near ties" if partings else ""
+        ties = f", but for {len(divergences)} near ties" if divergences else ""
         return passed(f"{compared} {unit} agree with their fed-back prefixes{ties}")
     judge = failed if evidence >= FAULT else warned
-    others = f"; it parts in {len(partings) - 1} more places" if len(partings) > 1 else ""
+    others = f"; it diverges in {len(divergences) - 1} more places" if len(divergences) > 1 else ""
     return judge(worst.story + others, _CAUSE, worst.generated, worst.fed_back)
 
 
-def _by_tokens(pipeline: Pipeline, prompt: Prompt) -> Trial:
+def _by_tokens(pipeline: Pipeline, prompt: TextPrompt) -> Trial:
     try:
         encoded = pipeline.encode(prompt.text)
     except Refused:
@@ -93,26 +94,26 @@ def _by_tokens(pipeline: Pipeline, prompt: Prompt) -> Trial:
     fed_back = _fed_back(pipeline, encoded, prompt.max_tokens)
     reference = [token for generation in fed_back.values() for token in generation.tokens]
     ids = [token.id for token in reference]
-    partings: list[Parting] = []
+    divergences: list[Divergence] = []
     start = 0
     with contextlib.suppress(Refused):
-        while start < len(ids) - 1 and len(partings) < _MOST_PARTINGS:
+        while start < len(ids) - 1 and len(divergences) < _MOST_DIVERGENCES:
             run = pipeline.generate(encoded, len(ids) - start, ids[:start])
             index = _first_disagreement(run.tokens, reference[start:])
             if index is None:
                 break
             prefix = ids[: start + index]
             again = fed_back.get(len(prefix)) or pipeline.generate(encoded, 1, prefix)
-            partings.append(_weigh(pipeline, prompt, prefix, run, index, again))
+            divergences.append(_weigh(pipeline, prompt, prefix, run, index, again))
             start += index + 1
-    return Trial(max(len(ids) - 1, 0), partings)
+    return Trial(max(len(ids) - 1, 0), divergences)
 
 
-def _fed_back(pipeline: Pipeline, encoded: Encoded, count: int) -> dict[int, Generation]:
+def _fed_back(pipeline: Pipeline, encoded: Encoded, count: int) -> dict[int, GeneratedTokens]:
     """Many short requests, each given all that came before, by the length of that prefix."""
     growing = itertools.chain((1, 1, 2, 4), itertools.repeat(8))
     strides = itertools.repeat(1) if count <= _SINGLE_STEPS else growing
-    fed_back: dict[int, Generation] = {}
+    fed_back: dict[int, GeneratedTokens] = {}
     ids: list[int] = []
     while len(ids) < count and END not in ids:
         try:
@@ -133,12 +134,12 @@ def _first_disagreement(run: list[Token], reference: list[Token]) -> int | None:
 
 def _weigh(
     pipeline: Pipeline,
-    prompt: Prompt,
+    prompt: TextPrompt,
     prefix: list[int],
-    run: Generation,
+    run: GeneratedTokens,
     index: int,
-    again: Generation,
-) -> Parting:
+    again: GeneratedTokens,
+) -> Divergence:
     generated, fed = run.tokens[index], again.tokens[0]
     if not index:
         weight = divergence.TIE  # Both came from the context phase.
@@ -152,10 +153,11 @@ def _weigh(
             divergence.Fork(prefix, fed, generated, index < divergence.EARLY, recurs),
         )
     story = (
-        f"after {label(prompt)} it parts at token {len(prefix) + 1}: generated {_name(generated)}, "
+        f"after {label(prompt)} it diverges at token {len(prefix) + 1}: "
+        f"generated {_name(generated)}, "
         f"but {_name(fed)} once the {len(prefix)} before it are fed back"
     )
-    return Parting(weight, story, run.exchange, again.exchange)
+    return Divergence(weight, story, run.exchange, again.exchange)
 
 
 def _name(token: Token) -> str:
@@ -163,7 +165,7 @@ def _name(token: Token) -> str:
     return name if token.log_prob is None else f"{name} (log-prob {token.log_prob:.2f})"
 
 
-def _by_text(session: Session, prompt: Prompt) -> Trial:
+def _by_text(session: Session, prompt: TextPrompt) -> Trial:
     def feed(prefix: str) -> Answer:
         return session.try_ask(replace(prompt, text=prompt.text + prefix, max_tokens=12))
 
@@ -189,9 +191,9 @@ def _by_words(answer: Answer, right: str, feed: Callable[[str], Answer], weight:
     template. Drift then shows as a word that is wrong when generated and right when fed back."""
     pieces = re.findall(r"\W*\w+", right)
     expected = symptoms.words(right)
-    partings: list[Parting] = []
+    divergences: list[Divergence] = []
     compared = start = 0
-    while len(partings) < 2:
+    while len(divergences) < 2:
         said = _whole_words(answer)
         index = divergence.first_difference(said, expected[start:])
         if index is None and not start and len(said) > 2:
@@ -206,12 +208,12 @@ def _by_words(answer: Answer, right: str, feed: Callable[[str], Answer], weight:
         if symptoms.words(fed.text)[:1] != [expected[start]]:
             break
         story = (
-            f"after {answer.label} it parts at word {start + 1}: generated {said[index]!r}, but "
+            f"after {answer.label} it diverges at word {start + 1}: generated {said[index]!r}, but "
             f"{expected[start]!r}, which is right, once the {start} before it are fed back"
         )
-        partings.append(Parting(weight, story, answer.exchange, fed.exchange))
+        divergences.append(Divergence(weight, story, answer.exchange, fed.exchange))
         answer = fed
-    return Trial(compared, partings)
+    return Trial(compared, divergences)
 
 
 def _whole_words(answer: Answer) -> list[str]:

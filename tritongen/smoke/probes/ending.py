@@ -3,11 +3,12 @@
 import contextlib
 import re
 
-from tritongen.smoke import prompts, symptoms, tokens
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import symptoms, tokens
+from tritongen.smoke.analysis.tokens import END, Pipeline
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.tokens import END, Pipeline
 from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
 
 # End tokens, each with a prompt that a model of its family answers in a sentence.
@@ -75,7 +76,7 @@ def _own_end(pipeline: Pipeline) -> Verdict | None:
 
 def _starts_another_turn(session: Session, greeting: str) -> Answer | None:
     """A role's name on a line of its own is what a skipped end token leaves in the text."""
-    answer = session.try_ask(Prompt(greeting, _ROOM // 2))
+    answer = session.try_ask(TextPrompt(greeting, _ROOM // 2))
     return answer if _NEXT_TURN.search(answer.text) and "<" not in answer.text else None
 
 

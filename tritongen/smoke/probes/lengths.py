@@ -5,10 +5,11 @@ import re
 import time
 from dataclasses import replace
 
-from tritongen.smoke import causes, prompts, symptoms
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import causes, symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
-from tritongen.smoke.prompts import Prompt
+from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
 
@@ -29,25 +30,25 @@ _LONG_CONTEXT = (
 )
 
 
-def _padded(session: Session, tokens: int, ending: int = 1) -> Prompt:
+def _padded(session: Session, tokens: int, ending: int = 1) -> TextPrompt:
     """A prompt of about `tokens` tokens that ends in one of the opening's easy questions."""
     if session.script is prompts.TRANSFORMING:
         # Its tokenizers take a few more tokens for the same words.
-        return Prompt(f"summarize: {prompts.filler(tokens * 5 // 6)}", _REPLY_TOKENS)
+        return TextPrompt(f"summarize: {prompts.filler(tokens * 5 // 6)}", _REPLY_TOKENS)
     easy = session.script.opening[ending]
     text = f"{prompts.filler(tokens - 20)}\n{easy.text}"
     return replace(easy, text=text, max_tokens=_REPLY_TOKENS)
 
 
 def _is_too_long(answer: Answer) -> bool:
-    trouble = answer.exchange.trouble
-    return bool(trouble and (trouble.status == 413 or _TOO_LONG.search(trouble.text)))
+    failure = answer.exchange.failure
+    return bool(failure and (failure.status == 413 or _TOO_LONG.search(failure.text)))
 
 
 def _fitting(size: int, refusal: Answer) -> int:
     """The size that should fit, by the two lengths in the error, or else half."""
-    assert refusal.exchange.trouble
-    lengths = _LENGTHS.search(refusal.exchange.trouble.text)
+    assert refusal.exchange.failure
+    lengths = _LENGTHS.search(refusal.exchange.failure.text)
     if lengths and 0 < (limit := int(lengths[3])) < int(lengths[1]):
         fitting = limit if lengths[2] else size * limit // int(lengths[1])
         return min(fitting, size) - _REPLY_TOKENS - 4
@@ -99,7 +100,7 @@ def long_prompt(session: Session) -> Verdict:
     overlong = session.try_ask(_padded(session, _OVERLONG_TOKENS), patience=2)
     if death := liveness.death(session, "after an over-long prompt"):
         return death
-    limit = _fitting(_OVERLONG_TOKENS, overlong) if overlong.exchange.trouble else _OVERLONG_TOKENS
+    limit = _fitting(_OVERLONG_TOKENS, overlong) if overlong.exchange.failure else _OVERLONG_TOKENS
     # Attention takes quadratic time, and slowness must not read as a hang.
     affordable = int(size * math.sqrt(session.connection.timeout / 4 / max(seconds, 1e-3)))
     if not limited and min(limit, affordable) > size:
@@ -121,7 +122,7 @@ def _largest(session: Session, size: int) -> tuple[int, Answer]:
 
 def _judge(session: Session, size: int, answer: Answer) -> Verdict:
     what = f"a prompt of about {size:,} tokens"
-    if answer.exchange.trouble:
+    if answer.exchange.failure:
         return causes.broken(answer.exchange, f"with {what}, ")
     suspect = answer.is_blank or symptoms.garbage(answer.text) or not answer.is_right
     # The same kind of prompt, only short, shows whether the model could have done better.

@@ -3,12 +3,12 @@
 import itertools
 from dataclasses import replace
 
-from tritongen.smoke import causes
+from tritongen.smoke.analysis import causes
+from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import abridged
 from tritongen.smoke.session import Question, Session
 from tritongen.smoke.verdicts import Verdict, failed
-from tritongen.smoke.wire import Exchange
 
 _PATIENCE_AFTER_A_HANG = 3.0
 
@@ -19,19 +19,19 @@ def death(session: Session, when: str) -> Verdict | None:
     timeout = min(connection.timeout, _PATIENCE_AFTER_A_HANG) if session.hang else None
     last = connection.exchange(session.request(smallest_question(session)), timeout)
     session.history.append(last)
-    if last.trouble is None:
+    if last.failure is None:
         return None
 
-    unanswered = list(itertools.takewhile(lambda e: e.trouble, reversed(session.history)))[::-1]
+    unanswered = list(itertools.takewhile(lambda e: e.failure, reversed(session.history)))[::-1]
     answered = session.history[: -len(unanswered)][-1:]
     # Of requests in flight together, any may be the killer.
     suspects = [*answered, *unanswered[: session.width]]
     told = f"the first request that failed was {_describe(unanswered[0])}"
     if answered:
         told = f"the last request answered was {_describe(answered[0])}; {told}"
-    errors = (exchange.trouble.text for exchange in unanswered if exchange.trouble)
+    errors = (exchange.failure.text for exchange in unanswered if exchange.failure)
     cause = causes.known("\n".join(errors)) or causes.broken(last).cause
-    message = f"stopped answering {when} ({causes.summary(last.trouble)}): {told}"
+    message = f"stopped answering {when} ({causes.summary(last.failure)}): {told}"
     return failed(message, cause, *suspects)
 
 

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import replace
 from typing import Any
 
-from tritongen.smoke import causes, symptoms, transcripts
+from tritongen.smoke.analysis import causes, symptoms, transcripts
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
@@ -73,8 +73,8 @@ def _is_long(answer: Answer) -> bool:
 
 
 def _is_shed(answer: Answer) -> bool:
-    trouble = answer.exchange.trouble
-    return bool(trouble and (trouble.status == 429 or "maximum queue size" in trouble.text.lower()))
+    failure = answer.exchange.failure
+    return bool(failure and (failure.status == 429 or "maximum queue size" in failure.text.lower()))
 
 
 def _disturbance(
@@ -82,7 +82,7 @@ def _disturbance(
 ) -> Verdict | None:
     lost = []
     for before, now in pairs:
-        if now.exchange.trouble:
+        if now.exchange.failure:
             return causes.broken(now.exchange, when)
         if now.text == before.text:
             continue

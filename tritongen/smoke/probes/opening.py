@@ -1,6 +1,7 @@
 """The first requests, each sent alone, and what can be read from their answers."""
 
-from tritongen.smoke import blanks, prompts, symptoms, tokens
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import blanks, symptoms, tokens
 from tritongen.smoke.clips import WINDOW_SECONDS
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.session import Answer, Question, Session
@@ -20,7 +21,7 @@ def generate(session: Session) -> Verdict:
     lines = []
     for question in session.own:
         answer = session.try_ask(question)
-        if answer.is_excused:
+        if answer.refused_as_too_long:
             lines.append(f"{answer.label} is refused, being longer than {WINDOW_SECONDS} s")
         else:
             answers.append(answer.required())
@@ -51,7 +52,7 @@ def blank(session: Session) -> Verdict:
         return passed(f"all {len(session.opening)} replies hold text")
     first = found[0]
     count = f"{len(found)} of {len(session.opening)} replies are blank"
-    message = f"{count}: that to {first.label} is {blanks.shape(first)}"
+    message = f"{count}, for example the reply to {first.label}, which is {blanks.shape(first)}"
     return failed(message, blanks.diagnose(session, first), first.exchange)
 
 

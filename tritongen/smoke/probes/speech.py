@@ -1,11 +1,11 @@
 """Whether transcripts say what the clips say."""
 
-from tritongen.smoke import symptoms, transcripts
+from tritongen.smoke.analysis import symptoms, transcripts
+from tritongen.smoke.analysis.transcripts import MAX_ERROR_RATE
 from tritongen.smoke.clips import WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import content
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.transcripts import MAX_ERROR_RATE
 from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
 
 _OWN_CLIPS = (
@@ -95,7 +95,7 @@ def long_audio(session: Session) -> Verdict:
         " ".join(part.transcript for part in parts),
     )
     answer = session.try_ask(clip, patience=2)
-    if answer.is_excused:
+    if answer.refused_as_too_long:
         return passed(f"it refuses {clip.seconds:.0f} s of audio with an error")
     missing = transcripts.missing_tail(clip.transcript, answer.required().text)
     if missing > 2 * _FEW_WORDS:

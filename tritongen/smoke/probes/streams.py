@@ -4,11 +4,12 @@ import itertools
 import re
 from collections import Counter
 
-from tritongen.smoke import prompts, symptoms
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import symptoms
+from tritongen.smoke.analysis.symptoms import REPLACEMENT, squeezed
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.models import Model
+from tritongen.smoke.models import ServedModel
 from tritongen.smoke.session import Answer, Session, is_cumulative
-from tritongen.smoke.symptoms import REPLACEMENT, squeezed
 from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
 
 _ROUNDS = 3
@@ -57,7 +58,7 @@ def stream(session: Session) -> Verdict:
     return passed(f"{len(streams)} streams of {count} chunks in all join to their plain replies")
 
 
-def _obstacle(model: Model) -> Verdict | None:
+def _obstacle(model: ServedModel) -> Verdict | None:
     if not model.decoupled:
         return skipped("the model is not decoupled")
     return None if model.takes("stream") else skipped("the model declares no stream input")
@@ -65,11 +66,11 @@ def _obstacle(model: Model) -> Verdict | None:
 
 def _is_unavailable(session: Session, streams: list[Answer]) -> bool:
     """A gateway may hide the route, and a model whose config is hidden may not be decoupled."""
-    for trouble in (answer.exchange.trouble for answer in streams):
-        if trouble is None:
+    for failure in (answer.exchange.failure for answer in streams):
+        if failure is None:
             return False
-        undecoupled = session.model.assumed and "decoupled" in trouble.text
-        if trouble.status not in (403, 404, 405, 501) and not undecoupled:
+        undecoupled = session.model.assumed and "decoupled" in failure.text
+        if failure.status not in (403, 404, 405, 501) and not undecoupled:
             return False
     return True
 

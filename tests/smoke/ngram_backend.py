@@ -26,7 +26,7 @@ _LONGEST_MATCH = 12
 _SURE = 20.0
 
 
-class Scholar:
+class NgramNetwork:
     def __init__(self, tokenizer, vocab_size):
         self.vocab_size = vocab_size
         self.follower = {}
@@ -60,11 +60,11 @@ class Scholar:
 
 
 class _Context:
-    def __init__(self, scholar, prompt):
-        self.scholar, self.beams = scholar, [list(prompt)]
+    def __init__(self, ngrams, prompt):
+        self.ngrams, self.beams = ngrams, [list(prompt)]
 
     def prefill(self):
-        return np.stack([self.scholar.logits(beam) for beam in self.beams])
+        return np.stack([self.ngrams.logits(beam) for beam in self.beams])
 
     def step(self, tokens, parents):
         self.beams = [[*self.beams[p], token] for token, p in zip(tokens, parents, strict=True)]

@@ -1,6 +1,6 @@
-"""Telling a near tie from a real disagreement, where two greedy generations part.
+"""Telling a near tie from a real disagreement, where two greedy generations diverge.
 
-Rounding, batching and kernels all move logits a little, so healthy generations part wherever
+Rounding, batching and kernels all move logits a little, so healthy generations diverge wherever
 the two best tokens are close. Only the first differing token is judged: all after it follows.
 """
 
@@ -9,10 +9,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from tritongen.smoke.prompts import Prompt
-from tritongen.smoke.tokens import END, Encoded, Pipeline, Refused, Token
+from tritongen.smoke.analysis.tokens import END, Encoded, Pipeline, Refused, Token
+from tritongen.smoke.prompts import TextPrompt
 
-# How much a parting counts. Evidence of FAULT in all is a failure, and of CLEAR a warning.
+# How much a divergence counts. Evidence of FAULT in all is a failure, and of CLEAR a warning.
 TIE = 0.0
 UNKNOWN = 0.5
 SUSPICIOUS = 0.7
@@ -26,7 +26,7 @@ _HUGE_SHIFT = 4.0
 _LIKELY = math.log(0.25)
 _RUNNERS_UP = 3
 EARLY = 3
-"""A parting within this many tokens or words is early."""
+"""A divergence within this many tokens or words is early."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def weight_of_shift(moved: float | None) -> float:
     return FAULT if moved >= _HUGE_SHIFT else CLEAR
 
 
-def weigh(pipeline: Pipeline, prompt: Prompt, fork: Fork) -> float:
-    """How much a parting counts."""
+def weigh(pipeline: Pipeline, prompt: TextPrompt, fork: Fork) -> float:
+    """How much a divergence counts."""
     encoded = pipeline.encode(prompt.text)
     prefix, chosen, rival = fork.prefix, fork.chosen, fork.rival
     weight = _by_margin(pipeline, encoded, fork)
@@ -108,7 +108,7 @@ def _by_margin(pipeline: Pipeline, prompt: Encoded, fork: Fork) -> float:
         except Refused:
             return UNKNOWN
         if best == rival.id:
-            # A runner-up can be far behind. With no margin to go by, only early partings count.
+            # A runner-up can be far behind. With no margin to go by, only early divergences count.
             return UNKNOWN if moved is None and fork.is_early and fork.recurs() else TIE
     # Among many equally unlikely tokens noise can lift a distant one, but hardly twice.
     return CLEAR if fork.recurs() else TIE

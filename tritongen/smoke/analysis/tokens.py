@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tritongen.smoke.models import Model, Step
+from tritongen.smoke.clients.exchanges import Exchange, ModelRequest
+from tritongen.smoke.models import ServedModel, Step
 from tritongen.smoke.session import Session
-from tritongen.smoke.wire import Exchange, Request
 
 END = -1
 """Stands for the end token, which the backend leaves out of its output."""
@@ -41,7 +41,7 @@ class Encoded:
 
 
 @dataclass(frozen=True)
-class Generation:
+class GeneratedTokens:
     tokens: list[Token]
     """Closed by END if the engine stopped before the limit."""
     exchange: Exchange
@@ -53,7 +53,7 @@ class Generation:
         return [token.id for token in self.tokens if token.id != END]
 
 
-def has_encoder(engine: Model) -> bool:
+def has_encoder(engine: ServedModel) -> bool:
     path = engine.parameters.get("encoder_model_path", "")
     return bool(path) and not path.startswith("${")
 
@@ -61,21 +61,23 @@ def has_encoder(engine: Model) -> bool:
 @dataclass(frozen=True)
 class Pipeline:
     session: Session
-    ensemble: Model
-    encoder: Step
-    core: Step
-    decoder: Step | None
+    ensemble: ServedModel
+    preprocessing: Step
+    engine_step: Step
+    postprocessing: Step | None
 
     @property
-    def engine(self) -> Model:
-        return self.session.models[self.core.model]
+    def engine(self) -> ServedModel:
+        return self.session.models[self.engine_step.model]
 
     def encode(self, text: str) -> Encoded:
         given = self.ensemble.spell({"text_input": text, "max_tokens": 1})
-        exchange = self._call(self.encoder, given)
-        made = {tensor: exchange.values(name) for name, tensor in self.encoder.outputs.items()}
+        exchange = self._call(self.preprocessing, given)
+        made = {
+            tensor: exchange.values(name) for name, tensor in self.preprocessing.outputs.items()
+        }
         tensors = {
-            name: _integers(made.get(self.core.inputs.get(name, ""), []))
+            name: _integers(made.get(self.engine_step.inputs.get(name, ""), []))
             for name in ("input_ids", "decoder_input_ids", "end_id", "pad_id", "stop_words_list")
         }
         if not tensors["input_ids"]:
@@ -92,7 +94,7 @@ class Pipeline:
         banned: Sequence[int] = (),
         stop_words: bool = False,
         top_k: int | None = None,
-    ) -> Generation:
+    ) -> GeneratedTokens:
         """Up to `count` tokens after the prompt and `prefix`, none of them in `banned`."""
         context = [*prompt.context, *prefix]
         fields: dict[str, Any] = {**prompt.tensors, prompt.context_name: context}
@@ -108,7 +110,7 @@ class Pipeline:
             fields["bad_words_list"] = [*banned, *range(1, len(banned) + 1)]
         fields |= {"input_lengths": len(fields["input_ids"]), "request_output_len": count}
         inputs = self.engine.spell({**fields, "return_log_probs": True})
-        exchange = self._send(Request(self.engine, inputs))
+        exchange = self._send(ModelRequest(self.engine, inputs))
 
         ids = [token for token in _integers(exchange.values("output_ids")) if token >= 0]
         ids = ids[: next(iter(_integers(exchange.values("sequence_length"))), None)]
@@ -116,9 +118,9 @@ class Pipeline:
         ids = ids[echoed:]
         log_probs = [*exchange.values("output_log_probs"), *[None] * len(ids)]
         tokens = [Token(token, _usable(p)) for token, p in zip(ids, log_probs, strict=False)]
-        return Generation([*tokens, Token(END)][:count], exchange, echoed)
+        return GeneratedTokens([*tokens, Token(END)][:count], exchange, echoed)
 
-    def repeats(self, generation: Generation, count: int) -> bool:
+    def repeats(self, generation: GeneratedTokens, count: int) -> bool:
         """Whether the same request gives the same first `count` tokens again."""
         again = self._send(generation.exchange.request).values("output_ids")
         before = generation.exchange.values("output_ids")
@@ -126,23 +128,27 @@ class Pipeline:
         return again[echoed : echoed + count] == before[echoed : echoed + count]
 
     def decode(self, ids: Sequence[int]) -> str:
-        if self.decoder is None:
+        if self.postprocessing is None:
             raise Refused("the ensemble has no postprocessing step")
         made = {"output_ids": list(ids), "sequence_length": [len(ids)]}
-        given = {tensor: made[name] for name, tensor in self.core.outputs.items() if name in made}
-        exchange = self._call(self.decoder, given)
-        names = [name for name, tensor in self.decoder.outputs.items() if tensor == "text_output"]
+        given = {
+            tensor: made[name] for name, tensor in self.engine_step.outputs.items() if name in made
+        }
+        exchange = self._call(self.postprocessing, given)
+        names = [
+            name for name, tensor in self.postprocessing.outputs.items() if tensor == "text_output"
+        ]
         return "".join(str(text) for name in names for text in exchange.values(name))
 
     def _call(self, step: Step, given: Mapping[str, Any]) -> Exchange:
         inputs = {name: given[tensor] for name, tensor in step.inputs.items() if tensor in given}
         model = self.session.models[step.model]
-        return self._send(Request(model, model.spell(inputs)))
+        return self._send(ModelRequest(model, model.spell(inputs)))
 
-    def _send(self, request: Request) -> Exchange:
+    def _send(self, request: ModelRequest) -> Exchange:
         exchange = self.session.send(request)
-        if exchange.trouble:
-            raise Refused(exchange.trouble.text)
+        if exchange.failure:
+            raise Refused(exchange.failure.text)
         return exchange
 
 
@@ -153,12 +159,15 @@ def pipeline(session: Session) -> Pipeline | None:
         return None
     for ensemble in [session.model] if session.model.steps else session.models.values():
         steps = [step for step in ensemble.steps if step.model in session.models]
-        for core in (step for step in steps if step.model == engine.name):
-            ids_in, ids_out = core.inputs.get("input_ids"), core.outputs.get("output_ids")
-            encoder = next((step for step in steps if ids_in in step.outputs.values()), None)
-            decoder = next((step for step in steps if ids_out in step.inputs.values()), None)
-            if encoder and "text_input" in encoder.inputs.values():
-                return Pipeline(session, ensemble, encoder, core, decoder)
+        for engine_step in (step for step in steps if step.model == engine.name):
+            ids_in, ids_out = (
+                engine_step.inputs.get("input_ids"),
+                engine_step.outputs.get("output_ids"),
+            )
+            before = next((step for step in steps if ids_in in step.outputs.values()), None)
+            after = next((step for step in steps if ids_out in step.inputs.values()), None)
+            if before and "text_input" in before.inputs.values():
+                return Pipeline(session, ensemble, before, engine_step, after)
     return None
 
 

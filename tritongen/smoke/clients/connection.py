@@ -4,9 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tritongen.smoke import wire
-from tritongen.smoke.endpoint import Endpoint
-from tritongen.smoke.wire import Client, Exchange, Request, Response, Trouble
+from tritongen.smoke.clients import exchanges
+from tritongen.smoke.clients.endpoint import Endpoint
+from tritongen.smoke.clients.exchanges import (
+    Client,
+    Exchange,
+    ModelRequest,
+    RequestFailure,
+    Response,
+)
 
 _MAX_ERROR_CHARACTERS = 4000
 T = TypeVar("T")
@@ -25,18 +31,18 @@ class Connection:
     def config(self, model: str) -> dict[str, Any]:
         return self._hiding(lambda: self.client.config(model, self.timeout))
 
-    def exchange(self, request: Request, timeout: float | None = None) -> Exchange:
+    def exchange(self, request: ModelRequest, timeout: float | None = None) -> Exchange:
         responses: list[Response] = []
 
         def receive(response: Response) -> None:
-            if len(responses) == wire.MAX_RESPONSES:
-                raise wire.endless()
+            if len(responses) == exchanges.MAX_RESPONSES:
+                raise exchanges.endless()
             responses.append({key: list(map(self._hidden, v)) for key, v in response.items()})
 
         try:
             self._hiding(lambda: self.client.send(request, receive, timeout or self.timeout))
-        except Trouble as trouble:
-            return Exchange(request, tuple(responses), trouble)
+        except RequestFailure as failure:
+            return Exchange(request, tuple(responses), failure)
         return Exchange(request, tuple(responses))
 
     def _hidden(self, value: Any) -> Any:
@@ -47,6 +53,6 @@ class Connection:
     def _hiding(self, call: Callable[[], T]) -> T:
         try:
             return call()
-        except Trouble as trouble:
-            text = self.endpoint.hide(trouble.text)[:_MAX_ERROR_CHARACTERS]
-            raise Trouble(trouble.kind, text, trouble.status) from None
+        except RequestFailure as failure:
+            text = self.endpoint.hide(failure.text)[:_MAX_ERROR_CHARACTERS]
+            raise RequestFailure(failure.kind, text, failure.status) from None

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tritongen.errors import did_you_mean
-from tritongen.smoke import causes, models
-from tritongen.smoke.connection import Connection
+from tritongen.smoke import models
+from tritongen.smoke.analysis import causes
+from tritongen.smoke.clients.connection import Connection
+from tritongen.smoke.clients.exchanges import ModelRequest, RequestFailure
 from tritongen.smoke.excerpts import shorten
-from tritongen.smoke.models import Model
+from tritongen.smoke.models import ServedModel
 from tritongen.smoke.verdicts import Result, Verdict, failed, passed, skipped
-from tritongen.smoke.wire import Request, Trouble
 
 _USUAL_NAMES = ("ensemble", "tensorrt_llm_bls", "whisper_bls", "tensorrt_llm")
 _POLL_SECONDS = 0.5
@@ -20,8 +21,8 @@ _POLL_SECONDS = 0.5
 
 @dataclass
 class Survey:
-    entries: list[Model] = field(default_factory=list)
-    models: dict[str, Model] = field(default_factory=dict)
+    entries: list[ServedModel] = field(default_factory=list)
+    models: dict[str, ServedModel] = field(default_factory=dict)
     """Every model whose config was read, the entry models' parts among them."""
     results: list[Result] = field(default_factory=list)
     may_improve: bool = False
@@ -47,20 +48,20 @@ class Surveyor:
         survey = Survey()
         try:
             self._fill(survey)
-        except Trouble as trouble:
-            message = f"{self.connection.endpoint.url}: {causes.summary(trouble)}"
+        except RequestFailure as failure:
+            message = f"{self.connection.endpoint.url}: {causes.summary(failure)}"
             survey.entries.clear()
-            survey.note(None, failed(message, causes.of_no_server(trouble)), may_improve=True)
+            survey.note(None, failed(message, causes.of_no_server(failure)), may_improve=True)
         return survey
 
     def _fill(self, survey: Survey) -> None:
-        no_index: Trouble | None = None
+        no_index: RequestFailure | None = None
         try:
             states = _states(self.connection.index())
-        except Trouble as trouble:
-            if trouble.kind in ("unreachable", "hung"):
+        except RequestFailure as failure:
+            if failure.kind in ("unreachable", "hung"):
                 raise
-            states, no_index = {}, trouble
+            states, no_index = {}, failure
         wanted = list(dict.fromkeys(self.named)) or list(states)
         ready = [name for name, state in states.items() if state == "READY"]
         refusals = self._read(survey, (wanted or _USUAL_NAMES) if no_index else ready)
@@ -84,9 +85,9 @@ class Surveyor:
             cause += "TRANSCRIPTS. Is this the right server, and are its models loaded?"
             survey.note(None, failed("nothing to test: no entry model", cause), may_improve=True)
 
-    def _read(self, survey: Survey, names: Sequence[str]) -> dict[str, Trouble]:
+    def _read(self, survey: Survey, names: Sequence[str]) -> dict[str, RequestFailure]:
         """Adds the configs of `names` and of their steps. Returns why any is not shown."""
-        refusals: dict[str, Trouble] = {}
+        refusals: dict[str, RequestFailure] = {}
         pending = list(names)
         for name in pending:
             if name in survey.models or name in refusals:
@@ -94,11 +95,11 @@ class Surveyor:
             try:
                 model = models.from_config(name, self.connection.config(name))
             except ValueError as error:
-                refusals[name] = Trouble("garbled", str(error))
-            except Trouble as trouble:
-                if trouble.kind in ("unreachable", "hung"):
+                refusals[name] = RequestFailure("garbled", str(error))
+            except RequestFailure as failure:
+                if failure.kind in ("unreachable", "hung"):
                     raise
-                refusals[name] = trouble
+                refusals[name] = failure
             else:
                 survey.models[name] = model
                 pending += [step.model for step in model.steps]
@@ -107,18 +108,20 @@ class Surveyor:
     def _guess(self, survey: Survey, name: str) -> None:
         """Tells a hidden model's flavour from what it makes of NVIDIA's plainest request."""
         text = models.assume_text(name)
-        hello = self.connection.exchange(Request(text, {"text_input": "1 2 3", "max_tokens": 1}))
-        if hello.trouble is None:
+        hello = self.connection.exchange(
+            ModelRequest(text, {"text_input": "1 2 3", "max_tokens": 1})
+        )
+        if hello.failure is None:
             unlimited = len("".join(map(str, hello.values("text_output"))).split()) > 5
             survey.entries.append(models.assume_text(name, llm_api=unlimited))
-        elif re.search(r"\b0 inputs|WAV|audio", hello.trouble.text):
+        elif re.search(r"\b0 inputs|WAV|audio", hello.failure.text):
             survey.entries.append(models.assume_speech(name))
-        elif re.search(r"expected .*inputs", hello.trouble.text):
+        elif re.search(r"expected .*inputs", hello.failure.text):
             survey.entries.append(models.assume_text(name, word_lists_required=True))
         else:
             survey.note(name, causes.broken(hello), may_improve=True)
 
-    def _admit(self, survey: Survey, model: Model) -> None:
+    def _admit(self, survey: Survey, model: ServedModel) -> None:
         steps = {step.model for other in survey.models.values() for step in other.steps}
         if model.kind and not model.unknown_requirements:
             # An ensemble is decoupled by its steps, whatever its own config says.

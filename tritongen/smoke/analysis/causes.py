@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from tritongen.check import logs
 from tritongen.check.findings import Finding
+from tritongen.smoke.clients.exchanges import Exchange, RequestFailure
 from tritongen.smoke.excerpts import shorten
 from tritongen.smoke.verdicts import Verdict, failed
-from tritongen.smoke.wire import Exchange, Trouble
 
 READ_THE_LOG = "The server's log may say why: pass it with --server-log."
 _BY_KIND = {
@@ -18,11 +18,11 @@ _BY_KIND = {
 }
 
 
-def summary(trouble: Trouble) -> str:
-    text = shorten(" ".join(trouble.text.split()), 240)
-    if trouble.kind != "refused":
+def summary(failure: RequestFailure) -> str:
+    text = shorten(" ".join(failure.text.split()), 240)
+    if failure.kind != "refused":
         return text
-    return f"error under HTTP {trouble.status}: {text}" if trouble.status else f"error: {text}"
+    return f"error under HTTP {failure.status}: {text}" if failure.status else f"error: {text}"
 
 
 def in_words(findings: Iterable[Finding]) -> str:
@@ -38,31 +38,31 @@ def known(error: str) -> str:
 
 def broken(exchange: Exchange, what: str = "") -> Verdict:
     """The failure for a request that deserved an answer."""
-    trouble = exchange.trouble
-    assert trouble
+    failure = exchange.failure
+    assert failure
     if exchange.responses:
         what = f"{what}after {len(exchange.responses):,} responses, "
-    cause = known(trouble.text) or _at_the_gate(trouble) or _BY_KIND[trouble.kind]
-    return failed(what + summary(trouble), cause, exchange)
+    cause = known(failure.text) or _at_the_gate(failure) or _BY_KIND[failure.kind]
+    return failed(what + summary(failure), cause, exchange)
 
 
-def of_no_server(trouble: Trouble) -> str:
-    if "certificate" in trouble.text.lower():
+def of_no_server(failure: RequestFailure) -> str:
+    if "certificate" in failure.text.lower():
         return "The server's certificate is not trusted: name its authority with --cacert."
-    if trouble.kind == "unreachable":
+    if failure.kind == "unreachable":
         return (
             "Nothing of this protocol listens there. Triton's ports are usually 8000 for HTTP and "
             "8001 for gRPC. For a server that is still starting, use --wait."
         )
-    return _at_the_gate(trouble) or (
+    return _at_the_gate(failure) or (
         "This does not look like Triton. Check the port and the path prefix. Behind a gateway "
         "that exposes only /generate, name the model with --model."
     )
 
 
-def _at_the_gate(trouble: Trouble) -> str:
-    if trouble.status in (401, 403):
+def _at_the_gate(failure: RequestFailure) -> str:
+    if failure.status in (401, 403):
         return "Access was denied: pass credentials with -H, and name the model with --model."
-    if trouble.status and 300 <= trouble.status < 400:
+    if failure.status and 300 <= failure.status < 400:
         return "Redirects are not followed, as they would pass -H values on. Give the final URL."
     return ""

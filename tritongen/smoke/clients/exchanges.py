@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeVar
 
-from tritongen.smoke.models import Model
+from tritongen.smoke.models import ServedModel
 
 MAX_REPLY_BYTES = 8 * 2**20
 MAX_RESPONSES = 20_000
@@ -16,7 +16,7 @@ Response = dict[str, list[Any]]
 T = TypeVar("T")
 
 
-class Trouble(Exception):
+class RequestFailure(Exception):
     """Why there is no whole reply. Only `refused` means that the server itself said no."""
 
     def __init__(
@@ -31,18 +31,18 @@ class Trouble(Exception):
         self.status = status
 
 
-def hung(timeout: float) -> Trouble:
-    return Trouble("hung", f"no complete reply within {timeout:g} s")
+def hung(timeout: float) -> RequestFailure:
+    return RequestFailure("hung", f"no complete reply within {timeout:g} s")
 
 
-def endless() -> Trouble:
+def endless() -> RequestFailure:
     limits = f"{MAX_REPLY_BYTES // 2**20} MiB or {MAX_RESPONSES:,} responses"
-    return Trouble("garbled", f"the reply is endless or huge: it went past {limits}")
+    return RequestFailure("garbled", f"the reply is endless or huge: it went past {limits}")
 
 
 @dataclass(frozen=True)
-class Request:
-    model: Model
+class ModelRequest:
+    model: ServedModel
     inputs: Mapping[str, Any]
     streamed: bool = False
 
@@ -53,10 +53,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Exchange:
-    request: Request
+    request: ModelRequest
     responses: tuple[Response, ...]
-    """Those that arrived, even if `trouble` followed."""
-    trouble: Trouble | None = None
+    """Those that arrived, even if `failure` followed."""
+    failure: RequestFailure | None = None
 
     def values(self, output: str) -> list[Any]:
         """An output of the last response that has it."""
@@ -64,13 +64,15 @@ class Exchange:
 
 
 class Client(Protocol):
-    """Every method ends within its timeout, and raises nothing but `Trouble`."""
+    """Every method ends within its timeout, and raises nothing but `RequestFailure`."""
 
     def index(self, timeout: float) -> list[dict[str, Any]]: ...
 
     def config(self, model: str, timeout: float) -> dict[str, Any]: ...
 
-    def send(self, request: Request, receive: Callable[[Response], None], timeout: float) -> None:
+    def send(
+        self, request: ModelRequest, receive: Callable[[Response], None], timeout: float
+    ) -> None:
         """Hands each response to `receive` as it arrives."""
 
     def close(self) -> None: ...

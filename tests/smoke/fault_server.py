@@ -12,7 +12,7 @@ from tests.smoke.foreign_configs import write_foreign_models
 from tests.support.engines import write_encoder_decoder, write_engine, write_whisper
 from tests.support.triton import LLAMA, T5, WHISPER, rendered, serving
 from tritongen.serve.server import Server
-from tritongen.smoke.run import Options, run
+from tritongen.smoke.run import SmokeOptions, run
 
 HERE = Path(__file__).parent
 _seeds = itertools.count()
@@ -48,7 +48,7 @@ CONTROLS = {
 
 
 @dataclass(frozen=True)
-class Stage:
+class FaultServer:
     repository: Path
     server: Server
 
@@ -63,7 +63,7 @@ class Stage:
         """The records of a run, by probe."""
         address = self.server.grpc if options.get("protocol") == "grpc" else self.server.http
         options = {"url": address, "models": models, "timeout": 120, **options}
-        return {record["id"]: record for record in run(Options(**options))}
+        return {record["id"]: record for record in run(SmokeOptions(**options))}
 
     def with_fault(self, name, **options):
         fault = FAULTS[name]
@@ -96,7 +96,7 @@ def render_llama(folder, name="", build=None, **options):
 
 
 @contextmanager
-def staged(folder):
+def serving_faults(folder):
     for stale in ("repository", "engines"):
         shutil.rmtree(folder / stale, ignore_errors=True)
     (folder / "logits").mkdir(parents=True, exist_ok=True)
@@ -114,6 +114,6 @@ def staged(folder):
         shutil.rmtree(repository / f"tensorrt_llm_bls_{unused}")
     write_foreign_models(repository)
     with serving(repository, HERE / "backend.py") as server:
-        stage = Stage(repository, server)
-        stage.plant()
-        yield stage
+        fault_server = FaultServer(repository, server)
+        fault_server.plant()
+        yield fault_server

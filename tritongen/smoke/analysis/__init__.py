@@ -1,0 +1,1 @@
+"""What the probes share in judging replies and in naming causes."""
