@@ -11,7 +11,7 @@ from tests.smoke.faults import FAULTS
 from tests.smoke.foreign_configs import write_foreign_models
 from tests.support.engines import write_encoder_decoder, write_engine, write_whisper
 from tests.support.triton import LLAMA, T5, WHISPER, rendered, serving
-from tritongen.serve.server import Server
+from tritongen.serve.server import RunningServer
 from tritongen.smoke.run import SmokeOptions, run
 
 HERE = Path(__file__).parent
@@ -50,7 +50,7 @@ CONTROLS = {
 @dataclass(frozen=True)
 class FaultServer:
     repository: Path
-    server: Server
+    server: RunningServer
 
     def plant(self, fault="", network="scripted", noise=0.0):
         settings = {"fault": fault, "network": network, "noise": noise, "seed": next(_seeds)}

@@ -1,6 +1,7 @@
 """--save-baseline and --baseline."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -86,11 +87,11 @@ def test_a_failed_run_does_not_replace_a_baseline(fault_server, saved):
 @pytest.mark.parametrize(
     ("document", "says"),
     [
-        ({"models": {}}, "has no version"),
-        ({"version": 2}, "has version 2"),
-        ({"version": 1, "results": []}, "is no baseline"),
-        ({"version": 1, "models": {"a": [{"prompt": "b"}]}}, "'text' is missing"),
-        ({"version": 1, "models": {"a": [{"clip": "b", "text": 3}]}}, "wrong type"),
+        ({"models": {}}, "version is missing"),
+        ({"version": 3}, "format version 3 is unknown"),
+        ({"version": 1, "results": []}, "as a baseline: models is missing"),
+        ({"version": 1, "models": {"a": [{"prompt": "b"}]}}, "text is missing"),
+        ({"version": 1, "models": {"a": [{"clip": "b", "text": 3}]}}, "text takes one value"),
     ],
 )
 def test_a_damaged_baseline_is_refused(smoke, tmp_path, document, says):
@@ -98,3 +99,19 @@ def test_a_damaged_baseline_is_refused(smoke, tmp_path, document, says):
     result = smoke("--launch", tmp_path, "--baseline", tmp_path / "b.json")
     assert result.exit_code == 2
     assert says in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "network", "fault"),
+    [
+        ("text", "ensemble", "scripted", "a run of one character"),
+        ("speech", "ensemble_speech", "float32", "known fault 3 in Whisper"),
+    ],
+)
+def test_a_baseline_of_the_first_release_is_judged_as_it_was(
+    fault_server, name, model, network, fault
+):
+    path = Path(__file__).with_name("released") / f"baseline-{name}.json"
+    for planted, status in (("", "pass"), (fault, "fail")):
+        fault_server.plant(planted, network)
+        assert fault_server.smoke(model, baseline=path, **ONLY)["baseline"]["status"] == status

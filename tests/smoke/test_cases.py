@@ -11,8 +11,8 @@ import soxr
 
 from tests.smoke.fault_server import failures
 from tritongen.errors import InputError
+from tritongen.formats.cases import read_cases
 from tritongen.smoke import clips
-from tritongen.smoke.cases import read_cases
 
 DOOR = Path(clips.__file__).with_name("door.flac")
 PARIS = "- prompt: The capital of France is\n"
@@ -127,15 +127,19 @@ def test_json_and_yaml_from_a_windows_editor_read_the_same(tmp_path, cases, enco
     ("text", "says"),
     [
         ("", "must be a mapping"),
-        ("cases: []", "has no version"),
-        ("version: 2\ncases: []", "has version 2"),
+        ("cases: []", "version is missing"),
+        ("version: 2\ncases: []", "format version '2' is unknown"),
         ("version: 1\ncase: []", "did you mean cases?"),
-        ("version: 1\ncases: []", "has no cases"),
-        ("version: 1\ncases: [hello]", "case 1 must be a mapping"),
+        ("version: 1\ncases: []", "cases: is empty"),
+        ("version: 1\ncases: [hello]", "item 1 must be a mapping"),
         ("version: 1\ncases: [{name: a}]", "either a prompt or audio"),
         ("version: 1\ncases: [{prompt: {a: b}}]", "put the value in quotes"),
         ("version: 1\ncases: [{prompt: a, expect: {contain: b}}]", "did you mean contains?"),
-        ("version: 1\ncases: [{prompt: a, expect: {contains: }}]", "contains is empty"),
+        ("version: 1\ncases: [{prompt: a, expect: {contains: }}]", "contains: is empty"),
+        ("version: 1\ncases: [{prompt: a, expect: {equals: []}}]", "equals: is empty"),
+        ("version: 1\ncases: [{audio: a, expect: {transcript: a, max_wer: x}}]", "max_wer must"),
+        ('version: 1\ncases: [{audio: "a\\0"}]', "audio: holds a NUL"),
+        ("version: 1\ncases: [{audio: ~nosuchuser/a.wav}]", "no user's home"),
         ("version: 1\ncases: [{prompt: a, expect: {matches: (}}]", "no regular expression"),
         ("version: 1\ncases: [{prompt: a, expect: {transcript: b}}]", "go with audio"),
         ("version: 1\ncases: [{prompt: a, request: {max_tokens: 0}}]", "1 or more"),
@@ -150,3 +154,28 @@ def test_a_faulty_case_file_is_refused_with_the_cause(smoke, tmp_path, text, say
     result = smoke("--launch", tmp_path, "--cases", tmp_path / "c.yaml")
     assert result.exit_code == 2
     assert says in result.stderr
+
+
+def test_merge_keys_work_and_null_means_no_value(cases):
+    first, second = read_cases(
+        cases("""
+            - &base {prompt: a, model: null, request: ~, expect: {contains: null}}
+            - {<<: *base, prompt: b}
+        """)
+    )
+    assert second == first.model_copy(update={"prompt": "b"})
+    assert (first.model, first.request, first.expect.contains) == ((), {}, ("null",))
+
+
+def test_a_pattern_that_backtracks_without_end_fails_its_case(fault_server, cases):
+    path = cases(r"""
+        - {prompt: The history of bread begins, expect: {matches: '^(.|.|..)+\1\d$'}}
+    """)
+    records = fault_server.smoke("ensemble", cases=path, only=["cases"])
+    assert "backtracks" in failures(records)["cases"]
+
+
+def test_a_case_file_of_the_first_release_passes(fault_server):
+    path = Path(__file__).with_name("released") / "cases.yaml"
+    record = fault_server.smoke("tensorrt_llm_bls", cases=path, only=["cases"])["cases"]
+    assert record["message"] == "all 3 cases meet their expectations"

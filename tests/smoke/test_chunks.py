@@ -9,9 +9,9 @@ HIDDEN = ServedModel("hidden", {}, frozenset({"text_output"}), decoupled=True, a
 
 
 def answer(*chunks):
-    session = Session(connection=None, model=HIDDEN, models={})
+    session = Session(client=None, model=HIDDEN, models={})
     responses = tuple({"text_output": [chunk]} for chunk in chunks)
-    return session.read(MULTI_BYTE, Exchange(session.request(MULTI_BYTE), responses))
+    return session.read(MULTI_BYTE, Exchange(None, responses))
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.engines import SHARED, needs_shared
-from tritongen.smoke import models
 from tritongen.smoke.analysis import divergence, symptoms, transcripts
 from tritongen.smoke.analysis.tokens import Token
 from tritongen.smoke.clients import endpoint
+from tritongen.smoke.clients.triton_configs import from_config
 from tritongen.triton import pbtxt
 
 
@@ -130,7 +130,7 @@ def test_the_entry_models_of_real_repositories_are_recognised_and_can_be_driven(
         except pbtxt.ConfigSyntaxError:
             continue  # An unfilled template.
         as_json = MessageToDict(config, preserving_proto_field_name=True)
-        model = models.from_config(path.parent.name, as_json)
+        model = from_config(path.parent.name, as_json)
         if model.kind:
             assert model.unknown_requirements == []
             found.add((model.name, model.kind))

@@ -77,21 +77,21 @@ _DAY = 86_400
 def smoke(strict: bool, form: str, junit: Path | None, **options: Any) -> None:
     """Send requests to a Triton server, and judge its answers.
 
-    Every failure shows the request, the reply, the likely cause and a curl command. SmokeOptions that
+    Every failure shows the request, the reply, the likely cause and a curl command. Options that
     take a name, a prompt, a clip or a header can be repeated.
     """
     from tritongen.documents import write_bytes
-    from tritongen.smoke import files, report, run
+    from tritongen.smoke import report, run
 
-    files.refuse_unwritable(junit)
+    run.refuse_unwritable(junit)
     with _progress() as progress:
         records = run.run(run.SmokeOptions(**options), progress)
+    if junit:
+        write_bytes(junit, report.as_junit(records, strict))
     if form == "json":
         click.echo(as_json(records, strict))
     else:
         report.write_text(records, strict, sys.stdout)
-    if junit:
-        write_bytes(junit, report.as_junit(records, strict))
     sys.exit(0 if is_ok((record["status"] for record in records), strict) else 1)
 
 

@@ -58,6 +58,8 @@ class ServedModel:
     decoupled: bool = False
     steps: tuple[Step, ...] = ()
     parameters: Mapping[str, str] = field(default_factory=dict)
+    engine: str = ""
+    """The name of the engine model behind this one, where the configs show it."""
     assumed: bool = False
     """The server would not show the config, so the inputs are a guess."""
 
@@ -116,64 +118,3 @@ class ServedModel:
             if not tensor.optional and name in _NEUTRAL:
                 inputs.setdefault(name, _NEUTRAL[name])
         return inputs
-
-
-def from_config(name: str, config: Mapping[str, Any]) -> ServedModel:
-    """Raises ValueError for JSON that is no model config."""
-    try:
-        inputs = {
-            str(tensor["name"]): DeclaredInput(
-                tensor["data_type"].removeprefix("TYPE_").replace("STRING", "BYTES"),
-                tuple(int(size) for size in tensor.get("dims", ())),
-                bool(tensor.get("optional")),
-            )
-            for tensor in config["input"]
-        }
-        steps = tuple(
-            Step(str(step["model_name"]), dict(step["input_map"]), dict(step["output_map"]))
-            for step in config.get("ensemble_scheduling", {}).get("step", ())
-        )
-        parameters = config.get("parameters", {})
-        return ServedModel(
-            name,
-            inputs,
-            frozenset(str(tensor["name"]) for tensor in config.get("output", ())),
-            batched=int(config.get("max_batch_size", 0)) > 0,
-            decoupled=bool(config.get("model_transaction_policy", {}).get("decoupled")),
-            steps=steps,
-            parameters={key: str(v.get("string_value", "")) for key, v in parameters.items()},
-        )
-    except (KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"not a model config: {error!r}") from error
-
-
-def assume_text(
-    name: str, *, word_lists_required: bool = False, llm_api: bool = False
-) -> ServedModel:
-    """NVIDIA's usual inputs, for a model behind a gateway that shows no config."""
-    inputs = {
-        "text_input": DeclaredInput("BYTES"),
-        "max_tokens": DeclaredInput("INT32"),
-        "stop_words": DeclaredInput("BYTES", (-1,), optional=not word_lists_required),
-        "bad_words": DeclaredInput("BYTES", (-1,), optional=not word_lists_required),
-        "stream": DeclaredInput("BOOL"),
-        "return_log_probs": DeclaredInput("BOOL"),
-    }
-    if llm_api:
-        inputs = {
-            "text_input": DeclaredInput("BYTES"),
-            "max_tokens": DeclaredInput("INT32"),  # In case it is only ignored, and yet required.
-            "sampling_param_max_tokens": DeclaredInput("INT32"),
-            "sampling_param_top_k": DeclaredInput("INT32"),
-            "streaming": DeclaredInput("BOOL"),
-        }
-    return ServedModel(name, inputs, frozenset({"text_output"}), decoupled=True, assumed=True)
-
-
-def assume_speech(name: str) -> ServedModel:
-    inputs = {
-        "WAV": DeclaredInput("FP32", (-1,)),
-        "WAV_LENS": DeclaredInput("INT32"),
-        "TEXT_PREFIX": DeclaredInput("BYTES", optional=False),
-    }
-    return ServedModel(name, inputs, frozenset({"TRANSCRIPTS"}), assumed=True)

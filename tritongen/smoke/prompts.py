@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tritongen.smoke.clips import Clip
+
 OWN_PROMPT_TOKENS = 32
 
 
@@ -22,6 +24,9 @@ class TextPrompt:
 
     def is_answered_by(self, reply: str) -> bool:
         return bool(self.answer and re.search(self.answer, reply, re.IGNORECASE))
+
+
+Question = TextPrompt | Clip
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,12 @@
 """Results as a console table, JSON and JUnit XML. The server's text stays text in each."""
 
-import io
-import json
-import re
-import shlex
-import tempfile
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import IO, Any
 from xml.etree import ElementTree
 
 from tritongen.check.findings import one_line
 from tritongen.results import is_ok, printable
-from tritongen.smoke.clients.endpoint import Endpoint
 from tritongen.smoke.clients.exchanges import Exchange, ModelRequest
 from tritongen.smoke.excerpts import abridged, shorten
 from tritongen.smoke.verdicts import Result
@@ -23,56 +15,29 @@ Record = dict[str, Any]
 """A result as `--format json` gives it. The other formats are made from these."""
 
 _EXCERPT = 400
-_LONGEST_INLINE_BODY = 8000
 _STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
 
 
-@dataclass
-class Recorder:
-    http: Endpoint
-    """Where curl can reach the server."""
-    _folder: Path | None = None
-
-    def record(self, result: Result) -> Record:
-        verdict = result.verdict
-        return {
-            "id": result.probe,
-            "model": result.model,
-            "status": verdict.status,
-            "message": verdict.message,
-            "cause": verdict.cause or None,
-            "evidence": [self._evidence(exchange) for exchange in verdict.evidence],
-            "seconds": round(result.seconds, 3),
-        }
-
-    def _evidence(self, exchange: Exchange) -> dict[str, str]:
-        request = exchange.request
-        return {
-            "model": request.model.name,
-            "request": abridged(request.inputs, _EXCERPT),
+def as_record(result: Result, command: Callable[[ModelRequest], str]) -> Record:
+    verdict = result.verdict
+    evidence = [
+        {
+            "model": exchange.request.model.name,
+            "request": abridged(exchange.request.inputs, _EXCERPT),
             "reply": _reply(exchange),
-            "curl": self._curl(request),
+            "curl": command(exchange.request),
         }
-
-    def _curl(self, request: ModelRequest) -> str:
-        command = ["curl", "-sSN" if request.streamed else "-sS"]
-        if self.http.cacert:
-            command += ["--cacert", shlex.quote(str(self.http.cacert))]
-        command.append(shlex.quote(self.http.model_url(request.model.name, request.route)))
-        for name, _ in self.http.headers:
-            variable = "HEADER_" + re.sub(r"\W", "_", name).upper()
-            command += ["-H", f'{shlex.quote(f"{name}: ")}"${variable}"']
-        body = json.dumps(dict(request.inputs))
-        if len(body) > _LONGEST_INLINE_BODY:
-            body = f"@{self._save(body)}"
-        return " ".join([*command, "-H 'Content-Type: application/json' -d", shlex.quote(body)])
-
-    def _save(self, body: str) -> Path:
-        """Audio does not fit on a command line."""
-        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="tritongen-smoke-"))
-        path = self._folder / f"request-{len(list(self._folder.iterdir())) + 1}.json"
-        path.write_text(body)
-        return path
+        for exchange in verdict.evidence
+    ]
+    return {
+        "id": result.probe,
+        "model": result.model,
+        "status": verdict.status,
+        "message": verdict.message,
+        "cause": verdict.cause or None,
+        "evidence": evidence,
+        "seconds": round(result.seconds, 3),
+    }
 
 
 def _reply(exchange: Exchange) -> str:
@@ -107,8 +72,6 @@ def write_text(records: Sequence[Record], strict: bool, file: IO[str]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    if isinstance(file, io.TextIOWrapper):
-        file.reconfigure(errors="backslashreplace")  # Not every console can show a model's text.
     # A log or a pipe gets whole lines, so that they can be searched.
     console = Console(file=file, highlight=False, width=None if file.isatty() else 1000)
     for model in dict.fromkeys(record["model"] for record in records):

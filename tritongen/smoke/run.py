@@ -1,6 +1,7 @@
 """One run of smoke, from the user's options to the records of its report."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -9,25 +10,25 @@ from pathlib import Path
 
 from tritongen.check import logs
 from tritongen.errors import Fault, InputError, did_you_mean
-from tritongen.smoke import clients, clips, files, probes, suite
+from tritongen.formats.baseline import Recorded, read_baseline, write_baseline
+from tritongen.smoke import clips, probes, suite
 from tritongen.smoke.analysis import causes
-from tritongen.smoke.baseline import Recorded, read_baseline, write_baseline
-from tritongen.smoke.cases import Case, read_cases
 from tritongen.smoke.clients import endpoint
-from tritongen.smoke.clients.connection import Connection
-from tritongen.smoke.clients.discovery import Surveyor
+from tritongen.smoke.clients.client import Client
 from tritongen.smoke.clients.endpoint import Endpoint
+from tritongen.smoke.clients.protocols import connect
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.models import ServedModel
 from tritongen.smoke.probes import Probe
 from tritongen.smoke.probes.baseline import compare, record
+from tritongen.smoke.probes.cases import LoadedCase, load
 from tritongen.smoke.probes.cases import cases as run_cases
-from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, TextPrompt
-from tritongen.smoke.report import Record, Recorder
-from tritongen.smoke.session import Question, Session
-from tritongen.smoke.verdicts import Result, Verdict, failed, passed, skipped, warned
+from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, Question, TextPrompt
+from tritongen.smoke.report import Record, as_record
+from tritongen.smoke.session import Session
+from tritongen.smoke.verdicts import ProbeVerdict, Result, failed, passed, skipped, warned
+from tritongen.triton.logs import read_log
 
-_TRITON_HTTP_PORT = 8000
 _OPENING_CLIPS = 4
 
 
@@ -55,44 +56,38 @@ class SmokeOptions:
     server_log: Path | None = None
 
 
-@dataclass(frozen=True)
-class _Target:
-    http: Endpoint
-    grpc: Endpoint
-    log: Path | None
-
-
 def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> list[Record]:
     # Everything that the user gave is read before a server is started or a request is sent.
     _refuse_contradictions(options)
     own: list[Question] = [TextPrompt(text, OWN_PROMPT_TOKENS) for text in options.prompts]
     own += [Clip(path.name, clips.read(path)) for path in options.audio]
-    cases = read_cases(options.cases) if options.cases else []
+    cases = load(options.cases) if options.cases else []
     recording: dict[str, list[Recorded]] = {}
     selected = _select(options, cases, recording)
-    files.refuse_unwritable(options.save_baseline)
+    refuse_unwritable(options.save_baseline)
     if options.server_log:
-        next(logs.read_log(options.server_log), None)
+        next(read_log(options.server_log), None)
 
     with ExitStack() as stack:
         try:
-            target = stack.enter_context(_target(options, progress))
+            client, log = stack.enter_context(_connected(options, progress))
         except Fault as fault:
-            verdict = failed(fault.message, fault.fix)
-            return [Recorder(endpoint.parse("localhost")).record(Result("ready", None, verdict))]
-        protocol = options.protocol or ("grpc" if str(options.url).startswith("grpc") else "http")
-        where = target.grpc if protocol == "grpc" else target.http
-        client = stack.enter_context(closing(clients.connect(where, protocol)))
-        connection = Connection(client, where, options.timeout)
-        results = _examine(connection, options, own, cases, selected, progress)
-        if target.log and _has_failure(results):
-            results.append(_from_log(target.log, where))
+            return [as_record(Result("ready", None, failed(fault.message, fault.fix)), str)]
+        results = _examine(client, options, own, cases, selected, progress)
+        if log and _has_failure(results):
+            results.append(_from_log(log, client.endpoint))
     if options.save_baseline:
         results.append(_save(options.save_baseline, recording, results))
-    # Only gRPC's port is known. Triton's HTTP port is the one before it, unless it was changed.
-    guessed = replace(where, port=where.port - 1 if where.port else _TRITON_HTTP_PORT)
-    recorder = Recorder(guessed if options.url and protocol == "grpc" else target.http)
-    return [recorder.record(result) for result in results]
+    return [as_record(result, client.command) for result in results]
+
+
+def refuse_unwritable(path: Path | None) -> None:
+    """Before the run, so that its results are not lost after it."""
+    if path is None:
+        return
+    place = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not os.access(place, os.W_OK) or (place != path and not place.is_dir()):
+        raise InputError(f"{path} cannot be written")
 
 
 def _refuse_contradictions(options: SmokeOptions) -> None:
@@ -112,7 +107,7 @@ def _refuse_contradictions(options: SmokeOptions) -> None:
 
 
 def _select(
-    options: SmokeOptions, cases: Sequence[Case], recording: dict[str, list[Recorded]]
+    options: SmokeOptions, cases: Sequence[LoadedCase], recording: dict[str, list[Recorded]]
 ) -> list[Probe]:
     for name in (*options.only, *options.skip):
         if name not in probes.IDS:
@@ -133,48 +128,52 @@ def _select(
 
 
 @contextmanager
-def _target(options: SmokeOptions, progress: suite.Progress) -> Iterator[_Target]:
-    def at(url: str) -> Endpoint:
-        return endpoint.parse(url, options.headers, options.cacert)
+def _connected(
+    options: SmokeOptions, progress: suite.Progress
+) -> Iterator[tuple[Client, Path | None]]:
+    """A client of the server, which is started first if it has to be, and the server's log."""
+    at = partial(endpoint.parse, headers=options.headers, cacert=options.cacert)
+    protocol = options.protocol or ("grpc" if str(options.url).startswith("grpc") else "http")
+    # A mistyped header is refused before the wait for a server, not after it.
+    where, http, log = at(options.url or "localhost"), None, options.server_log
+    with ExitStack() as stack:
+        if options.launch:
+            from tritongen.serve.server import Launch, running
 
-    if options.launch is None:
-        given = at(options.url or "")
-        yield _Target(given, given, options.server_log)
-        return
-    from tritongen.serve.server import Launch, running
-
-    at("localhost")  # A mistyped header is refused before the wait for a server, not after it.
-    launch = Launch(options.launch, rehearse=options.rehearse, weights=options.weights)
-    with running(launch, progress, timeout=options.wait or None) as server:
-        yield _Target(at(server.http), at(server.grpc), server.log)
+            launch = Launch(options.launch, rehearse=options.rehearse, weights=options.weights)
+            server = stack.enter_context(running(launch, progress, timeout=options.wait or None))
+            http, log = at(server.http), server.log
+            where = at(server.grpc) if protocol == "grpc" else http
+        yield stack.enter_context(closing(connect(where, protocol, options.timeout, http))), log
 
 
 def _examine(
-    connection: Connection,
+    client: Client,
     options: SmokeOptions,
     own: Sequence[Question],
-    cases: Sequence[Case],
+    cases: Sequence[LoadedCase],
     selected: Sequence[Probe],
     progress: suite.Progress,
 ) -> list[Result]:
-    progress(f"looking for models at {connection.endpoint.address}")
-    survey = Surveyor(connection, options.models).survey(options.wait)
-    speech = any(model.kind == "speech" for model in survey.entries)
+    progress(f"looking for models at {client.endpoint.address}")
+    found = client.discover(options.models, options.wait)
+    speech = any(model.kind == "speech" for model in found.entries)
     bundled = clips.bundled() if speech and options.bundled_clips else []
     stress = options.stress or options.launch is not None
-    shown: dict[str, Verdict] = {}
+    shown: dict[str, ProbeVerdict] = {}
     sessions = [
-        Session(
-            connection, m, survey.models, stress, _own_for(m, own, cases, bundled), bundled, shown
-        )
-        for m in survey.entries
+        Session(client, m, found.models, stress, _own_for(m, own, cases, bundled), bundled, shown)
+        for m in found.entries
     ]
-    results = survey.results + suite.examine(sessions, selected, progress)
+    results = found.results + suite.examine(sessions, selected, progress)
     return results + (list(_unused(options, cases, sessions, results)) if sessions else [])
 
 
 def _own_for(
-    model: ServedModel, own: Sequence[Question], cases: Sequence[Case], bundled: Sequence[Clip]
+    model: ServedModel,
+    own: Sequence[Question],
+    cases: Sequence[LoadedCase],
+    bundled: Sequence[Clip],
 ) -> list[Question]:
     speech = model.kind == "speech"
     mine = [question for question in own if isinstance(question, Clip) == speech]
@@ -187,7 +186,7 @@ def _own_for(
 
 def _unused(
     options: SmokeOptions,
-    cases: Sequence[Case],
+    cases: Sequence[LoadedCase],
     sessions: Sequence[Session],
     results: Sequence[Result],
 ) -> Iterator[Result]:
@@ -225,7 +224,7 @@ def _has_failure(results: Sequence[Result]) -> bool:
 
 def _from_log(path: Path, where: Endpoint) -> Result:
     """The log only explains a failure. Its lines may be older than this run, so it makes none."""
-    findings = logs.explain(map(where.hide, logs.read_log(path)))
+    findings = logs.explain(map(where.hide, read_log(path)))
     if not findings:
         return Result("server-log", None, skipped("the server's log holds no known error"))
     message = f"the server's log points to {', '.join(found.rule for found in findings)}"

@@ -11,17 +11,16 @@ from typing import Any, TypeVar
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.clients import exchanges
-from tritongen.smoke.clients.connection import Connection
+from tritongen.smoke.clients.client import Client
 from tritongen.smoke.clients.exchanges import Exchange, ModelRequest
 from tritongen.smoke.clips import WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import ServedModel
-from tritongen.smoke.prompts import Script, TextPrompt
-from tritongen.smoke.verdicts import Verdict
+from tritongen.smoke.prompts import Question, Script, TextPrompt
+from tritongen.smoke.verdicts import ProbeVerdict
 
 GENTLE_WIDTH = 4
 _ABOUT_LENGTH = re.compile(r"(?i)exceed|long|length|limit|shape|frames|samples|\b30\b|3000")
-Question = TextPrompt | Clip
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -100,14 +99,14 @@ def is_cumulative(chunks: list[str], expected: bool = False) -> bool:
 
 @dataclass
 class Session:
-    connection: Connection
+    client: Client
     model: ServedModel
     models: Mapping[str, ServedModel]
     stress: bool = False
     own: list[Question] = field(default_factory=list)
     """The user's prompts or clips."""
     clips: list[Clip] = field(default_factory=list)
-    engine_verdicts: dict[str, Verdict] = field(default_factory=dict)
+    engine_verdicts: dict[str, ProbeVerdict] = field(default_factory=dict)
     """By engine, and shared between sessions: what has been shown of one need not be again."""
     script: Script = prompts.CONTINUING
     opening: list[Answer] = field(default_factory=list)
@@ -120,15 +119,7 @@ class Session:
 
     @property
     def engine(self) -> ServedModel | None:
-        """The engine model behind this one, where the configs show it."""
-        model = self.model
-        named = [step.model for step in model.steps] or [
-            model.parameters.get("tensorrt_llm_model_name", ""),
-            *model.parameters.values(),
-            re.sub(r"^(tensorrt_llm|whisper)_bls", "tensorrt_llm", model.name),
-        ]
-        engines = {name: other for name, other in self.models.items() if other.is_engine}
-        return next((engines[name] for name in named if name in engines), None)
+        return self.models.get(self.model.engine)
 
     @property
     def built_in(self) -> list[Answer]:
@@ -138,7 +129,7 @@ class Session:
         """Returns a refusal, which may be in order, but raises for any other failure."""
         if self.hang:
             raise Unanswered(self.hang)
-        exchange = self.connection.exchange(request, timeout)
+        exchange = self.client.exchange(request, timeout)
         self.history.append(exchange)
         if exchange.failure and exchange.failure.kind != "refused":
             if exchange.failure.kind == "hung":
@@ -147,29 +138,11 @@ class Session:
         return exchange
 
     def request(self, question: Question, **fields: Any) -> ModelRequest:
-        model = self.model
-        given: dict[str, Any]
-        if isinstance(question, TextPrompt):
-            given = {"text_input": question.text, "max_tokens": question.max_tokens}
-            # The engine backend is greedy unless told otherwise. Nothing says that others are.
-            if not self.engine and not model.steps:
-                given["top_k"] = 1
-        elif "WAV" in model.inputs and "audio" not in fields:
-            given = {"WAV": question.as_floats(), "WAV_LENS": len(question.samples)}
-        else:
-            given = {"audio": question.as_base64()}
-        # NVIDIA's decoupled whisper_bls streams whether it is asked to or not.
-        streams = model.kind == "speech" and model.decoupled
-        fields = {**given, **question.fields, **fields}
-        streams |= bool(fields.get("stream") or fields.get("streaming"))
-        inputs = model.spell(fields)
-        if model.assumed:  # The user knows a hidden model's inputs better than smoke's guess does.
-            inputs |= {k: v for k, v in question.fields.items() if not model.takes(k)}
-        return ModelRequest(model, inputs, streams)
+        return self.client.request(self.model, question, fields)
 
     def try_ask(self, question: Question, *, patience: float = 1, **fields: Any) -> Answer:
         """Like `ask`, for a request that a healthy model may refuse."""
-        timeout = patience * self.connection.timeout
+        timeout = patience * self.client.timeout
         return self.read(question, self.send(self.request(question, **fields), timeout))
 
     def ask(self, question: Question, **fields: Any) -> Answer:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tritongen.smoke.analysis import causes
 from tritongen.smoke.probes import Probe, liveness, opening
 from tritongen.smoke.session import Session, Unanswered
-from tritongen.smoke.verdicts import Result, Verdict, passed, skipped
+from tritongen.smoke.verdicts import ProbeVerdict, Result, passed, skipped
 
 Progress = Callable[[str], None]
 
@@ -52,7 +52,7 @@ def _hung_twin(session: Session, sessions: Sequence[Session]) -> Session | None:
 
 def _examine(session: Session, probes: Sequence[Probe], progress: Progress) -> Iterator[Result]:
     name = session.model.name
-    death: Verdict | None = None
+    death: ProbeVerdict | None = None
     obstacle = ""
     for probe in (probe for probe in probes if session.model.kind in probe.kinds):
         if obstacle or (probe.stress and not session.stress):

@@ -8,7 +8,7 @@ from tritongen.smoke.clients.exchanges import Exchange
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ProbeVerdict:
     status: Status
     message: str
     cause: str = ""
@@ -19,21 +19,21 @@ class Verdict:
 class Result:
     probe: str
     model: str | None
-    verdict: Verdict
+    verdict: ProbeVerdict
     seconds: float = 0.0
 
 
-def passed(message: str) -> Verdict:
-    return Verdict("pass", message)
+def passed(message: str) -> ProbeVerdict:
+    return ProbeVerdict("pass", message)
 
 
-def skipped(reason: str) -> Verdict:
-    return Verdict("skip", reason)
+def skipped(reason: str) -> ProbeVerdict:
+    return ProbeVerdict("skip", reason)
 
 
-def warned(message: str, cause: str, *evidence: Exchange) -> Verdict:
-    return Verdict("warn", message, cause, evidence)
+def warned(message: str, cause: str, *evidence: Exchange) -> ProbeVerdict:
+    return ProbeVerdict("warn", message, cause, evidence)
 
 
-def failed(message: str, cause: str, *evidence: Exchange) -> Verdict:
-    return Verdict("fail", message, cause, evidence)
+def failed(message: str, cause: str, *evidence: Exchange) -> ProbeVerdict:
+    return ProbeVerdict("fail", message, cause, evidence)

@@ -6,7 +6,7 @@ from tritongen.check import logs
 from tritongen.check.findings import Finding
 from tritongen.smoke.clients.exchanges import Exchange, RequestFailure
 from tritongen.smoke.excerpts import shorten
-from tritongen.smoke.verdicts import Verdict, failed
+from tritongen.smoke.verdicts import ProbeVerdict, failed
 
 READ_THE_LOG = "The server's log may say why: pass it with --server-log."
 _BY_KIND = {
@@ -36,7 +36,7 @@ def known(error: str) -> str:
     )
 
 
-def broken(exchange: Exchange, what: str = "") -> Verdict:
+def broken(exchange: Exchange, what: str = "") -> ProbeVerdict:
     """The failure for a request that deserved an answer."""
     failure = exchange.failure
     assert failure

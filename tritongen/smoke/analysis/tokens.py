@@ -116,8 +116,7 @@ class Pipeline:
         ids = ids[: next(iter(_integers(exchange.values("sequence_length"))), None)]
         echoed = len(context) if ids[: len(context)] == context else 0
         ids = ids[echoed:]
-        log_probs = [*exchange.values("output_log_probs"), *[None] * len(ids)]
-        tokens = [Token(token, _usable(p)) for token, p in zip(ids, log_probs, strict=False)]
+        tokens = paired(ids, exchange.values("output_log_probs"))
         return GeneratedTokens([*tokens, Token(END)][:count], exchange, echoed)
 
     def repeats(self, generation: GeneratedTokens, count: int) -> bool:
@@ -169,6 +168,11 @@ def pipeline(session: Session) -> Pipeline | None:
             if before and "text_input" in before.inputs.values():
                 return Pipeline(session, ensemble, before, engine_step, after)
     return None
+
+
+def paired(ids: Sequence[int], log_probs: Sequence[Any]) -> list[Token]:
+    padded = [*log_probs, *[None] * len(ids)]
+    return [Token(token, _usable(p)) for token, p in zip(ids, padded, strict=False)]
 
 
 def _integers(values: list[Any]) -> list[int]:

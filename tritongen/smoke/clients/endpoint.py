@@ -34,9 +34,6 @@ class Endpoint:
     def url(self) -> str:
         return f"{'https' if self.tls else 'http'}://{self.address}{self.prefix}"
 
-    def model_url(self, model: str, route: str) -> str:
-        return f"{self.url}/v2/models/{quote(model, safe='', errors='replace')}/{route}"
-
     def hide(self, text: str, *, generated: bool = False) -> str:
         """`text` without the header values, which gateways like to quote in their errors.
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, TypeVar
 
 from tritongen.smoke.models import ServedModel
 
@@ -46,10 +46,6 @@ class ModelRequest:
     inputs: Mapping[str, Any]
     streamed: bool = False
 
-    @property
-    def route(self) -> str:
-        return "generate_stream" if self.streamed else "generate"
-
 
 @dataclass(frozen=True)
 class Exchange:
@@ -61,21 +57,6 @@ class Exchange:
     def values(self, output: str) -> list[Any]:
         """An output of the last response that has it."""
         return next((r[output] for r in reversed(self.responses) if output in r), [])
-
-
-class Client(Protocol):
-    """Every method ends within its timeout, and raises nothing but `RequestFailure`."""
-
-    def index(self, timeout: float) -> list[dict[str, Any]]: ...
-
-    def config(self, model: str, timeout: float) -> dict[str, Any]: ...
-
-    def send(
-        self, request: ModelRequest, receive: Callable[[Response], None], timeout: float
-    ) -> None:
-        """Hands each response to `receive` as it arrives."""
-
-    def close(self) -> None: ...
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import grpc
@@ -18,10 +19,16 @@ from tritongen.errors import InputError
 from tritongen.smoke.clients import exchanges
 from tritongen.smoke.clients.endpoint import Endpoint
 from tritongen.smoke.clients.exchanges import ModelRequest, RequestFailure, Response
+from tritongen.smoke.clients.triton import TritonClient
+
+_TRITON_HTTP_PORT = 8000
 
 
-class GrpcClient:
-    def __init__(self, endpoint: Endpoint) -> None:
+class GrpcClient(TritonClient):
+    def __init__(self, endpoint: Endpoint, timeout: float, http: Endpoint | None = None) -> None:
+        # Triton's HTTP port is the one before gRPC's, unless it was changed.
+        port = endpoint.port - 1 if endpoint.port else _TRITON_HTTP_PORT
+        super().__init__(endpoint, timeout, http or replace(endpoint, port=port))
         if endpoint.prefix:
             raise InputError(f"gRPC has no path prefix, but --url ends in {endpoint.prefix}")
         self._metadata = [(name.lower(), value) for name, value in endpoint.headers]
@@ -41,21 +48,21 @@ class GrpcClient:
             self._channel = grpc.insecure_channel(endpoint.address, options)
         self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
 
-    def index(self, timeout: float) -> list[dict[str, Any]]:
-        with self._call(timeout) as options:
+    def _index(self, timeout: float) -> list[dict[str, Any]]:
+        with self._options(timeout) as options:
             index = self._stub.RepositoryIndex(service_pb2.RepositoryIndexRequest(), **options)
         return [MessageToDict(entry) for entry in index.models]
 
-    def config(self, model: str, timeout: float) -> dict[str, Any]:
-        with self._call(timeout) as options:
+    def _config(self, model: str, timeout: float) -> dict[str, Any]:
+        with self._options(timeout) as options:
             reply = self._stub.ModelConfig(service_pb2.ModelConfigRequest(name=model), **options)
         return MessageToDict(reply.config, preserving_proto_field_name=True)
 
-    def send(
+    def _send(
         self, request: ModelRequest, receive: Callable[[Response], None], timeout: float
     ) -> None:
         message = _encode(request)
-        with self._call(timeout) as options:
+        with self._options(timeout) as options:
             if not request.model.decoupled:
                 receive(_decode(self._stub.ModelInfer(message, **options)))
                 return
@@ -77,7 +84,7 @@ class GrpcClient:
         self._channel.close()
 
     @contextmanager
-    def _call(self, timeout: float) -> Iterator[dict[str, Any]]:
+    def _options(self, timeout: float) -> Iterator[dict[str, Any]]:
         try:
             yield {"timeout": timeout, "metadata": self._metadata}
         except grpc.RpcError as error:

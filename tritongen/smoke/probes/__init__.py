@@ -17,7 +17,7 @@ from tritongen.smoke.probes import (
     streams,
 )
 from tritongen.smoke.session import Session
-from tritongen.smoke.verdicts import Verdict
+from tritongen.smoke.verdicts import ProbeVerdict
 
 TEXT: tuple[Kind, ...] = ("text",)
 SPEECH: tuple[Kind, ...] = ("speech",)
@@ -28,7 +28,7 @@ ALWAYS = ("ready", "generate", "alive")
 @dataclass(frozen=True)
 class Probe:
     id: str
-    run: Callable[[Session], Verdict]
+    run: Callable[[Session], ProbeVerdict]
     kinds: tuple[Kind, ...] = TEXT + SPEECH
     stress: bool = False
     """It could hurt a server, or disturb its other clients."""

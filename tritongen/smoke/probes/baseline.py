@@ -4,23 +4,24 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from tritongen.formats.baseline import Baseline, Recorded
 from tritongen.smoke.analysis import divergence, symptoms, tokens, transcripts
 from tritongen.smoke.analysis.divergence import CLEAR, EARLY, FAULT, SUSPICIOUS, TIE
-from tritongen.smoke.baseline import Baseline, Recorded
-from tritongen.smoke.cases import Case
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.prompts import TextPrompt
-from tritongen.smoke.session import Answer, Question, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.probes.cases import LoadedCase
+from tritongen.smoke.prompts import Question, TextPrompt
+from tritongen.smoke.session import Answer, Session
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _MOST_LISTED = 10
 # Among many prompts, a few clear divergences are the price of any quantisation.
 _TOLERATED_SHARE = 0.25
 
 
-def _repeatable(every: Sequence[Case], session: Session) -> list[Question]:
+def _repeatable(every: Sequence[LoadedCase], session: Session) -> list[Question]:
     """What a baseline is made of. Text cases with request fields may sample, so they stay out."""
     questions = [answer.question for answer in session.opening]
     if session.model.kind == "text":
@@ -32,7 +33,9 @@ def _repeatable(every: Sequence[Case], session: Session) -> list[Question]:
     return questions
 
 
-def record(every: Sequence[Case], into: dict[str, list[Recorded]], session: Session) -> Verdict:
+def record(
+    every: Sequence[LoadedCase], into: dict[str, list[Recorded]], session: Session
+) -> ProbeVerdict:
     """Records the answers for --save-baseline."""
     pipeline = tokens.pipeline(session)
 
@@ -42,12 +45,14 @@ def record(every: Sequence[Case], into: dict[str, list[Recorded]], session: Sess
             return None
         text = answer.required().text
         if isinstance(question, Clip):
-            return Recorded(question.name, text)
+            return Recorded(clip=question.name, text=text)
+        fields: dict[str, Any] = {"prompt": question.text, "max_tokens": question.max_tokens}
         with contextlib.suppress(tokens.Refused):
             if pipeline:
                 run = pipeline.generate(pipeline.encode(question.text), question.max_tokens)
-                return Recorded(question, text, run.tokens)
-        return Recorded(question, text)
+                fields["tokens"] = [token.id for token in run.tokens]
+                fields["log_probs"] = [token.log_prob for token in run.tokens]
+        return Recorded(text=text, **fields)
 
     entries = list(filter(None, session.overlap(entry, _repeatable(every, session))))
     into[session.model.name] = entries
@@ -68,16 +73,17 @@ class _Divergence:
         return f"{self.answer.label} diverges at {self.place}{tie}: {texts}"
 
 
-def compare(every: Sequence[Case], baseline: Baseline, session: Session) -> Verdict:
+def compare(every: Sequence[LoadedCase], baseline: Baseline, session: Session) -> ProbeVerdict:
     """Answers that diverge from those of --baseline, other than at near ties."""
     speech = session.model.kind == "speech"
-    alike = {n: e for n, e in baseline.items() if e and isinstance(e[0].question, str) == speech}
+    alike = {n: e for n, e in baseline.models.items() if e and (e[0].clip is not None) == speech}
     if not alike:
         return skipped(f"the baseline has no {session.model.kind} model")
     name = session.model.name if session.model.name in alike else next(iter(alike))
     # The run's own copy of a question knows its right answer, and may have been asked already.
     known = {_key(question): question for question in _repeatable(every, session)}
-    pairs = [(entry, known.get(_key(entry.question), entry.question)) for entry in alike[name]]
+    stored = [(e, e.clip or TextPrompt(e.prompt or "", e.max_tokens)) for e in alike[name]]
+    pairs = [(entry, known.get(_key(question), question)) for entry, question in stored]
     asked = [(entry, question) for entry, question in pairs if not isinstance(question, str)]
     divergences = list(filter(None, session.overlap(lambda pair: _diverge(session, *pair), asked)))
     divergences.sort(key=lambda each: -each.weight)
@@ -136,14 +142,18 @@ def _by_tokens(
         return None
     try:
         run = pipeline.generate(pipeline.encode(prompt.text), prompt.max_tokens)
-        ids, before = ([token.id for token in each.tokens] for each in (run, entry))
+        ids, before = [token.id for token in run.tokens], entry.tokens
         if (index := divergence.first_difference(ids, before)) is None:
             # The engine agrees, so one of the texts took a near tie, unless decoding has changed.
             alike = set(symptoms.words(entry.text)) & set(symptoms.words(text))
             return (TIE, "a near tie") if alike else None
         recurs = partial(pipeline.repeats, run, index + 1)
         fork = divergence.Fork(
-            ids[:index], run.tokens[index], entry.tokens[index], index < EARLY, recurs
+            ids[:index],
+            run.tokens[index],
+            tokens.paired(before, entry.log_probs or [])[index],
+            index < EARLY,
+            recurs,
         )
         weight = divergence.weigh(pipeline, prompt, fork)
     except tokens.Refused:

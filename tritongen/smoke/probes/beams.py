@@ -7,7 +7,7 @@ from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped
 
 _WIDEST = 4
 _NEARLY_ALL = 0.9
@@ -18,7 +18,7 @@ _CAUSE = (
 )
 
 
-def beam_search(session: Session) -> Verdict:
+def beam_search(session: Session) -> ProbeVerdict:
     """Beam search that ends early or goes bad late. It runs alone: all active requests must
     have the same beam width."""
     configured = session.engine.parameters.get("max_beam_width", "") if session.engine else ""

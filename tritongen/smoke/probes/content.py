@@ -6,7 +6,7 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, warned
 
 BROKEN_NUMERICS = (
     "The engine's numerics are broken, or the tokenizer is another model's. If the engine is "
@@ -22,7 +22,7 @@ _WRONG_TOKENIZER = (
 )
 
 
-def garbage(session: Session) -> Verdict:
+def garbage(session: Session) -> ProbeVerdict:
     """Loops, runs of one character, random tokens, U+FFFD, control tokens and NaN log-probs."""
     lengthy = session.overlap(
         lambda prompt: session.ask(prompt, return_log_probs=True), session.script.lengthy
@@ -46,7 +46,7 @@ def garbage(session: Session) -> Verdict:
     )
 
 
-def find_debris(session: Session, answers: list[Answer]) -> Verdict | None:
+def find_debris(session: Session, answers: list[Answer]) -> ProbeVerdict | None:
     for answer in answers:
         asked = answer.question.text if isinstance(answer.question, prompts.TextPrompt) else ""
         # What the user's own prompt holds, such as a chat template, its reply may repeat.
@@ -58,7 +58,7 @@ def find_debris(session: Session, answers: list[Answer]) -> Verdict | None:
     return None
 
 
-def _loops(answers: list[Answer]) -> Verdict | None:
+def _loops(answers: list[Answer]) -> ProbeVerdict | None:
     """One loop is a small model's habit. Two, or one in the middle of a count, is a fault."""
     loops = [(answer, found) for answer in answers if (found := symptoms.loop(answer.text))]
     telling = [(answer, loop) for answer, loop in loops if loop.is_tight or _is_counting(answer)]
@@ -79,7 +79,7 @@ def _is_counting(answer: Answer) -> bool:
     return answer.is_right and answer.text.strip()[:1].isdigit()
 
 
-def known_answers(session: Session) -> Verdict:
+def known_answers(session: Session) -> ProbeVerdict:
     """Fluent nonsense. A narrow fine-tune misses many answers, so only missing all fails."""
     answers = session.built_in + session.overlap(session.ask, session.script.knowledge)
     missed = [answer for answer in answers if not answer.is_right]

@@ -7,14 +7,14 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _FEW_TOKENS = 3
 _TRIES = 3
 _NOT_WIRED = "does not reach the engine. Check that every step of the ensemble passes it on"
 
 
-def max_tokens(session: Session) -> Verdict:
+def max_tokens(session: Session) -> ProbeVerdict:
     """Replies that run past `max_tokens`, or end after one word whatever it is."""
     if not session.model.takes("max_tokens"):
         return skipped("the model declares no max_tokens")
@@ -42,10 +42,10 @@ def _length(answer: Answer) -> int:
     return len(symptoms.SPECIAL_TOKEN.sub(" ", answer.text).split())
 
 
-def stop_words(session: Session) -> Verdict:
+def stop_words(session: Session) -> ProbeVerdict:
     """Generation that goes on after a stop word."""
     targets = _targets(session, "stop_words", followed_by=2)
-    if isinstance(targets, Verdict):
+    if isinstance(targets, ProbeVerdict):
         return targets
     for before, word in targets:
         # With and without its space: NVIDIA's preprocessing matches only the form it is given.
@@ -75,10 +75,10 @@ def _runs_past(answer: Answer, before: Answer, word: str) -> bool:
     return bool(re.search(rf" {word}\W+\w", answer.text)) or symptoms.words(answer.text) == without
 
 
-def bad_words(session: Session) -> Verdict:
+def bad_words(session: Session) -> ProbeVerdict:
     """A banned word that is generated all the same."""
     targets = _targets(session, "bad_words", followed_by=0)
-    if isinstance(targets, Verdict):
+    if isinstance(targets, ProbeVerdict):
         return targets
     # A healthy model may spell a banned word with other tokens, but hardly each of several.
     for before, word in targets:
@@ -92,7 +92,9 @@ def bad_words(session: Session) -> Verdict:
     return failed(f"banned words are still generated: {banned}", cause, answer.exchange)
 
 
-def _targets(session: Session, field: str, followed_by: int) -> list[tuple[Answer, str]] | Verdict:
+def _targets(
+    session: Session, field: str, followed_by: int
+) -> list[tuple[Answer, str]] | ProbeVerdict:
     """Words that the model is known to generate, each with its answer, or why there are none."""
     if not session.model.takes(field):
         return skipped(f"the model declares no {field}")
@@ -114,7 +116,7 @@ def _is_unknown_input(session: Session, answer: Answer) -> bool:
     return bool(failure and session.model.assumed and "invalid type" in failure.text)
 
 
-def sampling(session: Session) -> Verdict:
+def sampling(session: Session) -> ProbeVerdict:
     """A high temperature or a new seed that changes nothing. It only warns."""
     if not all(map(session.model.takes, ("temperature", "top_k", "seed"))):
         return skipped("the model does not declare temperature, top_k and seed")

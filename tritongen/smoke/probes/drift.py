@@ -21,7 +21,7 @@ from tritongen.smoke.models import ENGLISH_PREFIX
 from tritongen.smoke.probes import speech
 from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session, label
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _MOST_DIVERGENCES = 4
 _SINGLE_STEPS = 12
@@ -48,7 +48,7 @@ class Trial:
     divergences: list[Divergence]
 
 
-def cache_drift(session: Session) -> Verdict:
+def cache_drift(session: Session) -> ProbeVerdict:
     """A generation that diverges from what the model says when its own output is fed back."""
     if session.model.kind == "speech":
         if not session.model.takes("TEXT_PREFIX"):
@@ -70,7 +70,7 @@ def cache_drift(session: Session) -> Verdict:
     )
 
 
-def _verdict(trials: list[Trial], unit: str) -> Verdict:
+def _verdict(trials: list[Trial], unit: str) -> ProbeVerdict:
     compared = sum(trial.compared for trial in trials)
     divergences = [each for trial in trials for each in trial.divergences]
     if not compared:

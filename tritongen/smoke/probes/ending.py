@@ -9,7 +9,7 @@ from tritongen.smoke.analysis.tokens import END, Pipeline
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 # End tokens, each with a prompt that a model of its family answers in a sentence.
 _GREETINGS = {
@@ -30,7 +30,7 @@ _NOT_GIVEN = (
 )
 
 
-def end_token(session: Session) -> Verdict:
+def end_token(session: Session) -> ProbeVerdict:
     """Generation that runs past the model's own end token, or past a client's `end_id`."""
     for answer in session.built_in:
         for marker in _GREETINGS:
@@ -51,7 +51,7 @@ def end_token(session: Session) -> Verdict:
     return skipped("no end token could be provoked, and no reply runs past one")
 
 
-def _own_end(pipeline: Pipeline) -> Verdict | None:
+def _own_end(pipeline: Pipeline) -> ProbeVerdict | None:
     session = pipeline.session
     marker, marker_id = _end_marker(pipeline)
     transforms = session.script is prompts.TRANSFORMING
@@ -95,7 +95,7 @@ def _end_marker(pipeline: Pipeline) -> tuple[str, int | None]:
     return "", None
 
 
-def _clients_end(pipeline: Pipeline) -> Verdict | None:
+def _clients_end(pipeline: Pipeline) -> ProbeVerdict | None:
     """Names as the end token one that the model is known to generate."""
     session = pipeline.session
     if not session.model.takes("end_id"):

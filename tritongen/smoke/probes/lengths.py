@@ -11,7 +11,7 @@ from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
 from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 # More than one KV block of 64 tokens, and less than the smallest engines take.
 _MEDIUM_TOKENS = 90
@@ -55,7 +55,7 @@ def _fitting(size: int, refusal: Answer) -> int:
     return size // 2
 
 
-def cache_reuse(session: Session) -> Verdict:
+def cache_reuse(session: Session) -> ProbeVerdict:
     """A prompt that is answered once, and wrongly when its KV blocks can be reused."""
     prompt = _padded(session, _MEDIUM_TOKENS)
     # Other probes' prompts must not have left blocks for the first request.
@@ -81,7 +81,7 @@ def _worse(answer: Answer, control: Answer) -> str | None:
     return f"{_WRONG}: {quoted(answer.text)}" if control.is_right and not answer.is_right else None
 
 
-def long_prompt(session: Session) -> Verdict:
+def long_prompt(session: Session) -> ProbeVerdict:
     """Garbage or a crash at about 1,000 tokens; with --stress, at and past the engine's limit."""
     size = session.script.long_prompt_tokens
     started = time.monotonic()
@@ -102,7 +102,7 @@ def long_prompt(session: Session) -> Verdict:
         return death
     limit = _fitting(_OVERLONG_TOKENS, overlong) if overlong.exchange.failure else _OVERLONG_TOKENS
     # Attention takes quadratic time, and slowness must not read as a hang.
-    affordable = int(size * math.sqrt(session.connection.timeout / 4 / max(seconds, 1e-3)))
+    affordable = int(size * math.sqrt(session.client.timeout / 4 / max(seconds, 1e-3)))
     if not limited and min(limit, affordable) > size:
         size, answer = _largest(session, min(limit, affordable))
         verdict = verdict if _is_too_long(answer) else _judge(session, size, answer)
@@ -120,7 +120,7 @@ def _largest(session: Session, size: int) -> tuple[int, Answer]:
         size = _fitting(size, answer)
 
 
-def _judge(session: Session, size: int, answer: Answer) -> Verdict:
+def _judge(session: Session, size: int, answer: Answer) -> ProbeVerdict:
     what = f"a prompt of about {size:,} tokens"
     if answer.exchange.failure:
         return causes.broken(answer.exchange, f"with {what}, ")

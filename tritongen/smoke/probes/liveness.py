@@ -7,17 +7,18 @@ from tritongen.smoke.analysis import causes
 from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import abridged
-from tritongen.smoke.session import Question, Session
-from tritongen.smoke.verdicts import Verdict, failed
+from tritongen.smoke.prompts import Question
+from tritongen.smoke.session import Session
+from tritongen.smoke.verdicts import ProbeVerdict, failed
 
 _PATIENCE_AFTER_A_HANG = 3.0
 
 
-def death(session: Session, when: str) -> Verdict | None:
+def death(session: Session, when: str) -> ProbeVerdict | None:
     """Sends one small request. If that fails too, names the requests around the last answer."""
-    connection = session.connection
-    timeout = min(connection.timeout, _PATIENCE_AFTER_A_HANG) if session.hang else None
-    last = connection.exchange(session.request(smallest_question(session)), timeout)
+    client = session.client
+    timeout = min(client.timeout, _PATIENCE_AFTER_A_HANG) if session.hang else None
+    last = client.exchange(session.request(smallest_question(session)), timeout)
     session.history.append(last)
     if last.failure is None:
         return None

@@ -9,7 +9,7 @@ from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
 from tritongen.smoke.session import GENTLE_WIDTH, Answer, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 # One reported fault appears only in batches of 18 or more.
 _STRESS_WIDTH = 20
@@ -35,7 +35,7 @@ _MALFORMED: dict[str, tuple[dict[str, Any], ...]] = {
 }
 
 
-def concurrency(session: Session) -> Verdict:
+def concurrency(session: Session) -> ProbeVerdict:
     """Crossed answers, blanks, garbage, errors and hangs among requests sent at once."""
     alone = [answer for answer in session.built_in or session.opening if not answer.is_blank]
     if not alone:
@@ -79,7 +79,7 @@ def _is_shed(answer: Answer) -> bool:
 
 def _disturbance(
     session: Session, pairs: list[tuple[Answer, Answer]], alone: list[Answer], when: str
-) -> Verdict | None:
+) -> ProbeVerdict | None:
     lost = []
     for before, now in pairs:
         if now.exchange.failure:
@@ -119,7 +119,7 @@ def _has_lost_its_way(before: Answer, now: Answer) -> bool:
     return before.is_right and not now.is_right
 
 
-def bad_requests(session: Session) -> Verdict:
+def bad_requests(session: Session) -> ProbeVerdict:
     """A server that does not survive a malformed request. Any reply to it will do."""
     model = session.model
     question = liveness.smallest_question(session)

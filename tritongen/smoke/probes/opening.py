@@ -4,11 +4,12 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import blanks, symptoms, tokens
 from tritongen.smoke.clips import WINDOW_SECONDS
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.session import Answer, Question, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, warned
+from tritongen.smoke.prompts import Question
+from tritongen.smoke.session import Answer, Session
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, warned
 
 
-def generate(session: Session) -> Verdict:
+def generate(session: Session) -> ProbeVerdict:
     """An error, a dropped connection or a hang on the first or a later plain request."""
     questions: list[Question] = [*session.clips]
     if session.model.kind == "text":
@@ -28,7 +29,9 @@ def generate(session: Session) -> Verdict:
     session.opening = [session.read(answer.question, answer.exchange) for answer in answers]
     shown = session.opening[len(questions) :] or session.opening[:1]
     lines += [f"{answer.label} -> {quoted(answer.text, 160)}" for answer in shown]
-    return Verdict("pass" if answers else "skip", "\n".join(lines) or "there is no clip for it")
+    return ProbeVerdict(
+        "pass" if answers else "skip", "\n".join(lines) or "there is no clip for it"
+    )
 
 
 def _script_for(session: Session) -> prompts.Script:
@@ -45,7 +48,7 @@ def _holds_prompt(answer: Answer) -> bool:
     return symptoms.after_echo(answer.raw, answer.prompt.text, anywhere=True) is not None
 
 
-def blank(session: Session) -> Verdict:
+def blank(session: Session) -> ProbeVerdict:
     """A reply that is empty, whitespace, only special tokens or only the echoed prompt."""
     found = [answer for answer in session.opening if answer.is_blank]
     if not found:
@@ -56,7 +59,7 @@ def blank(session: Session) -> Verdict:
     return failed(message, blanks.diagnose(session, first), first.exchange)
 
 
-def echo(session: Session) -> Verdict:
+def echo(session: Session) -> ProbeVerdict:
     """The prompt repeated before the answer. That is NVIDIA's default, so it only warns."""
     if not all(map(_holds_prompt, session.built_in)):
         return passed("the prompt is not repeated")

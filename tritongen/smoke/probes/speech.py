@@ -6,7 +6,7 @@ from tritongen.smoke.clips import WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import content
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _OWN_CLIPS = (
     "If this is a fine-tune for another language, use your own clips: --no-bundled-clips, with "
@@ -34,7 +34,7 @@ def is_wrong(answer: Answer) -> bool:
     return error_rate(answer) > max(MAX_ERROR_RATE, 1 / len(said))
 
 
-def garbage(session: Session) -> Verdict:
+def garbage(session: Session) -> ProbeVerdict:
     """A looping tail, runs of one character, U+FFFD and control tokens."""
     for answer in session.opening:
         if loop := symptoms.loop(answer.text):
@@ -44,7 +44,7 @@ def garbage(session: Session) -> Verdict:
     return content.find_debris(session, session.opening) or clean
 
 
-def transcript(session: Session) -> Verdict:
+def transcript(session: Session) -> ProbeVerdict:
     """A normalised word error rate over 25% on any bundled clip."""
     answers = session.built_in
     if not answers:
@@ -64,7 +64,7 @@ def transcript(session: Session) -> Verdict:
     return failed(message, _WRONG_WORDS, worst.exchange)
 
 
-def cut_short(session: Session) -> Verdict:
+def cut_short(session: Session) -> ProbeVerdict:
     """A transcript that starts right and ends early."""
     if not session.built_in:
         return skipped(_NO_CLIPS)
@@ -80,7 +80,7 @@ def cut_short(session: Session) -> Verdict:
     return passed("every transcript reaches the end of its clip")
 
 
-def long_audio(session: Session) -> Verdict:
+def long_audio(session: Session) -> ProbeVerdict:
     """Audio of more than 30 s that is neither transcribed whole nor refused."""
     import numpy as np
 

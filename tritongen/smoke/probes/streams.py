@@ -10,7 +10,7 @@ from tritongen.smoke.analysis.symptoms import REPLACEMENT, squeezed
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import ServedModel
 from tritongen.smoke.session import Answer, Session, is_cumulative
-from tritongen.smoke.verdicts import Verdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _ROUNDS = 3
 _CAUSES = {
@@ -29,7 +29,7 @@ _CAUSES = {
 _NEEDS_CONFIRMING = {"drops chunks": 2, "adds or repeats text": 2, "differs": _ROUNDS}
 
 
-def stream(session: Session) -> Verdict:
+def stream(session: Session) -> ProbeVerdict:
     """Lost spaces; dropped, repeated or reordered chunks; an error in mid-stream."""
     if obstacle := _obstacle(session.model):
         return obstacle
@@ -58,7 +58,7 @@ def stream(session: Session) -> Verdict:
     return passed(f"{len(streams)} streams of {count} chunks in all join to their plain replies")
 
 
-def _obstacle(model: ServedModel) -> Verdict | None:
+def _obstacle(model: ServedModel) -> ProbeVerdict | None:
     if not model.decoupled:
         return skipped("the model is not decoupled")
     return None if model.takes("stream") else skipped("the model declares no stream input")
@@ -127,7 +127,7 @@ def _is_subsequence(part: str, whole: str) -> bool:
     return all(character in remaining for character in part)
 
 
-def stream_characters(session: Session) -> Verdict:
+def stream_characters(session: Session) -> ProbeVerdict:
     """A character of several tokens that a stream delivers in pieces, each as U+FFFD."""
     model = session.model
     if obstacle := _obstacle(model):
