@@ -1,4 +1,5 @@
 # The demo: a small Llama and Whisper in one repository. With no `engine`, it is for rehearsal only.
+# yaml-language-server: $schema=schemas/spec.schema.json
 version: 1
 deployments:
   llama:

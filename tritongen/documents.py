@@ -81,7 +81,7 @@ def _blank_comment(match: re.Match[str]) -> str:
     return match[1] or "\n" * match[0].count("\n")
 
 
-def read_yaml(path: Path, *, scalars_as_text: bool = True) -> Any:
+def read_yaml(path: Path) -> Any:
     """One YAML document, whose scalars stay as they were typed: `0.20`, `no` and `null` are text.
 
     A repeated key is an error, where PyYAML would keep the last value.

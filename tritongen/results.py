@@ -16,10 +16,10 @@ def is_ok(statuses: Iterable[Status], strict: bool) -> bool:
     return not any(status == "fail" or (strict and status == "warn") for status in statuses)
 
 
-def as_json(results: Sequence[Mapping[str, Any]], strict: bool) -> str:
+def as_json(results: Sequence[Mapping[str, Any]], strict: bool, **beside: Any) -> str:
     """The `--format json` object. Each result has at least `id`, `status` and `message`."""
     ok = is_ok((result["status"] for result in results), strict)
-    return json.dumps({"version": 1, "ok": ok, "results": results}, indent=2)
+    return json.dumps({"version": 1, "ok": ok, **beside, "results": results}, indent=2)
 
 
 def printable(text: str) -> str:

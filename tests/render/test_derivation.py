@@ -81,6 +81,23 @@ def test_without_an_engine_it_says_that_none_was_read(shop):
     assert "served from /srv/e" in shop.render("--engine-path", "/srv/e")
 
 
+def test_kv_reuse_is_switched_off_only_for_an_engine_that_was_read(shop):
+    shop.render("--engine-path", "/srv/e")
+    assert "enable_kv_cache_reuse" not in shop.parameters()
+    shop.render("--engine", shop.engine())
+    assert shop.parameters()["enable_kv_cache_reuse"] == "false"
+
+
+def test_each_model_ships_only_the_modules_that_it_imports(shop):
+    shop.render()
+    shipped = {
+        model: {path.stem for path in (shop.output / model).rglob("*.py")}
+        for model in ("postprocessing", "tensorrt_llm_bls")
+    }
+    assert "response_iterator" in shipped["tensorrt_llm_bls"] - shipped["postprocessing"]
+    assert not {"prompts", "audio"} & shipped["postprocessing"]
+
+
 def test_an_engine_folder_with_only_its_config_renders_with_a_warning(shop):
     (shop.engine() / "rank0.engine").unlink()
     assert "warning" in shop.render("--engine", shop.root / "engine")
@@ -114,16 +131,16 @@ def test_what_is_not_an_engine_is_named_for_what_it_is(shop, config, message):
 
 
 def test_releases_outside_the_range_are_refused_with_the_way_out(shop):
-    assert "too old" in shop.render("--engine", shop.engine("0.11.0"), status=2)
+    assert "release-too-old" in shop.render("--engine", shop.engine("0.11.0"))
     assert "--runtime pytorch" in shop.render(
-        "--engine", shop.engine(), "--trtllm", "1.3", status=2
+        "--engine", shop.engine(), "--trtllm", "1.3", status=1
     )
     assert "not a TensorRT-LLM version" in shop.render("--trtllm", "latest", status=2)
 
 
 def test_a_tokenizer_that_does_not_fit_the_engine_is_caught(shop):
-    assert "the engine only 100" in shop.render(
-        "--engine", shop.engine(model={"vocab_size": 100}), status=2
+    assert "tokenizer-mismatch" in shop.render(
+        "--engine", shop.engine(model={"vocab_size": 100}), status=1
     )
     assert "fluent nonsense" in shop.render("--engine", shop.engine(model={"vocab_size": 128256}))
 
@@ -131,7 +148,7 @@ def test_a_tokenizer_that_does_not_fit_the_engine_is_caught(shop):
 @pytest.mark.parametrize(("release", "fraction"), [("0.12.0", None), ("0.19.0", "0.72")])
 def test_an_encoder_decoder_gets_both_paths_and_its_start_token(shop, release, fraction):
     engine = write_encoder_decoder(shop.root / "bart", release, SMALL_VOCABULARY)
-    assert "does not go with" in shop.render("--engine", engine, status=2)
+    assert "does not go with" in shop.render("--engine", engine, status=1)
     generation = {"decoder_start_token_id": EOS, "forced_bos_token_id": BOS}
     write_model(shop.model, config={"is_encoder_decoder": True}, generation=generation)
     shop.render("--engine", engine, "--engine-path", "/e/")
@@ -148,6 +165,7 @@ def test_an_encoder_decoder_gets_both_paths_and_its_start_token(shop, release, f
 @needs_shared
 def test_real_engine_configs_render_and_the_others_are_refused_cleanly(shop):
     supported = {"llama-135m-fp16-1.2.0rc6", "llama2-7b-fp16-0.13.0", "qwen2-0.5b-bf16-0.17.0"}
+    supported |= {"gpt-lora-0.11.0.dev", "mistral-fp16-0.8.0.dev"}
     for folder in sorted((SHARED / "samples/engines").glob("*/")):
         printed = shop.render("--engine", folder, status=0 if folder.name in supported else 2)
         assert ("fix:" in printed) or folder.name in supported

@@ -20,6 +20,9 @@ deployments:
     output: model_repos/chat
     set: [max_queue_size=9]
 """
+GROWING_ALIASES = "      x0: &a0 a\n" + "".join(
+    f"      x{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12)
+)
 
 
 def render(shop, text, status=0, encoding="utf-8"):
@@ -42,6 +45,12 @@ def test_a_spec_is_the_flags_with_paths_relative_to_itself(shop):
     ]
     assert "no drift" in shop.render("--engine", shop.root / "engine", *flags, "--check")
     assert shop.parameters("tensorrt_llm_draft")["gpt_model_path"] == "/srv/draft"
+
+
+def test_merge_keys_and_a_version_of_one_point_zero_are_read(shop):
+    text = "version: 1.0\ndeployments:\n  chat: &base {hf-model: model, name: a}\n"
+    render(shop, text + "  b: {<<: *base, name: b, output: model_repos/chat, engine: null}\n")
+    assert {"ensemble_a", "ensemble_b"} <= {path.name for path in shop.output.iterdir()}
 
 
 def test_the_default_spec_is_in_the_current_folder(shop, monkeypatch):
@@ -76,6 +85,11 @@ def test_files_as_windows_saves_them_give_the_same_repository(shop, encoding):
         ("    engine: engine", "\tengine: engine", "tritongen.yaml:5: not valid YAML"),
         ("max_queue_size=9", "max_queue_size=many", "must be an integer"),
         ("version: 1", "version:\xa01", "no-break spaces"),
+        ("engine: engine", "engine: ~nosuchuser/e", "chat: engine: ~nosuchuser is no user's"),
+        ("output: model_repos/chat", 'output: "a\\0b"', "draft: output: holds a NUL"),
+        ("max_queue_size: 7", 'max_queue_size: "7\\0"', "max_queue_size: holds a NUL"),
+        ("engine: engine", "engine: [a, b]", "chat: engine takes one value"),
+        ("      max_queue_size: 7\n", GROWING_ALIASES, "aliases expand past the limit"),
         (SPEC, "- a\n", "expected a mapping of deployments"),
     ],
 )

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tritongen import __version__
+
 
 def edit(path):
     path.write_text(path.read_text() + "# mine\n")
@@ -129,6 +131,47 @@ def test_neither_a_link_nor_a_manifest_leads_a_write_outside(shop):
     assert "outside the repository" in shop.render(status=2)
 
 
+@pytest.mark.parametrize("name", ["../outside", "/outside", "..", "a\\..\\..\\b"])
+def test_a_models_name_in_the_manifest_cannot_lead_outside(shop, name):
+    shop.render()
+    manifest = shop.output / "tritongen.json"
+    manifest.write_text(manifest.read_text().replace('"tensorrt_llm"', json.dumps(name)))
+    assert "outside the repository" in shop.render("--name", "b", status=2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--name", "b"]])
+def test_a_manifest_keeps_the_fields_of_a_later_version_and_records_its_writer(shop, flags):
+    def levels(document):
+        deployment = document["deployments"][0]
+        return [document, deployment, deployment["engine"], deployment["engine"]["decoder"]]
+
+    shop.render()
+    path = shop.output / "tritongen.json"
+    document = json.loads(path.read_text()) | {"tritongen_version": "9.0"}
+    for level in levels(document):
+        level["later"] = {"a": [1]}
+    path.write_text(json.dumps(document))
+    shop.render("--no-streaming", *flags)
+    document = json.loads(path.read_text())
+    assert [level.get("later") for level in levels(document)] == [{"a": [1]}] * 4
+    assert document["tritongen_version"] == __version__
+
+
+def test_a_manifest_holds_a_path_that_is_not_utf8(shop):
+    flags = ["--engine", shop.engine(name=os.fsdecode(b"\xff")), "--engine-path", "/e"]
+    shop.render(*flags)
+    assert "no drift" in shop.render(*flags, "--check")
+
+
+def test_a_repository_that_others_cannot_read_draws_a_warning(shop, request):
+    previous = os.umask(0o077)
+    request.addfinalizer(lambda: os.umask(previous))
+    assert "chmod -R a+rX" in shop.render()
+    for path in shop.output.rglob("*"):
+        path.chmod(0o755)
+    assert "chmod" not in shop.render()
+
+
 def test_a_newer_manifest_asks_for_an_upgrade(shop):
     shop.output.mkdir()
     (shop.output / "tritongen.json").write_text('{"version": 2}')
@@ -149,22 +192,6 @@ def test_a_newer_manifest_asks_for_an_upgrade(shop):
 def test_a_path_arrives_in_the_config_unchanged(shop, path):
     shop.render("--engine-path", path)
     assert shop.parameters()["gpt_model_path"] == path
-
-
-def test_a_users_template_can_extend_ours_and_is_parsed_before_anything_is_written(shop):
-    template = shop.root / "templates/models/engine.pbtxt.j2"
-    template.parent.mkdir(parents=True)
-
-    def render(block, status=0):
-        extends = '{% extends "tritongen/models/engine.pbtxt.j2" %}'
-        template.write_text(extends + "{% block extra %}" + block + "{% endblock %}")
-        return shop.render("--templates", shop.root / "templates", status=status)
-
-    assert "Triton cannot parse" in render("no_such_field: 1", status=2)
-    assert "'missing' is undefined" in render("{{ missing }}", status=2)
-    assert not shop.output.exists()
-    render("response_cache { enable: true }")
-    assert shop.config("tensorrt_llm").response_cache.enable
 
 
 @pytest.mark.parametrize(

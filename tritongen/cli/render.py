@@ -80,6 +80,7 @@ def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: 
     """
     from dataclasses import replace
 
+    from tritongen.check.findings import Finding
     from tritongen.render import run, summary
     from tritongen.render.options import from_flags, from_spec
 
@@ -100,8 +101,7 @@ def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: 
     results = run.render(deployments, write=not (dry_run or check), force=force)
     for result in results:
         revision = result.revision
-        own = (warning for plan in result.plans for warning in plan.sources.warnings)
-        for warning in (*own, *revision.warnings):
+        for warning in (*(finding.describe() for finding in result.warnings), *revision.warnings):
             click.echo(printable(warning), err=True)
         if check:
             _print(

@@ -11,7 +11,7 @@ from tritongen.documents import read_json
 from tritongen.errors import InputError
 from tritongen.formats.validation import Invalid, as_input_error
 from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.parameters import KV_FRACTION
+from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS
 from tritongen.trtllm.placement import Placement
 from tritongen.trtllm.releases import Release
 
@@ -66,11 +66,16 @@ class Deployment(_Stored):
     @model_validator(mode="after")
     def _is_complete(self) -> "Deployment":
         try:
-            whole = self.release and self.engine.release and self.models.keys() >= {*ROLES}
+            Release.parse(self.trtllm), Release.parse(self.engine.decoder.version)
         except InputError as error:
             raise Invalid(error.message) from None
-        if not (whole and self.placement.gpus):
-            raise Invalid(f"deployment {self.name!r} is incomplete")
+        if missing := {*ROLES} - self.models.keys():
+            raise Invalid(f"models lacks {min(missing)}")
+        ids = self.placement.device_ids
+        if ids and (objection := PARAMETERS["gpu_device_ids"].objection(ids, self.release.series)):
+            raise Invalid(f"gpu_device_ids {objection}")
+        if not self.placement.gpus:
+            raise Invalid(f"deployment {self.name!r} has no ranks")
         return self
 
     @property
@@ -90,14 +95,6 @@ class Deployment(_Stored):
             on_pytorch=self.runtime == "pytorch",
             kv_fraction=next(chosen, self.template_kv_fraction),
         )
-
-    @property
-    def engine_instances(self) -> int:
-        return self.placement.instances
-
-    @property
-    def gpus(self) -> list[int]:
-        return self.placement.gpus
 
     @property
     def rehearsal_only(self) -> bool:
@@ -133,7 +130,7 @@ class Manifest(_Stored):
         return self.model_copy(update={**changes, "tritongen_version": __version__})
 
     def to_bytes(self) -> bytes:
-        return (json.dumps(self.model_dump(mode="json"), indent=2, sort_keys=True) + "\n").encode()
+        return (json.dumps(self.model_dump(), indent=2, sort_keys=True) + "\n").encode()
 
 
 def read_manifest(repository: Path) -> Manifest | None:
@@ -148,7 +145,10 @@ def read_manifest(repository: Path) -> Manifest | None:
             f"{path} has the unknown format version {version!r:.20}", "upgrade tritongen."
         )
     try:
-        return Manifest.model_validate_json(json.dumps(document), strict=True)
+        # Only JSON can be validated strictly, and it cannot hold a path that is not UTF-8.
+        text = json.dumps(document, ensure_ascii=False).encode(errors="replace")
+        Manifest.model_validate_json(text, strict=True)
+        return Manifest.model_validate(document)
     except ValidationError as error:
         raise InputError(
             as_input_error(error, f"{path} is damaged").message,

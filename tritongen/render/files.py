@@ -1,16 +1,21 @@
 """A plan as the bytes of its files."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tritongen.errors import InputError
+from tritongen.formats.manifest import Deployment
+from tritongen.render.families import FAMILIES, family_of
+from tritongen.render.families.family import Family
 from tritongen.render.plan import Plan
 from tritongen.render.shipping import runtime_files
 from tritongen.runtime import settings
 from tritongen.templating import Templates
 from tritongen.triton import pbtxt
+from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION, PARAMETERS
 
 Files = dict[str, bytes]
 
@@ -25,6 +30,41 @@ def deployment_files(plan: Plan) -> Files:
         version = _version_folder(plan, role, templates)
         files.update((f"{name}/1/{path}", data) for path, data in version.items())
     return files
+
+
+def with_templates_choices(plan: Plan) -> Plan:
+    """Records what the user's templates decide that concerns the whole repository."""
+    if (folder := plan.sources.options.templates) is None:
+        return plan
+    templates, chosen = Templates(folder), plan.deployment.placement.kv_fraction
+    # A template that passes the plan's share on gives this unlikely value back.
+    trial = chosen or 0.123456
+    config = pbtxt.parse(_config(plan.with_kv_fraction(trial), "engine", templates).decode())
+    written = PARAMETERS[KV_FRACTION].as_backend_reads(
+        pbtxt.parameters(config).get(KV_FRACTION, "")
+    )
+    fraction = DEFAULT_KV_FRACTION if written is None else float(written)
+    if chosen and fraction != chosen:
+        raise InputError(
+            f"--set gives {KV_FRACTION} as {chosen}, and the template in {folder} as {fraction}",
+            "keep one of the two.",
+        )
+    requirements = requirements_of(plan.family, templates)
+    return plan.recording(
+        template_kv_fraction=None if fraction == trial else fraction,
+        requirements=None if requirements == requirements_of(plan.family) else requirements,
+    )
+
+
+def requirements_of(family: Family, templates: Templates | None = None) -> str:
+    context = {"requirements": family.requirements} | {f.name: f is family for f in FAMILIES}
+    return (templates or Templates()).render("requirements.txt.j2", context)
+
+
+def shared_files(deployments: Sequence[Deployment]) -> Files:
+    texts = (d.requirements or requirements_of(family_of(d.engine)) for d in deployments)
+    lines = dict.fromkeys(line for text in texts for line in text.splitlines())
+    return {"requirements.txt": "".join(f"{line}\n" for line in lines).encode()}
 
 
 def _config(plan: Plan, role: str, templates: Templates) -> bytes:

@@ -16,7 +16,7 @@ from tritongen.runtime.bls.settings import EngineLink
 from tritongen.runtime.engine.contract import Contract
 from tritongen.trtllm.contract import contract_of
 from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.parameters import effective
+from tritongen.trtllm.parameters import KV_FRACTION, effective
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,17 @@ class Plan:
     entries: EntryPlan
     link: EngineLink
     llm_arguments: Mapping[str, Any] | None
+
+    def with_kv_fraction(self, share: float) -> "Plan":
+        entries = [
+            replace(entry, value=str(share)) if entry.key == KV_FRACTION else entry
+            for entry in self.parameters
+        ]
+        return replace(self, parameters=entries)
+
+    def recording(self, **fields: Any) -> "Plan":
+        """With these fields in its entry of the manifest."""
+        return replace(self, deployment=self.deployment.model_copy(update=fields))
 
 
 def make_plan(sources: Sources) -> Plan:
@@ -57,7 +68,7 @@ def make_plan(sources: Sources) -> Plan:
         if not options.engine:
             engine = _as_the_settings_imply(sources, settings)
         path = engine_path or f"/engines/{options.name or 'default'}"
-        parameters = engine_parameters(settings, engine, release, path)
+        parameters = engine_parameters(settings, engine, release, path, bool(options.engine))
 
     values = effective({entry.key: entry.value for entry in parameters}, release.series)
     contract = contract_of(engine, release, values, streaming)

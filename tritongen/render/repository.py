@@ -8,12 +8,12 @@ from typing import Literal
 
 from tritongen.errors import InputError
 from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
-from tritongen.render import sharing
-from tritongen.render.families import FAMILIES, family_of
-from tritongen.render.files import Files, deployment_files
+from tritongen.render.files import Files, deployment_files, shared_files, with_templates_choices
 from tritongen.render.plan import Plan
-from tritongen.templating import Templates
+from tritongen.triton import pbtxt
 from tritongen.trtllm.folders import Kind, kind_of
+from tritongen.trtllm.parameters import KV_FRACTION
+from tritongen.trtllm.placement import kv_shares
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Revision:
     manifest: Manifest
     changes: list[Change]
     """The manifest's own change is the last."""
+    kv_shares: Mapping[str, float]
+    """By engine model."""
     warnings: list[str]
 
     @property
@@ -67,32 +69,28 @@ def revise(folder: Path, plans: Sequence[Plan], force: bool) -> Revision:
     before = _previous(folder, force)
     names = [plan.deployment.name for plan in plans]
     kept = [deployment for deployment in before.deployments if deployment.name not in names]
-    everyone = [*kept, *(plan.deployment for plan in plans)]
+    plans = [with_templates_choices(plan) for plan in plans]
+    everyone = sorted([*kept, *(plan.deployment for plan in plans)], key=lambda d: d.name)
     _refuse_clashes(folder, everyone)
+    shares = kv_shares([deployment.placement for deployment in everyone])
 
     wanted: Files = {}
     deployments = []
     for plan in plans:
-        files = deployment_files(plan)
-        files |= _shared_out(plan.deployment, everyone, files)
-        deployments.append(plan.deployment.model_copy(update={"files": _digests(files)}))
+        files = deployment_files(plan.with_kv_fraction(shares[plan.deployment.models["engine"]]))
+        deployments.append(plan.recording(files=_digests(files)).deployment)
         wanted |= files
     for deployment in kept:
-        files = _neighbours_share(folder, deployment, before.deployments, everyone)
-        deployments.append(
-            deployment.model_copy(update={"files": deployment.files | _digests(files)})
-        )
+        files = _with_new_share(folder, deployment, before, shares)
+        digests = deployment.files | _digests(files)
+        deployments.append(deployment.model_copy(update={"files": digests}))
         wanted |= files
-    present = {family_of(deployment.engine) for deployment in everyone}
-    lines = [line for family in FAMILIES if family in present for line in family.requirements]
-    context = {"requirements": lines, **{family.name: family in present for family in FAMILIES}}
-    requirements = Templates().render("requirements.txt.j2", context)
-    shared = {"requirements.txt": requirements.encode()}
+    shared = shared_files(everyone)
     after = before.revised(deployments, _digests(shared))
 
     changes = [*_changes(folder, wanted | shared, before.files, after.files)]
     changes.append(Change(FILE_NAME, _read(folder / FILE_NAME), after.to_bytes()))
-    return Revision(folder, after, changes, [*_warnings(before, after)])
+    return Revision(folder, after, changes, shares, [*_warnings(before, after)])
 
 
 def _warnings(before: Manifest, after: Manifest) -> Iterator[str]:
@@ -132,26 +130,28 @@ def _refuse_clashes(folder: Path, everyone: Sequence[Deployment]) -> None:
         seen.add(name.lower())
 
 
-def _engine_config(deployment: Deployment) -> str:
-    return f"{deployment.models['engine']}/config.pbtxt"
-
-
-def _shared_out(deployment: Deployment, everyone: Sequence[Deployment], files: Files) -> Files:
-    share, path = sharing.fraction(deployment, everyone), _engine_config(deployment)
-    return {} if share is None else {path: sharing.with_fraction(files[path], share)}
-
-
-def _neighbours_share(
-    folder: Path, deployment: Deployment, before: Sequence[Deployment], after: Sequence[Deployment]
+def _with_new_share(
+    folder: Path, deployment: Deployment, before: Manifest, shares: Mapping[str, float]
 ) -> Files:
-    """The engine config of a deployment that is not being rendered, if its share has changed."""
-    path = _engine_config(deployment)
+    """The engine config of a deployment that is not being rendered, if its share changes.
+
+    Its engine, model and templates may no longer be at hand, so the one value is edited.
+    """
+    model = deployment.models["engine"]
+    path = f"{model}/config.pbtxt"
     config = _read(folder / path)
-    if config is None or sharing.fraction(deployment, before) == sharing.fraction(
-        deployment, after
-    ):
+    if config is None or deployment.placement.kv_fraction is not None:
         return {}
-    return _shared_out(deployment, after, {path: config})
+    unchanged = kv_shares([each.placement for each in before.deployments])[model] == shares[model]
+    if unchanged and not _is_as_rendered(config, deployment.files.get(path)):
+        return {}
+    if (edited := pbtxt.with_parameter(config, KV_FRACTION, str(shares[model]))) is None:
+        raise InputError(
+            f"{folder / path} must make room with a {KV_FRACTION} of {shares[model]}, and has no "
+            "such value to change",
+            "render that deployment again in the same command, from one spec.",
+        )
+    return {} if edited == config else {path: edited}
 
 
 def _changes(

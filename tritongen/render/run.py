@@ -5,8 +5,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from tritongen.check.findings import Finding
 from tritongen.errors import InputError
 from tritongen.render import writing
+from tritongen.render.checking import check_revision
 from tritongen.render.options import Options
 from tritongen.render.plan import Plan, make_plan
 from tritongen.render.repository import Revision, revise
@@ -19,6 +21,7 @@ _MOST_LISTED = 5
 class Rendered:
     plans: list[Plan]
     revision: Revision
+    warnings: list[Finding]
 
 
 def render(
@@ -34,7 +37,8 @@ def render(
             folder = plans[0].sources.options.output
             if write and not folder.is_file():
                 stack.enter_context(writing.exclusive(folder))
-            results.append(Rendered(plans, revise(folder, plans, force)))
+            revision = revise(folder, plans, force)
+            results.append(Rendered(plans, revision, check_revision(revision, plans)))
         if write:
             for result in results:
                 refuse_losses(result.revision, force)

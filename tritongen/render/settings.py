@@ -1,11 +1,11 @@
-"""`--set`: every key, value and fit is checked, because the backend swallows most mistakes."""
+"""`--set`, and the engine model's parameters. Whether a value fits the engine is for `check`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from tritongen.errors import InputError, nearest
 from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.loading import refusals
+from tritongen.trtllm.loading import cross_cache_positions
 from tritongen.trtllm.parameters import (
     DEFAULT_KV_FRACTION,
     EARLY_SPELLINGS,
@@ -14,7 +14,6 @@ from tritongen.trtllm.parameters import (
     PARAMETERS,
     Parameter,
     Value,
-    effective,
 )
 from tritongen.trtllm.releases import Release, Series, series_text
 
@@ -37,7 +36,6 @@ _OTHER_FLAGS = {
     "engine_dir": "--engine-path",
     "decoupled_mode": "--streaming or --no-streaming",
 }
-_SPECULATIVE_MODES = {"medusa": 4, "lookahead": 8, "redrafter": 16, "eagle": 32}
 
 
 @dataclass(frozen=True)
@@ -107,23 +105,15 @@ def split_triton(
 
 
 def engine_parameters(
-    settings: Mapping[str, str], engine: Engine, release: Release, engine_path: str
+    settings: Mapping[str, str], engine: Engine, release: Release, engine_path: str, was_read: bool
 ) -> list[Entry]:
     series = release.series
-    entries = {entry.key: entry for entry in _derived(engine, series, engine_path)}
+    entries = {entry.key: entry for entry in _derived(engine, series, engine_path, was_read)}
     for written, text in settings.items():
         parameter = _parameter(written, series)
         value = checked(replace(parameter, name=written), text, series)
         text = str(value).lower() if isinstance(value, bool) else str(value)
         entries[parameter.name] = Entry(parameter.name, text, "--set")
-    values = {key: entry.value for key, entry in entries.items()}
-    for refusal in refusals(values, series, engine):
-        # What the engine itself lacks is for the engine rules to report, and for --allow to waive.
-        if refusal.key in settings or refusal.key not in values:
-            raise InputError(f"--set {refusal.key}: {refusal.reason}", refusal.fix)
-    for key, problem in _misfits(effective(values, series), engine, series):
-        if key in settings:
-            raise InputError(f"--set {key}={settings[key]:.120}: {problem}")
     return list(entries.values())
 
 
@@ -145,7 +135,7 @@ def _parameter(key: str, series: Series) -> Parameter:
     return parameter
 
 
-def _derived(engine: Engine, series: Series, path: str) -> Iterable[Entry]:
+def _derived(engine: Engine, series: Series, path: str, was_read: bool) -> Iterable[Entry]:
     build = engine.decoder
     yield Entry("gpt_model_type", "inflight_fused_batching")
     if engine.encoder:
@@ -161,7 +151,8 @@ def _derived(engine: Engine, series: Series, path: str) -> Iterable[Entry]:
             "cross_kv_cache_fraction", _cross_fraction(engine), "by the two caches' lengths"
         )
     if series >= (0, 19):
-        if engine.encoder or not build.use_paged_context_fmha or build.gather_context_logits:
+        can_reuse = build.use_paged_context_fmha and not build.gather_context_logits
+        if engine.encoder or (was_read and not can_reuse):
             yield Entry("enable_kv_cache_reuse", "false", "on by default, but not for this engine")
         for key in GUIDED_DECODING_KEYS:
             yield Entry(key, "", "must exist; empty is off")
@@ -169,55 +160,6 @@ def _derived(engine: Engine, series: Series, path: str) -> Iterable[Entry]:
 
 def _cross_fraction(engine: Engine) -> str:
     """The share at which both caches fill up together, leaving the decoder's at least a tenth."""
-    positions = engine.longest_encoder_input or 0
-    if engine.family == "whisper":
-        positions //= 2
+    positions = cross_cache_positions(engine)
     share = positions / (positions + engine.decoder.max_seq_len)
     return str(round(min(max(share, 0.1), 0.9), 2))
-
-
-def _misfits(
-    values: Mapping[str, Value], engine: Engine, series: Series
-) -> Iterable[tuple[str, str]]:
-    """Values that load, and then do nothing or do harm."""
-    build = engine.decoder
-    beams = int(values["max_beam_width"])
-    mode = values.get("decoding_mode")
-    if values.get("enable_kv_cache_reuse") and (
-        not build.use_paged_context_fmha or build.gather_context_logits
-    ):
-        yield (
-            "enable_kv_cache_reuse",
-            "reuse needs an engine built with --use_paged_context_fmha enable and without "
-            "--gather_context_logits",
-        )
-    if int(values.get("max_tokens_in_paged_kv_cache", 2**62)) < build.max_seq_len and (
-        "max_attention_window_size" not in values
-    ):
-        yield "max_tokens_in_paged_kv_cache", f"one sequence needs {build.max_seq_len} tokens"
-    if mode and (mode == "beam_search") != (beams > 1):
-        yield "decoding_mode", f"this mode does not go with max_beam_width {beams}"
-    if (
-        mode in _SPECULATIVE_MODES
-        and not build.speculative_decoding_mode & _SPECULATIVE_MODES[mode]
-    ):
-        yield "decoding_mode", "the engine was not built with this --speculative_decoding_mode"
-    for key in values:
-        if key.startswith("lora_") and not build.lora:
-            yield key, "the engine was built without LoRA"
-        if (kind := key.split("_")[0]) in _SPECULATIVE_MODES and (
-            not build.speculative_decoding_mode & _SPECULATIVE_MODES[kind]
-        ):
-            yield key, f"the engine was not built for {kind} decoding"
-    for group in str(values.get("gpu_device_ids", "")).split(";"):
-        if group and len(group.split(",")) != build.world_size and "num_nodes" not in values:
-            yield "gpu_device_ids", f"the engine's world size is {build.world_size}"
-    if "," in str(values.get("max_attention_window_size")) and series < (0, 13):
-        yield "max_attention_window_size", "a list needs TensorRT-LLM 0.13 or later"
-    if ("guided_decoding_backend" in values) != ("xgrammar_tokenizer_info_path" in values):
-        for key in GUIDED_DECODING_KEYS[1:]:
-            yield key, f"guided decoding needs both {' and '.join(GUIDED_DECODING_KEYS[1:])}"
-    if engine.family == "whisper" and not values["exclude_input_in_output"]:
-        yield "exclude_input_in_output", "a transcript has no prompt to echo"
-    if str(values["gpt_model_type"]).lower() == "v1":
-        yield "gpt_model_type", "static batching can neither stream nor be stopped"

@@ -4,10 +4,10 @@ import difflib
 import shlex
 from collections.abc import Iterator
 
-from tritongen.render import sharing
 from tritongen.render.plan import Plan
 from tritongen.render.repository import Change, Revision
 from tritongen.render.run import Rendered
+from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION
 
 _MOST_DIFF_BYTES = 100_000
 
@@ -40,12 +40,10 @@ def _facts(plan: Plan, revision: Revision) -> Iterator[tuple[str, str]]:
             "on (decoupled): streams and batches of prompts work; unary infer does not",
         )
     yield from plan.entries.summary
-    everyone = revision.manifest.deployments
-    if len(everyone) > 1 and (share := sharing.fraction(deployment, everyone)):
-        yield (
-            "KV cache",
-            f"{share} of free GPU memory, with {len(everyone)} engines in the repository",
-        )
+    others = len(revision.kv_shares) - 1
+    if (share := revision.kv_shares[models["engine"]]) != DEFAULT_KV_FRACTION or others:
+        beside = f", with {others + 1} engines in the repository" if others else ""
+        yield "KV cache", f"{share} of free GPU memory{beside}"
 
 
 def _engine(plan: Plan) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from tritongen.trtllm.tensors import PERF_METRICS, Tensor
 
-TRITON_DTYPES = {"float16": "FP16", "float32": "FP32"}
+TRITON_DTYPES = {"float16": "FP16", "float32": "FP32", "bfloat16": "BF16"}
 TOKENS = ("output_ids", "sequence_length")
 FINISH_REASON = Tensor("finish_reason", "STRING", (-1,))
 

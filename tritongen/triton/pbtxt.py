@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import re
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,3 +46,17 @@ def parse(text: str) -> ModelConfig:
 
 def parameters(config: ModelConfig) -> dict[str, str]:
     return {key: value.string_value for key, value in config.parameters.items()}
+
+
+def with_parameter(data: bytes, key: str, value: str) -> bytes | None:
+    """The config with this one value changed, whatever its layout. None where that cannot be."""
+    with suppress(ValueError):
+        wanted = parse(data.decode())
+        old = parameters(wanted).get(key, "").encode()
+        wanted.parameters[key].string_value = value
+        for found in re.finditer(re.escape(old), data) if old else ():
+            edited = data[: found.start()] + value.encode() + data[found.end() :]
+            with suppress(ConfigSyntaxError):
+                if parse(edited.decode()) == wanted:
+                    return edited
+    return None

@@ -1,6 +1,6 @@
 """The parameter values that make the `tensorrtllm` backend refuse to load.
 
-`render` applies this to `--set`, `check` to any repository, and a rehearsal to what it serves.
+`check` applies this to any repository, and a rehearsal to what it serves.
 """
 
 from collections.abc import Iterator, Mapping
@@ -124,6 +124,11 @@ def _against_engine(values: Mapping[str, Value], engine: Engine) -> Iterator[Ref
             "leave it out, or rebuild with --weight_streaming.",
         )
     yield from _cross_cache(values, engine)
+
+
+def cross_cache_positions(engine: Engine) -> int:
+    """What the longest request takes of the cross-attention cache. Whisper halves its frames."""
+    return (engine.longest_encoder_input or 0) // (2 if engine.family == "whisper" else 1)
 
 
 def _cross_cache(values: Mapping[str, Value], engine: Engine) -> Iterator[Refusal]:

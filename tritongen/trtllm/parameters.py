@@ -35,6 +35,8 @@ class Parameter:
     until: Series | None = None
 
     def exists_in(self, series: Series) -> bool:
+        """A release older than any known is taken for the oldest."""
+        series = max(series, OLDEST)
         return self.since <= series <= (self.until or series)
 
     def as_backend_reads(self, text: str) -> Value | None:
@@ -56,7 +58,7 @@ class Parameter:
         if self.kind == "bool":
             return None if text in _BOOLEANS else "must be true or false"
         if self.kind == "text":
-            choices = [choice for choice, since in self.choices if since <= series]
+            choices = [choice for choice, since in self.choices if since <= max(series, OLDEST)]
             if self.choices and text not in choices:
                 return f"must be one of {', '.join(choices)}"
             if self.form and not re.fullmatch(self.form[0], text):

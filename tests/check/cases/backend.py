@@ -13,7 +13,7 @@ from tests.check.repository import (
     swap,
     write_repository,
 )
-from tests.check.support import Case, quantised, write_checkpoint
+from tests.check.support import Case, quantised, split, write_checkpoint
 from tests.support.engines import write_engine, write_whisper
 
 
@@ -62,6 +62,15 @@ IN_VERSION_FOLDER = setting("gpt_model_path", f"/models/{LLM}/1")
 
 def kept_inside(**engine):
     return repository(IN_VERSION_FOLDER, lambda root: write_engine(root / LLM / "1", **engine))
+
+
+def beside_three_ranks(gpu):
+    return repository(
+        setting(FRACTION, "0.8"),
+        TWO_ENGINES,
+        setting("gpu_device_ids", gpu, "second"),
+        pointing("gpt_model_path", lambda folder: write_engine(folder, model=split(tp=3))),
+    )
 
 
 CASES = [
@@ -155,6 +164,19 @@ CASES = [
         "kv-cache-overcommitted?",
         repository(swap(LLM, "count: 1", "count: 2"), setting("gpu_device_ids", "0,1;1,2")),
         repository(swap(LLM, "count: 1", "count: 2"), setting("gpu_device_ids", "0,1;2,3")),
+    ),
+    Case(
+        "an engine of three ranks, and another on its second GPU",
+        "kv-cache-overcommitted?",
+        beside_three_ranks("1"),
+        beside_three_ranks("3"),
+    ),
+    values("no beams", "parameter-misfit?", "decoding_mode", "beam_search", "top_p", engine={}),
+    Case(
+        "a private config",
+        "repository-private?",
+        repository(lambda root: (root / LLM / "config.pbtxt").chmod(0o600)),
+        repository(lambda root: (root / LLM / "config.pbtxt").chmod(0o604)),
     ),
     Case(
         "two postprocessors",

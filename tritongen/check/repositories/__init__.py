@@ -1,13 +1,14 @@
 """Checking a Triton model repository, whoever wrote it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from tritongen.check.engines import check_engine, check_pair
 from tritongen.check.engines.built import engine_without_inflight_batching
 from tritongen.check.findings import Finding, apply, guarded, unreadable
-from tritongen.check.repositories import backend, ensembles, layout, parameters, settings
+from tritongen.check.repositories import backend, ensembles, layout, parameters, server, settings
 from tritongen.check.repositories.configs import Config, read_config
 from tritongen.check.repositories.graph import MAX_STEPS, Ensemble
 from tritongen.check.repositories.layout import CONFIG, Folder, read_folder
@@ -20,14 +21,17 @@ from tritongen.check.repositories.served import (
 )
 from tritongen.check.request import Request
 from tritongen.errors import InputError
-from tritongen.formats.manifest import FILE_NAME, Manifest, read_manifest
+from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
 
 
 def is_repository(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file() or any(folder.glob(f"*/{CONFIG}"))
 
 
-def check_repository(root: Path, request: Request) -> list[Finding]:
+def check_repository(
+    root: Path, request: Request, rendering: Collection[str] | None = None
+) -> list[Finding]:
+    """With `rendering`, only those models are judged, and the server that all of them make."""
     findings: list[Finding] = []
     folders: dict[str, Folder | None] = {}
     for path in sorted(entry for entry in root.iterdir() if entry.is_dir()):
@@ -36,14 +40,14 @@ def check_repository(root: Path, request: Request) -> list[Finding]:
             folders[path.name] = read_folder(path, config)
         except (InputError, OSError) as error:
             folders[path.name] = None
-            findings += unreadable(path / CONFIG, error)
-    for folder in filter(None, folders.values()):
+            findings += unreadable(path / CONFIG, error) if rendering is None else []
+    judged = folders.keys() if rendering is None else rendering
+    for folder in filter(None, map(folders.get, judged)):
         findings += guarded(folder.path, partial(apply, layout.RULES, folder))
+        findings += _check_config(folder.config, folders) if folder.config else []
     configs = {name: each.config for name, each in folders.items() if each and each.config}
-    for config in configs.values():
-        findings += _check_config(config, folders)
-    served, found = _check_engines(list(configs.values()), root, request)
-    findings += found + apply(backend.SERVER_RULES, backend.Server(root, configs, served))
+    whole, found = _check_engines(configs, root, request, rendering)
+    findings += found + apply(server.RULES, whole)
     return sorted(findings, key=lambda finding: (finding.path, finding.line or 0))
 
 
@@ -51,7 +55,7 @@ def check_model(path: Path, request: Request) -> list[Finding]:
     """One model's folder, or only its config, without the rules that need the other models."""
     config = read_config(path / CONFIG if path.is_dir() else path)
     findings = apply(layout.RULES, read_folder(path, config)) if path.is_dir() else []
-    _, found = _check_engines([config], config.folder.parent, request)
+    _, found = _check_engines({config.name: config}, config.folder.parent, request, None)
     return findings + _check_config(config, None) + found
 
 
@@ -70,14 +74,17 @@ def _check_config(config: Config, folders: Mapping[str, Folder | None] | None) -
 
 
 def _check_engines(
-    configs: Sequence[Config], root: Path, request: Request
-) -> tuple[list[Served], list[Finding]]:
+    everything: Mapping[str, Config],
+    root: Path,
+    request: Request,
+    rendering: Collection[str] | None,
+) -> tuple[server.Repository, list[Finding]]:
     findings: list[Finding] = []
     try:
         manifest = read_manifest(root) or Manifest()
     except InputError as error:
         manifest, findings = Manifest(), unreadable(root / FILE_NAME, error)
-    configs = [config for config in configs if runs_an_engine(config)]
+    configs = [config for config in everything.values() if runs_an_engine(config)]
     try:
         takers = _takers(configs, request.engine)
     except InputError as error:
@@ -93,8 +100,11 @@ def _check_engines(
             findings += unreadable(config.path, error)
             continue
         models.append(served)
-        findings += _check_served(served, request)
-    return models, list(dict.fromkeys(findings))
+        if rendering is None:
+            findings += _check_served(served, request)
+        elif config.name in rendering and served.deployment:
+            findings += _check_rendered(served, served.deployment, request)
+    return server.Repository(root, everything, models, manifest), list(dict.fromkeys(findings))
 
 
 def _takers(configs: Sequence[Config], engine: Path | None) -> list[Config]:
@@ -114,6 +124,13 @@ def _takers(configs: Sequence[Config], engine: Path | None) -> list[Config]:
             "give the folder of that one model, instead of the whole repository.",
         )
     return [config for config, path in zip(configs, paths, strict=True) if path in named]
+
+
+def _check_rendered(served: Served, deployment: Deployment, request: Request) -> list[Finding]:
+    """`render` has checked the engine that it read. One that it planned must fit `--set` too."""
+    if deployment.engine_source or not served.location:
+        served = replace(served, location=None, engine=deployment.engine)
+    return _check_served(served, request)
 
 
 def _check_served(served: Served, request: Request) -> list[Finding]:

@@ -1,12 +1,10 @@
-"""Rules for what a `tensorrtllm` model points at and declares, and for models that share GPUs."""
+"""Rules for what a `tensorrtllm` model points at and declares."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
 
 from tritongen.check.findings import Problem, quoted, rule
-from tritongen.check.repositories.configs import Config, dtype_name
+from tritongen.check.repositories import server
+from tritongen.check.repositories.configs import dtype_name
 from tritongen.check.repositories.served import (
     DECODER,
     ENCODER,
@@ -16,7 +14,6 @@ from tritongen.check.repositories.served import (
 )
 from tritongen.trtllm.engine import read_build
 from tritongen.trtllm.folders import Kind, kind_of
-from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, PLACEHOLDER
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS, RENAMED, TYPED_LOGITS_SINCE, inputs_of
 
 _LOGITS = ("context_logits", "generation_logits")
@@ -99,62 +96,5 @@ def backend_tensor(served: Served) -> Iterator[Problem]:
                 yield config.problem(tensor.name, message, f"declare it {wanted}.", certain=False)
 
 
-@dataclass(frozen=True)
-class Server:
-    path: Path
-    configs: Mapping[str, Config]
-    served: Sequence[Served]
-
-
-@rule("kv-cache-overcommitted", "warning", "backend source")
-def kv_cache_overcommitted(server: Server) -> Iterator[Problem]:
-    """Engines that share a GPU ask for KV cache fractions that add up to 1 or more."""
-    key = "kv_cache_free_gpu_mem_fraction"
-    claims = defaultdict(list)
-    for served in server.served:
-        if "max_tokens_in_paged_kv_cache" not in served.values:
-            for gpu in _gpus(served):
-                claims[gpu].append((served, float(served.values.get(key, DEFAULT_KV_FRACTION))))
-    for gpu, shares in sorted(claims.items()):
-        if len(shares) > 1 and (total := round(sum(share for _, share in shares), 6)) >= 1:
-            listed = ", ".join(f"{served.config.name} {share:g}" for served, share in shares[:6])
-            yield shares[-1][0].config.problem(
-                key,
-                f"{len(shares)} engine instances on GPU {gpu} ask for {total:g} of its free memory "
-                f"({listed}). Whichever loads last gets little, or runs out.",
-                f"set {key} to {DEFAULT_KV_FRACTION / len(shares):.2g} in each, or keep them apart "
-                "with gpu_device_ids.",
-            )
-            return
-
-
-def _gpus(served: Served) -> Iterator[str]:
-    """One for each rank of each instance. Instances take the groups of ids in turn."""
-    groups = str(served.values.get("gpu_device_ids", "0")).split(";")
-    for instance in range(min(served.config.instances, 1024)):
-        yield from {gpu.strip() for gpu in groups[instance % len(groups)].split(",")}
-
-
-@rule("bls-mismatch", "warning", "source of NVIDIA's BLS model")
-def bls_mismatch(server: Server) -> Iterator[Problem]:
-    """A BLS model names an engine model that is not there, or only one of the two is decoupled."""
-    key = "tensorrt_llm_model_name"
-    for config in (each for each in server.configs.values() if key in each.parameters):
-        name = config.parameters[key]
-        name = "tensorrt_llm" if not name or PLACEHOLDER.search(name) else name
-        target = server.configs.get(name)
-        if target is None:
-            message = f"{key} leads to {quoted(name)}, which is not here, so requests fail."
-            yield config.problem(key, message, "set it to the engine model's name.")
-        elif config.whole and target.whole and config.decoupled != target.decoupled:
-            one, other = (config, target) if config.decoupled else (target, config)
-            yield config.problem(
-                "decoupled",
-                f"{one.name} is decoupled and {other.name} is not. Streaming needs both.",
-                "give both the same model_transaction_policy.",
-            )
-
-
 SERVED_RULES = (backend_tensor,)
-SERVER_RULES = (kv_cache_overcommitted, bls_mismatch)
-RULES = (engine_path, *SERVED_RULES, *SERVER_RULES)
+RULES = (engine_path, *SERVED_RULES, *server.RULES)

@@ -4,7 +4,6 @@ Triton's C++ parser is stricter than Python's about characters, numbers and esca
 about encodings. Each difference handled here was observed on the real server.
 """
 
-import codecs
 import os
 import re
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tritongen.check.findings import MAX_FINDINGS, Problem, quoted
-from tritongen.documents import read_bytes
+from tritongen.documents import encoding_of, read_bytes
 from tritongen.errors import did_you_mean
 from tritongen.triton import pbtxt
 
@@ -113,11 +112,11 @@ def read_config(path: Path) -> Config:
 
 
 def _decoded(data: bytes) -> tuple[str, list[Problem]]:
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+    encoding = encoding_of(data)
+    text = data.decode(encoding, errors="replace")
     faults = []
-    if utf16 or data.startswith(codecs.BOM_UTF8):
-        what = "is UTF-16" if utf16 else "starts with a byte order mark"
+    if encoding != "utf-8":
+        what = "starts with a byte order mark" if "sig" in encoding else f"is {encoding.upper()}"
         fix = "save it as UTF-8 without a byte order mark."
         faults.append(Problem(f"The file {what}, which Triton's parser refuses.", fix, line=1))
     if (nul := text.find("\0")) >= 0:

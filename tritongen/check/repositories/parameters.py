@@ -1,17 +1,27 @@
 """Rules for the parameters of a model on the `tensorrtllm` backend."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tritongen.check.findings import Problem, quoted, rule
 from tritongen.check.repositories.served import Served
 from tritongen.errors import nearest
+from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.loading import Refusal, refusals
-from tritongen.trtllm.parameters import EARLY_SPELLINGS, INERT_KEYS, PARAMETERS, PLACEHOLDER
-from tritongen.trtllm.releases import series_text
+from tritongen.trtllm.parameters import (
+    EARLY_SPELLINGS,
+    GUIDED_DECODING_KEYS,
+    INERT_KEYS,
+    PARAMETERS,
+    PLACEHOLDER,
+    Value,
+)
+from tritongen.trtllm.releases import Series, series_text
 
 _EVIDENCE = "backend source"
 _RELEASES = "0.12 on"
 _FEW_SEQUENCES = 4
+_SPECULATIVE_MODES = {"medusa": 4, "lookahead": 8, "redrafter": 16, "eagle": 32}
+_ALWAYS_MEANT = ("decoding_mode", "gpu_device_ids")
 _HOMES = {
     "max_queue_size": "set it in dynamic_batching.default_queue_policy instead.",
     "max_batch_size": "set it at the top level of the config instead.",
@@ -94,9 +104,58 @@ def parameter_misread(served: Served) -> Iterator[Problem]:
             yield served.config.problem(key, message, f"correct it: it {objection}.")
 
 
-@rule("kv-cache-reuse-unavailable", "warning", "runtime source; tensorrtllm_backend #271")
+@rule("parameter-misfit", "error", "backend and runtime source", _RELEASES)
+def parameter_misfit(served: Served) -> Iterator[Problem]:
+    """A value loads, and then does nothing or does harm with this engine. A warning unless it was
+    given to `render` with `--set`."""
+    if served.engine:
+        for key, reason in _misfits(served.values, served.engine, served.series[-1]):
+            # NVIDIA's templates carry such keys whatever the engine, so others' are left alone.
+            if served.was_set(key) or (key in _ALWAYS_MEANT and key in served.values):
+                message = f"{key} is {quoted(served.config.parameters.get(key, ''))}, but {reason}."
+                yield served.config.problem(
+                    key, message, "correct it, or leave it out.", served.was_set(key)
+                )
+
+
+def _misfits(
+    values: Mapping[str, Value], engine: Engine, series: Series
+) -> Iterator[tuple[str, str]]:
+    build = engine.decoder
+    beams = int(values.get("max_beam_width", 1))
+    mode = values.get("decoding_mode")
+    if mode and (mode == "beam_search") != (beams > 1):
+        yield "decoding_mode", f"this mode does not go with max_beam_width {beams}"
+    if (
+        mode in _SPECULATIVE_MODES
+        and not build.speculative_decoding_mode & _SPECULATIVE_MODES[mode]
+    ):
+        yield "decoding_mode", "the engine was not built with this --speculative_decoding_mode"
+    for key in values:
+        if key.startswith("lora_") and not build.lora:
+            yield key, "the engine was built without LoRA"
+        if (kind := key.split("_")[0]) in _SPECULATIVE_MODES and (
+            not build.speculative_decoding_mode & _SPECULATIVE_MODES[kind]
+        ):
+            yield key, f"the engine was not built for {kind} decoding"
+    for group in str(values.get("gpu_device_ids", "")).split(";"):
+        if group and len(group.split(",")) != build.world_size and "num_nodes" not in values:
+            yield "gpu_device_ids", f"the engine's world size is {build.world_size}"
+    if "," in str(values.get("max_attention_window_size")) and series < (0, 13):
+        yield "max_attention_window_size", "a list needs TensorRT-LLM 0.13 or later"
+    if ("guided_decoding_backend" in values) != ("xgrammar_tokenizer_info_path" in values):
+        for key in GUIDED_DECODING_KEYS[1:]:
+            yield key, f"guided decoding needs both {' and '.join(GUIDED_DECODING_KEYS[1:])}"
+    if engine.family == "whisper" and not values.get("exclude_input_in_output"):
+        yield "exclude_input_in_output", "a transcript has no prompt to echo"
+    if str(values.get("gpt_model_type")).lower() == "v1":
+        yield "gpt_model_type", "static batching can neither stream nor be stopped"
+
+
+@rule("kv-cache-reuse-unavailable", "error", "runtime source; tensorrtllm_backend #271")
 def kv_cache_reuse_unavailable(served: Served) -> Iterator[Problem]:
-    """KV cache reuse is asked for, and the engine cannot do it."""
+    """KV cache reuse is asked for, and the engine cannot do it. A warning unless it was asked for
+    with `--set`."""
     key, engine = "enable_kv_cache_reuse", served.engine
     if engine is None or served.values.get(key) is not True:
         return
@@ -110,12 +169,14 @@ def kv_cache_reuse_unavailable(served: Served) -> Iterator[Problem]:
             f"{key} is true, but the engine {lack}. Reuse is switched off with a warning; older "
             "releases may fail instead (unverified).",
             "set it to false, or build with --use_paged_context_fmha enable and no context logits.",
+            served.was_set(key),
         )
 
 
-@rule("kv-cache-too-small", "warning", "tensorrtllm_backend #59, #366; server #7548")
+@rule("kv-cache-too-small", "error", "tensorrtllm_backend #59, #366; server #7548")
 def kv_cache_too_small(served: Served) -> Iterator[Problem]:
-    """`max_tokens_in_paged_kv_cache` is below one full sequence, or far below a full batch."""
+    """`max_tokens_in_paged_kv_cache` is below one full sequence, or far below a full batch. A
+    warning unless `--set` asked for less than one sequence."""
     key, engine = "max_tokens_in_paged_kv_cache", served.engine
     cap = int(served.values.get(key, 0))
     if engine is None or cap <= 0 or "max_attention_window_size" in served.values:
@@ -123,16 +184,14 @@ def kv_cache_too_small(served: Served) -> Iterator[Problem]:
     one = engine.decoder.max_seq_len * int(served.values.get("max_beam_width", 1))
     fix = "remove the cap, so that kv_cache_free_gpu_mem_fraction decides."
     if cap < one:
-        message = (
-            f"{key} is {cap}, and one full sequence takes {one}. Some releases do not load so."
-        )
-        yield served.config.problem(key, message, fix)
+        message = f"{key} is {cap}, and one sequence needs {one}. Some releases do not load so."
+        yield served.config.problem(key, message, fix, served.was_set(key))
     elif cap // one < _FEW_SEQUENCES < engine.max_batch_size:
         message = (
             f"{key} is {cap}: room for {cap // one} of a batch of {engine.max_batch_size} full "
             "sequences. The rest wait, and throughput drops with no error."
         )
-        yield served.config.problem(key, message, fix)
+        yield served.config.problem(key, message, fix, certain=False)
 
 
 @rule("prompt-limit", "warning", "runtime source; TensorRT-LLM #2702")
@@ -170,6 +229,7 @@ RULES = (
     parameter_refused,
     parameter_ignored,
     parameter_misread,
+    parameter_misfit,
     kv_cache_reuse_unavailable,
     kv_cache_too_small,
     prompt_limit,

@@ -10,7 +10,8 @@ from tritongen.errors import InputError
 from tritongen.formats.manifest import Deployment
 from tritongen.trtllm.engine import Engine, read_build
 from tritongen.trtllm.folders import Kind, kind_of
-from tritongen.trtllm.parameters import PARAMETERS, PLACEHOLDER, Value, effective
+from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS, PLACEHOLDER, Value, effective
+from tritongen.trtllm.placement import Placement
 from tritongen.trtllm.releases import OLDEST, Release, Series
 
 DECODER, ENCODER = "gpt_model_path", "encoder_model_path"
@@ -33,6 +34,7 @@ class Served:
     location: Location | None
     engine: Engine | None
     release: Release | None
+    deployment: Deployment | None
 
     @property
     def path(self) -> Path:
@@ -50,6 +52,22 @@ class Served:
     @cached_property
     def values(self) -> dict[str, Value]:
         return effective(self.config.parameters, self.series[-1])
+
+    @property
+    def placement(self) -> Placement:
+        fraction = self.values.get(KV_FRACTION)
+        return Placement(
+            model=self.config.name,
+            world_size=self.engine.decoder.world_size if self.engine else 1,
+            instances=self.config.instances,
+            device_ids=str(self.values.get("gpu_device_ids", "")),
+            has_encoder=ENCODER in self.values or bool(self.engine and self.engine.encoder),
+            kv_fraction=None if fraction is None else float(fraction),
+        )
+
+    def was_set(self, key: str) -> bool:
+        """Whether the user asked `render` for this value."""
+        return self.deployment is not None and key in self.deployment.settings
 
 
 def runs_an_engine(config: Config) -> bool:
@@ -99,8 +117,9 @@ def read_served(
     else:
         engine = deployment.engine if deployment and deployment.engine_source else None
     recorded = deployment.release if deployment else None
-    found = engine.release if location and engine else recorded
-    return Served(config, location, engine, release or found)
+    is_another = engine and not (deployment and deployment.engine.release == engine.release)
+    found = engine.release if engine and is_another else recorded
+    return Served(config, location, engine, release or found, deployment)
 
 
 def _engine_at(location: Location, config: Config) -> Engine | None:
