@@ -21,7 +21,7 @@ def test_the_schemas_are_current():
 
 def test_an_editor_accepts_what_tritongen_does_and_marks_a_misspelt_key():
     spec = "deployments: {a: {hf-model: m, trtllm: 0.20, streaming: no, set: {x: [1]}, allow: r}}"
-    cases = "cases: [{prompt: p, request: {max_tokens: 3}, expect: {contains: [7, b]}}]"
+    cases = "version: 1\ncases: [{prompt: p, request: {max_tokens: 3}, expect: {contains: [7, b]}}]"
     assert mistakes("spec", spec) == mistakes("spec", (ROOT / "tritongen.yaml").read_text()) == []
     assert mistakes("cases", cases) == []
     assert mistakes("spec", spec.replace("allow", "alow")) == ["$.deployments.a"]

@@ -29,7 +29,9 @@ def test_a_narrow_terminal_gets_escapes(tmp_path):
 
 
 def test_a_closed_standard_input_is_an_empty_one():
-    done = subprocess.run(["sh", "-c", '"$@" <&-', "sh", *COMMAND, "check", "-"], capture_output=True)
+    done = subprocess.run(
+        ["sh", "-c", '"$@" <&-', "sh", *COMMAND, "check", "-"], capture_output=True
+    )
     assert (done.returncode, b"is empty" in done.stdout) == (2, True)
 
 

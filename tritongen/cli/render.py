@@ -80,7 +80,6 @@ def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: 
     """
     from dataclasses import replace
 
-    from tritongen.check.findings import Finding
     from tritongen.render import run, summary
     from tritongen.render.options import from_flags, from_spec
 

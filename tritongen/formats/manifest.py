@@ -1,10 +1,19 @@
 """The record in a rendered repository: what it was made from, and which files are tritongen's."""
 
 import json
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
 
 from tritongen import __version__
 from tritongen.documents import read_json
@@ -31,6 +40,13 @@ def _inside(path: str) -> str:
 _Inside = Annotated[str, AfterValidator(_inside)]
 
 
+def _with_unknown_fields(value: Any) -> Any:
+    """pydantic keeps a dataclass's unknown fields as attributes, but does not write them."""
+    if not is_dataclass(value):
+        return value
+    return {name: _with_unknown_fields(each) for name, each in vars(value).items()}
+
+
 class _Stored(BaseModel):
     """Fields that a later tritongen wrote are kept."""
 
@@ -45,7 +61,7 @@ class Deployment(_Stored):
     weights: str
     """A Hugging Face id, or an absolute folder."""
     revision: str | None
-    engine: Engine
+    engine: Annotated[Engine, PlainSerializer(_with_unknown_fields)]
     """As read, or as planned from the Hugging Face config where `engine_source` is None."""
     engine_source: str | None
     """The folder that was read, on the machine that rendered."""
