@@ -45,6 +45,8 @@ class Report:
     findings: Sequence[Finding]
     uses: str | None = ""
     """The option that only this kind of thing takes. None where its kind is not known."""
+    conclusive: bool = True
+    """False where the input does not show whether all went well."""
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Verdict:
                 "line": finding.line,
                 "key": finding.key,
             }
-        if "fail" not in map(self.status, report.findings):
+        if report.conclusive and "fail" not in map(self.status, report.findings):
             nothing = dict.fromkeys(("fix", "line", "key"))
             result = {"id": "checked", "status": "pass", "message": report.subject}
             yield {**result, "path": report.path, **nothing}
