@@ -33,9 +33,8 @@ SETTINGS = (
     "max_queue_size=16",
     "max_queue_delay_microseconds=100",
 )
+TEXT_SETTINGS = ("engine_instance_count=2", "batch_scheduler_policy=max_utilization")
 ENGINE_SETTINGS = (
-    "engine_instance_count=2",
-    "batch_scheduler_policy=max_utilization",
     "kv_cache_host_memory_bytes=45000000000",
     "multi_block_mode=false",
     "max_tokens_in_paged_kv_cache=100000",
@@ -85,7 +84,7 @@ def deployment(family, release, folder, rng):
             write_encoder_decoder(folder, release, SMALL_VOCABULARY)
         else:
             write_whisper(folder, release, WHISPER_SIZE, WHISPER_SIZE)
-        settings += rng.sample(ENGINE_SETTINGS, rng.randrange(3))
+        settings += rng.sample(ENGINE_SETTINGS + TEXT_SETTINGS * (family == "text"), rng.randrange(3))
         flags += ["--engine", folder, *rng.choice([[], ["--engine-path", "/on/the/server"]])]
     return [*flags, *(word for setting in settings for word in ("--set", setting))]
 
@@ -101,12 +100,31 @@ def families_of(release):
 )
 def test_what_render_writes_has_no_findings(release, family, hugging_face, tmp_path):
     rng, output = random.Random(f"{release} {family}"), tmp_path / "models"
-    second = rng.choice(families_of(release))
-    for name, kind in (("", family), ("second", second)):
-        flags = deployment(kind, release, tmp_path / f"engine{name}", rng)
+    for name in ("", "second") if family in ("text", "pytorch") else ("",):
+        flags = deployment(family, release, tmp_path / f"engine{name}", rng)
         flags += ["--name", name] if name else []
-        tritongen("render", "--hf-model", hugging_face[kind], "-o", output, *flags)
-        assert found(output) == []
+        tritongen("render", "--hf-model", hugging_face[family], "-o", output, *flags)
+        old_beams = {"beams-with-streaming?"} if release == "0.12.0" else set()
+        assert set(found(output)) <= old_beams
+
+
+@pytest.mark.parametrize("second", ["t5", "whisper", "pytorch"])
+def test_what_one_server_cannot_run_is_refused_unless_it_is_for_rehearsal_only(
+    second, hugging_face, tmp_path
+):
+    def render(family, *flags, status=0):
+        model = hugging_face[family]
+        return tritongen("render", "--hf-model", model, "-o", output, *flags, status=status)
+
+    output = tmp_path / "models"
+    flags = ["--name", "b", *deployment(second, "1.2.1", tmp_path / "engine", random.Random(0))]
+    render("text", "--engine-path", "/on/the/server")
+    assert "a repository of its own" in render(second, *flags, status=1)
+    assert not (output / "ensemble_b").exists()
+    render(second, *flags, "--allow", "server-conflict")
+    assert found(output) == ["server-conflict"]
+    assert "could not be served on a GPU as it is" in render("text")
+    assert found(output) == ["server-conflict?"]
 
 
 def test_an_edit_is_held_against_the_recorded_engine_where_the_engine_is_elsewhere(

@@ -3,6 +3,7 @@
 `check` applies this to any repository, and a rehearsal to what it serves.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -96,6 +97,14 @@ def _against_engine(values: Mapping[str, Value], engine: Engine) -> Iterator[Ref
             f"Runtime configured max beam width ({beams}) must not exceed engine max beam width "
             f"({build.max_beam_width})",
             "lower it, or rebuild with a larger --max_beam_width.",
+        )
+    windows = re.findall("[0-9]{1,10}", str(values.get("max_attention_window_size", "")))
+    if beams > 1 and any(int(window) < build.max_seq_len for window in windows):
+        yield Refusal(
+            "max_attention_window_size",
+            f"an attention window below max_seq_len ({build.max_seq_len}) does not go with "
+            f"max_beam_width {beams}",
+            "leave it out, or set max_beam_width to 1.",
         )
     if values.get("enable_chunked_context"):
         if engine.encoder:

@@ -1,9 +1,9 @@
-"""Which rank sits on which GPU, and how the engines on one GPU share its memory."""
+"""Which rank sits on which GPU, which engines can share a server, and how they share memory."""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tritongen.errors import InputError
@@ -56,6 +56,40 @@ def needs_orchestrator(placements: Sequence[Placement]) -> bool:
     """Whether the `tensorrtllm` backend must run its engines in worker processes."""
     engines = sum(each.instances for each in placements if not each.on_pytorch)
     return engines > 1 or (engines > 0 and any(each.on_pytorch for each in placements))
+
+
+@dataclass(frozen=True)
+class Conflict:
+    model: str
+    message: str
+    fix: str
+
+
+def conflicts(placements: Sequence[Placement]) -> Iterator[Conflict]:
+    """Why these models cannot run in one server on GPUs."""
+    engines = [each for each in placements if not each.on_pytorch]
+    apart = (
+        "render each into a repository of its own, and give them all to `tritongen stack`, which "
+        "starts a server for each."
+    )
+    for each in (each for each in engines if each.has_encoder):
+        others = [other.model for other in engines if other is not each]
+        if others or each.instances > 1:
+            company = f"beside {others[0]}" if others else f"in {each.instances} instances"
+            yield Conflict(
+                each.model,
+                f"{each.model} is an encoder-decoder engine {company}. That needs orchestrator "
+                "mode, which by upstream's source and docs loads no encoder: the server can "
+                "report ready and never answer rightly.",
+                apart if others else "use one instance, and start more servers for more capacity.",
+            )
+    if engines and (pytorch := next((each for each in placements if each.on_pytorch), None)):
+        yield Conflict(
+            engines[0].model,
+            f"{engines[0].model} is an engine beside {pytorch.model} on the PyTorch runtime. Both "
+            "initialise MPI as one rank, and the second aborts (observed with stand-in processes).",
+            apart,
+        )
 
 
 def kv_shares(placements: Sequence[Placement]) -> dict[str, float]:

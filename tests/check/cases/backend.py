@@ -2,6 +2,7 @@
 
 from tests.check.repository import (
     LLM,
+    MODEL_PY,
     POST,
     PRE,
     add,
@@ -57,11 +58,23 @@ TWO_POSTS = swap(POST, "count: 1", "count: 2")
 BLS = both(clone(POST, "bls"), setting("tensorrt_llm_model_name", "${name}", "bls"))
 STREAMING_BLS = both(BLS, add("bls", "model_transaction_policy { decoupled: true }"))
 OLD_SEED = add(LLM, 'input { name: "random_seed" data_type: TYPE_UINT64 dims: 1 optional: true }')
+POLICY, SHARED_GPU = "batch_scheduler_policy", setting(FRACTION, "0.4")
+TWO_INSTANCES, THREE_RANKS = swap(LLM, "count: 1", "count: 2"), {"model": split(tp=3)}
+BEAMS, FOR_BEAMS = setting("max_beam_width", "2"), {"build": {"max_beam_width": 2}}
+UNPACKED = {"plugins": {"remove_input_padding": False}}
 IN_VERSION_FOLDER = setting("gpt_model_path", f"/models/{LLM}/1")
 
 
 def kept_inside(**engine):
     return repository(IN_VERSION_FOLDER, lambda root: write_engine(root / LLM / "1", **engine))
+
+
+def whisper(name, expected, key, faulty, corrected):
+    wrong, right = (
+        repository(ENCODER, CROSS, setting(key, value), engine={}, write=write_whisper)
+        for value in (faulty, corrected)
+    )
+    return Case(name, expected, wrong, right)
 
 
 def beside_three_ranks(gpu):
@@ -170,6 +183,56 @@ CASES = [
         "kv-cache-overcommitted?",
         beside_three_ranks("1"),
         beside_three_ranks("3"),
+    ),
+    Case(
+        "Whisper beside another engine",
+        "server-conflict",
+        repository(SHARED_GPU, TWO_ENGINES, ENCODER, CROSS),
+        repository(SHARED_GPU, ENCODER, CROSS),
+    ),
+    Case(
+        "an encoder-decoder in two instances",
+        "server-conflict",
+        repository(SHARED_GPU, TWO_INSTANCES, ENCODER, CROSS),
+        repository(SHARED_GPU, TWO_INSTANCES),
+    ),
+    Case(
+        "an engine beside a PyTorch model",
+        "server-conflict",
+        repository(python("from tensorrt_llm import LLM, SamplingParams\n" + MODEL_PY)),
+        repository(python("from tensorrt_llm import SamplingParams  # No LLM.\n" + MODEL_PY)),
+    ),
+    whisper("eviction", "max-utilization", POLICY, "max_utilization", "guaranteed_no_evict"),
+    whisper("less than a clip", "kv-cache-too-small", CAP, "1499", "1500"),
+    engines(
+        "eviction of long streams",
+        "max-utilization?",
+        setting(POLICY, "max_utilization"),
+        {"build": {"max_num_tokens": 1500}},
+        {},
+    ),
+    Case(
+        "a window with beams",
+        "parameter-refused",
+        repository(BEAMS, setting("max_attention_window_size", "2047"), engine=FOR_BEAMS),
+        repository(BEAMS, setting("max_attention_window_size", "2048"), engine=FOR_BEAMS),
+    ),
+    engines(
+        "streamed beams",
+        "beams-with-streaming?",
+        BEAMS,
+        FOR_BEAMS | {"version": "0.12.0"},
+        FOR_BEAMS | {"version": "0.13.0"},
+    ),
+    engines("batch", "batch-size-above-engine?", both(), {"build": {"max_batch_size": 7}}, {}),
+    engines("every GPU", "engine-instances?", swap(LLM, "KIND_CPU", "KIND_GPU"), THREE_RANKS, {}),
+    engines("no group", "engine-instances?", swap(LLM, "instance_group", "#"), THREE_RANKS, {}),
+    engines("copies", "engine-instances?", both(SHARED_GPU, TWO_INSTANCES), THREE_RANKS, {}),
+    Case(
+        "an engine that no model gives to the backend",
+        "parameter-refused",
+        repository(engine=UNPACKED),
+        repository(remove(LLM), remove("ensemble"), engine=UNPACKED),
     ),
     values("no beams", "parameter-misfit?", "decoding_mode", "beam_search", "top_p", engine={}),
     Case(

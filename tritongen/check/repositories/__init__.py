@@ -11,7 +11,7 @@ from tritongen.check.findings import Finding, apply, guarded, unreadable
 from tritongen.check.repositories import backend, ensembles, layout, parameters, server, settings
 from tritongen.check.repositories.configs import Config, read_config
 from tritongen.check.repositories.graph import MAX_STEPS, Ensemble
-from tritongen.check.repositories.layout import CONFIG, Folder, read_folder
+from tritongen.check.repositories.layout import CONFIG, ModelFolder, read_folder
 from tritongen.check.repositories.served import (
     DECODER,
     Served,
@@ -23,6 +23,15 @@ from tritongen.check.request import Request
 from tritongen.errors import InputError
 from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
 
+# Engine rules that do not concern a model which runs the engine by itself.
+_ONLY_FOR_THE_BACKEND = (
+    "engine-without-inflight-batching",
+    "engine-without-image",
+    "release-too-old",
+    "whisper-release-too-old",
+    "whisper-feature-dtype",
+)
+
 
 def is_repository(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file() or any(folder.glob(f"*/{CONFIG}"))
@@ -33,7 +42,7 @@ def check_repository(
 ) -> list[Finding]:
     """With `rendering`, only those models are judged, and the server that all of them make."""
     findings: list[Finding] = []
-    folders: dict[str, Folder | None] = {}
+    folders: dict[str, ModelFolder | None] = {}
     for path in sorted(entry for entry in root.iterdir() if entry.is_dir()):
         try:
             config = read_config(path / CONFIG) if (path / CONFIG).is_file() else None
@@ -46,7 +55,11 @@ def check_repository(
         findings += guarded(folder.path, partial(apply, layout.RULES, folder))
         findings += _check_config(folder.config, folders) if folder.config else []
     configs = {name: each.config for name, each in folders.items() if each and each.config}
-    whole, found = _check_engines(configs, root, request, rendering)
+    served, manifest, found = _check_engines(list(configs.values()), root, request, rendering)
+    ours = {d.models["engine"] for d in manifest.deployments if d.runtime == "pytorch"}
+    theirs = {name for name, each in folders.items() if each and each.runs_llm_api}
+    on_pytorch = sorted((ours | theirs) & configs.keys())
+    whole = server.Repository(root, configs, served, manifest, on_pytorch)
     findings += found + apply(server.RULES, whole)
     return sorted(findings, key=lambda finding: (finding.path, finding.line or 0))
 
@@ -55,11 +68,11 @@ def check_model(path: Path, request: Request) -> list[Finding]:
     """One model's folder, or only its config, without the rules that need the other models."""
     config = read_config(path / CONFIG if path.is_dir() else path)
     findings = apply(layout.RULES, read_folder(path, config)) if path.is_dir() else []
-    _, found = _check_engines({config.name: config}, config.folder.parent, request, None)
+    *_, found = _check_engines([config], config.folder.parent, request, None)
     return findings + _check_config(config, None) + found
 
 
-def _check_config(config: Config, folders: Mapping[str, Folder | None] | None) -> list[Finding]:
+def _check_config(config: Config, folders: Mapping[str, ModelFolder | None] | None) -> list[Finding]:
     findings = apply(settings.SYNTAX_RULES, config)
     if not config.whole:
         return findings
@@ -74,23 +87,21 @@ def _check_config(config: Config, folders: Mapping[str, Folder | None] | None) -
 
 
 def _check_engines(
-    everything: Mapping[str, Config],
-    root: Path,
-    request: Request,
-    rendering: Collection[str] | None,
-) -> tuple[server.Repository, list[Finding]]:
+    configs: Sequence[Config], root: Path, request: Request, rendering: Collection[str] | None
+) -> tuple[list[Served], Manifest, list[Finding]]:
     findings: list[Finding] = []
     try:
         manifest = read_manifest(root) or Manifest()
     except InputError as error:
         manifest, findings = Manifest(), unreadable(root / FILE_NAME, error)
-    configs = [config for config in everything.values() if runs_an_engine(config)]
+    configs = [config for config in configs if runs_an_engine(config)]
     try:
         takers = _takers(configs, request.engine)
     except InputError as error:
         takers, findings = [], findings + unreadable(root, error)
     if request.engine and not takers:
-        findings += check_engine(request.engine, request.release, request.gpu)
+        found = check_engine(request.engine, request.release, request.gpu)
+        findings += [each for each in found if each.rule not in _ONLY_FOR_THE_BACKEND]
     models = []
     for config in configs:
         given = request.engine if config in takers else None
@@ -104,7 +115,7 @@ def _check_engines(
             findings += _check_served(served, request)
         elif config.name in rendering and served.deployment:
             findings += _check_rendered(served, served.deployment, request)
-    return server.Repository(root, everything, models, manifest), list(dict.fromkeys(findings))
+    return models, manifest, list(dict.fromkeys(findings))
 
 
 def _takers(configs: Sequence[Config], engine: Path | None) -> list[Config]:
@@ -135,9 +146,9 @@ def _check_rendered(served: Served, deployment: Deployment, request: Request) ->
 
 def _check_served(served: Served, request: Request) -> list[Finding]:
     paths = guarded(served.path, partial(backend.engine_path.check, served))
-    findings = []
+    findings = apply(backend.ANY_RELEASE_RULES, served)
     if not served.predates_the_rules:
-        findings += apply((*parameters.RULES, *backend.SERVED_RULES), served)
+        findings += apply((*parameters.RULES, backend.backend_tensor), served)
     location = served.location
     if location is None or any(each.key == DECODER for each in paths):
         return paths + findings

@@ -18,6 +18,7 @@ from tritongen.trtllm.tensors import INPUTS, OUTPUTS, RENAMED, TYPED_LOGITS_SINC
 
 _LOGITS = ("context_logits", "generation_logits")
 _FOLLOW_THE_ENGINE = (*_LOGITS, "encoder_input_features", "prompt_embedding_table", "lora_weights")
+_FIRST_TO_STREAM_BEAMS = (0, 13)
 _REQUIRED = {"input": ("request_output_len",), "output": ("output_ids", "sequence_length")}
 
 
@@ -96,5 +97,59 @@ def backend_tensor(served: Served) -> Iterator[Problem]:
                 yield config.problem(tensor.name, message, f"declare it {wanted}.", certain=False)
 
 
-SERVED_RULES = (backend_tensor,)
-RULES = (engine_path, *SERVED_RULES, *server.RULES)
+@rule("batch-size-above-engine", "warning", "backend source")
+def batch_size_above_engine(served: Served) -> Iterator[Problem]:
+    """The config's `max_batch_size` is more than the engine runs at once."""
+    asked, engine = served.config.message.max_batch_size, served.engine
+    if engine and asked > engine.max_batch_size:
+        yield served.config.problem(
+            "max_batch_size",
+            f"max_batch_size is {asked}, and the engine was built for {engine.max_batch_size}. "
+            "No more than that run at once; the others wait.",
+            f"lower it to {engine.max_batch_size}, or build with --max_batch_size {asked}.",
+        )
+
+
+@rule("engine-instances", "warning", "tensorrtllm_backend #275, #577; the cause is inferred")
+def engine_instances(served: Served) -> Iterator[Problem]:
+    """The instance groups start more copies of the engine than its ranks can carry."""
+    config, placement = served.config, served.placement
+    fix = "use `instance_group { count: 1, kind: KIND_CPU }`. The backend picks its GPUs itself."
+    groups = config.message.instance_group
+    on_gpus = [group for group in groups if group.kind in (group.KIND_GPU, group.KIND_AUTO)]
+    # A group makes its instances on each of its GPUs, and with none listed on every GPU.
+    repeats = not groups or any(len(group.gpus) != 1 for group in on_gpus)
+    ranks = f"each of the engine's {placement.world_size} ranks"
+    if (placement.world_size > 1 and repeats) or any(len(group.gpus) > 1 for group in on_gpus):
+        where = ranks if placement.world_size > 1 else "one process"
+        yield config.problem(
+            "instance_group",
+            f"instance_group is not KIND_CPU, so with KIND_GPU Triton starts an instance for each "
+            f"GPU in {where}. Each instance loads the whole engine.",
+            fix,
+        )
+    elif placement.world_size > 1 and placement.instances > 1 and not served.deployment:
+        if ";" not in placement.device_ids and "participant_ids" not in served.values:
+            yield config.problem(
+                "instance_group",
+                f"instance_group has a count of {placement.instances}, so {ranks} loads it that "
+                "many times on the same GPU.",
+                "use a count of 1, or give each instance its GPUs, as in gpu_device_ids 0,1;2,3.",
+            )
+
+
+@rule("beams-with-streaming", "warning", "tensorrtllm_backend #140; release notes", "before 0.13")
+def beams_with_streaming(served: Served) -> Iterator[Problem]:
+    """A decoupled model allows beams on a release that cannot stream them."""
+    key, beams = "max_beam_width", int(served.values.get("max_beam_width", 1))
+    if beams > 1 and served.config.decoupled and served.series[-1] < _FIRST_TO_STREAM_BEAMS:
+        yield served.config.problem(
+            key,
+            f"{key} is {beams} and the model is decoupled, but TensorRT-LLM {served.release} "
+            "refuses a stream of beams: Streaming mode is only supported with beam width of 1.",
+            "do not stream requests with beams, or use 0.13 or later.",
+        )
+
+
+ANY_RELEASE_RULES = (batch_size_above_engine, engine_instances, beams_with_streaming)
+RULES = (engine_path, backend_tensor, *ANY_RELEASE_RULES, *server.RULES)

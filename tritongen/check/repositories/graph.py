@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tritongen.check.repositories.configs import Config
-from tritongen.check.repositories.layout import Folder
+from tritongen.check.repositories.layout import ModelFolder
 
 MAX_STEPS = 256
 
@@ -15,7 +15,7 @@ MAX_STEPS = 256
 @dataclass(frozen=True)
 class Ensemble:
     config: Config
-    folders: Mapping[str, Folder | None] | None
+    folders: Mapping[str, ModelFolder | None] | None
     """The repository's models, None for one that was unreadable. None without a repository."""
 
     @property

@@ -22,10 +22,11 @@ CONFIG = "config.pbtxt"
 # Triton reads the leading digits of any folder that does not start with a zero.
 _VERSION = re.compile(r"0\Z|[1-9][0-9]{0,17}")
 _TOKENIZER = re.compile(r"token|vocab|\.model\Z")
+_LLM_API = re.compile(rb"from tensorrt_llm[\w.]* import [^#\n]*\bLLM\b|tensorrt_llm\.LLM\(")
 
 
 @dataclass(frozen=True)
-class Folder:
+class ModelFolder:
     path: Path
     config: Config | None
     """None where there is no config.pbtxt."""
@@ -55,6 +56,10 @@ class Folder:
         return sources
 
     @property
+    def runs_llm_api(self) -> bool:
+        return any(_LLM_API.search(source) for source in self.sources.values())
+
+    @property
     def cannot_complete_config(self) -> bool:
         """Whether it is plainly a Python model that adds no tensors of its own when it loads."""
         return any(
@@ -63,18 +68,18 @@ class Folder:
         )
 
 
-def read_folder(path: Path, config: Config | None) -> Folder:
+def read_folder(path: Path, config: Config | None) -> ModelFolder:
     numbers = (_VERSION.match(entry.name) for entry in path.iterdir() if entry.is_dir())
     folders = {int(number[0]): path / number[0] for number in numbers if number}
     versions = {
         number: frozenset(entry.name for entry in folder.iterdir()) if folder.is_dir() else None
         for number, folder in folders.items()
     }
-    return Folder(path, config, versions)
+    return ModelFolder(path, config, versions)
 
 
 @rule("stray-folder", "error", OBSERVED)
-def stray_folder(folder: Folder) -> Iterator[Problem]:
+def stray_folder(folder: ModelFolder) -> Iterator[Problem]:
     """A folder in the repository's root has no `config.pbtxt`. Hidden folders count too. A warning
     where it holds a model file, from which Triton may complete a config."""
     if folder.config is not None:
@@ -96,7 +101,7 @@ def stray_folder(folder: Folder) -> Iterator[Problem]:
 
 
 @rule("model-name", "error", f"{OBSERVED}; server #7868")
-def model_name(folder: Folder) -> Iterator[Problem]:
+def model_name(folder: ModelFolder) -> Iterator[Problem]:
     """`name` differs from the model's folder."""
     config = folder.config
     if config and config.message is not None and config.message.name not in ("", config.name):
@@ -109,7 +114,7 @@ def model_name(folder: Folder) -> Iterator[Problem]:
 
 
 @rule("version-missing", "error", OBSERVED)
-def version_missing(folder: Folder) -> Iterator[Problem]:
+def version_missing(folder: ModelFolder) -> Iterator[Problem]:
     """A model has no version folder, or none that its `version_policy` allows."""
     if folder.config is None or folder.served:
         return
@@ -126,7 +131,7 @@ def version_missing(folder: Folder) -> Iterator[Problem]:
 
 
 @rule("model-file-missing", "error", OBSERVED)
-def model_file_missing(folder: Folder) -> Iterator[Problem]:
+def model_file_missing(folder: ModelFolder) -> Iterator[Problem]:
     """The version that Triton would serve has no `model.py` for the Python backend, or nothing
     from which to tell the backend."""
     if folder.config is None or folder.config.message is None:
@@ -160,7 +165,7 @@ def model_file_missing(folder: Folder) -> Iterator[Problem]:
 
 
 @rule("model-file-invalid", "warning", OBSERVED)
-def model_file_invalid(folder: Folder) -> Iterator[Problem]:
+def model_file_invalid(folder: ModelFolder) -> Iterator[Problem]:
     """A `model.py` does not compile here, or never names `TritonPythonModel`. It is not run, and
     the server's Python may be newer."""
     for path, source in folder.sources.items():
@@ -182,7 +187,7 @@ def model_file_invalid(folder: Folder) -> Iterator[Problem]:
 
 
 @rule("tokenizer-dir", "error", "tensorrtllm_backend #109")
-def tokenizer_dir(folder: Folder) -> Iterator[Problem]:
+def tokenizer_dir(folder: ModelFolder) -> Iterator[Problem]:
     """A Python model's `tokenizer_dir` is still a placeholder. A warning where its `model.py` does
     not name that key, or where the folder exists here and holds no tokenizer."""
     config = folder.config

@@ -6,7 +6,7 @@ from tritongen.check.findings import Problem, quoted, rule
 from tritongen.check.repositories.served import Served
 from tritongen.errors import nearest
 from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.loading import Refusal, refusals
+from tritongen.trtllm.loading import Refusal, cross_cache_positions, refusals
 from tritongen.trtllm.parameters import (
     EARLY_SPELLINGS,
     GUIDED_DECODING_KEYS,
@@ -176,13 +176,24 @@ def kv_cache_reuse_unavailable(served: Served) -> Iterator[Problem]:
 @rule("kv-cache-too-small", "error", "tensorrtllm_backend #59, #366; server #7548")
 def kv_cache_too_small(served: Served) -> Iterator[Problem]:
     """`max_tokens_in_paged_kv_cache` is below one full sequence, or far below a full batch. A
-    warning unless `--set` asked for less than one sequence."""
+    warning unless it cannot hold one output of the encoder, or `--set` asked for less than one
+    sequence."""
     key, engine = "max_tokens_in_paged_kv_cache", served.engine
     cap = int(served.values.get(key, 0))
-    if engine is None or cap <= 0 or "max_attention_window_size" in served.values:
+    if engine is None or cap <= 0:
+        return
+    fix = "remove the cap, so that kv_cache_free_gpu_mem_fraction decides."
+    if cap < (positions := cross_cache_positions(engine)):
+        message = (
+            f"{key} is {cap}, and the encoder's output for one request takes {positions} "
+            "positions of the cross-attention cache. By the executor's source, such a request is "
+            "never scheduled."
+        )
+        yield served.config.problem(key, message, fix)
+        return
+    if "max_attention_window_size" in served.values:
         return
     one = engine.decoder.max_seq_len * int(served.values.get("max_beam_width", 1))
-    fix = "remove the cap, so that kv_cache_free_gpu_mem_fraction decides."
     if cap < one:
         message = f"{key} is {cap}, and one sequence needs {one}. Some releases do not load so."
         yield served.config.problem(key, message, fix, served.was_set(key))
@@ -192,6 +203,32 @@ def kv_cache_too_small(served: Served) -> Iterator[Problem]:
             "sequences. The rest wait, and throughput drops with no error."
         )
         yield served.config.problem(key, message, fix, certain=False)
+
+
+@rule("max-utilization", "error", "read in the executor's source (`fetchNewRequests`)", _RELEASES)
+def max_utilization(served: Served) -> Iterator[Problem]:
+    """With an encoder, the scheduler policy `max_utilization` refuses every request. A warning on
+    text without chunked context, where it refuses long streams."""
+    key, engine = "batch_scheduler_policy", served.engine
+    if served.values.get(key) != "max_utilization":
+        return
+    if served.placement.has_encoder:
+        yield served.config.problem(
+            key,
+            f"{key} is max_utilization. By the executor's source, an encoder-decoder model then "
+            "loads, and refuses every request.",
+            "set it to guaranteed_no_evict, or leave it out.",
+        )
+    elif engine and served.config.decoupled and not served.values.get("enable_chunked_context"):
+        limit = engine.decoder.longest_prompt()
+        if limit < engine.decoder.max_seq_len - 1:
+            yield served.config.problem(
+                key,
+                f"{key} is max_utilization. By the executor's source, a stream is then refused if "
+                f"its prompt and max_tokens together pass {limit}.",
+                "set enable_chunked_context to true, or leave the policy out.",
+                certain=False,
+            )
 
 
 @rule("prompt-limit", "warning", "runtime source; TensorRT-LLM #2702")
@@ -232,6 +269,7 @@ RULES = (
     parameter_misfit,
     kv_cache_reuse_unavailable,
     kv_cache_too_small,
+    max_utilization,
     prompt_limit,
     prompt_echo,
 )

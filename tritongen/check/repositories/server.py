@@ -1,7 +1,7 @@
 """Rules for the models of a repository together, which one server runs."""
 
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from tritongen.check.repositories.configs import Config
 from tritongen.check.repositories.served import Served
 from tritongen.formats.manifest import Manifest
 from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION, PLACEHOLDER
-from tritongen.trtllm.placement import tenants
+from tritongen.trtllm.placement import Placement, conflicts, tenants
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,33 @@ class Repository:
     configs: Mapping[str, Config]
     served: Sequence[Served]
     manifest: Manifest
+    on_pytorch: Collection[str]
+    """The Python models that run `tensorrt_llm.LLM`."""
+
+    @property
+    def placements(self) -> list[Placement]:
+        placements = [each.placement for each in self.served]
+        for name in self.on_pytorch:
+            deployment = self.manifest.serving(name)
+            placements.append(
+                deployment.placement if deployment else Placement(name, on_pytorch=True)
+            )
+        return placements
+
+
+@rule(
+    "server-conflict",
+    "error",
+    "read in the executor's source and docs/encoder_decoder.md; MPI observed with stand-ins",
+)
+def server_conflict(server: Repository) -> Iterator[Problem]:
+    """An encoder-decoder engine stands beside another engine or has two instances, or an engine
+    stands beside a PyTorch model. A warning in a repository that is for rehearsal only."""
+    for_gpus = not any(deployment.rehearsal_only for deployment in server.manifest.deployments)
+    note = "" if for_gpus else " This repository rehearses, but could not be served on a GPU as it is."
+    for conflict in conflicts(server.placements):
+        config = server.configs[conflict.model]
+        yield config.problem("name", conflict.message + note, conflict.fix, for_gpus)
 
 
 @rule("kv-cache-overcommitted", "warning", "backend source")
@@ -73,4 +100,4 @@ def repository_private(server: Repository) -> Iterator[Problem]:
             return
 
 
-RULES = (kv_cache_overcommitted, bls_mismatch, repository_private)
+RULES = (server_conflict, kv_cache_overcommitted, bls_mismatch, repository_private)

@@ -55,3 +55,5 @@ class Family:
     """Lines of requirements.txt."""
     settings: tuple[Parameter, ...] = ()
     """Its own keys for `--set`."""
+    searches_beams: bool = True
+    """False serves at beam width 1 unless asked, whatever the engine was built for."""
