@@ -84,7 +84,9 @@ def deployment(family, release, folder, rng):
             write_encoder_decoder(folder, release, SMALL_VOCABULARY)
         else:
             write_whisper(folder, release, WHISPER_SIZE, WHISPER_SIZE)
-        settings += rng.sample(ENGINE_SETTINGS + TEXT_SETTINGS * (family == "text"), rng.randrange(3))
+        settings += rng.sample(
+            ENGINE_SETTINGS + TEXT_SETTINGS * (family == "text"), rng.randrange(3)
+        )
         flags += ["--engine", folder, *rng.choice([[], ["--engine-path", "/on/the/server"]])]
     return [*flags, *(word for setting in settings for word in ("--set", setting))]
 

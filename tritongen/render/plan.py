@@ -10,7 +10,8 @@ from tritongen.formats.manifest import ROLES, Deployment
 from tritongen.render import pytorch
 from tritongen.render.families import family_of
 from tritongen.render.families.family import EnginePlan, EntryPlan, Family
-from tritongen.render.settings import Entry, TritonSettings, engine_parameters, split, split_triton
+from tritongen.render.parameters import engine_parameters
+from tritongen.render.settings import Entry, TritonSettings, split, split_triton
 from tritongen.render.sources import Sources
 from tritongen.runtime.bls.settings import EngineLink
 from tritongen.runtime.engine.contract import Contract
@@ -68,7 +69,7 @@ def make_plan(sources: Sources) -> Plan:
         if not options.engine:
             engine = _as_the_settings_imply(sources, settings)
         path = engine_path or f"/engines/{options.name or 'default'}"
-        parameters = engine_parameters(settings, engine, release, path, bool(options.engine))
+        parameters = engine_parameters(sources, family, settings, engine, path)
 
     values = effective({entry.key: entry.value for entry in parameters}, release.series)
     contract = contract_of(engine, release, values, streaming)

@@ -1,21 +1,17 @@
-"""`--set`, and the engine model's parameters. Whether a value fits the engine is for `check`."""
+"""`--set`: keys and the form of their values. Whether a value fits the engine is for `check`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tritongen.errors import InputError, nearest
 from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.loading import cross_cache_positions
 from tritongen.trtllm.parameters import (
     DEFAULT_KV_FRACTION,
-    EARLY_SPELLINGS,
-    GUIDED_DECODING_KEYS,
     KV_FRACTION,
-    PARAMETERS,
     Parameter,
     Value,
 )
-from tritongen.trtllm.releases import Release, Series, series_text
+from tritongen.trtllm.releases import Series
 
 _TRITON = (
     Parameter("triton_max_batch_size", "int", low=1),
@@ -30,7 +26,7 @@ _TRITON = (
 )
 TRITON_SETTINGS = {setting.name: setting for setting in _TRITON}
 
-_OTHER_FLAGS = {
+OTHER_FLAGS = {
     "gpt_model_path": "--engine-path",
     "encoder_model_path": "--engine-path",
     "engine_dir": "--engine-path",
@@ -79,8 +75,8 @@ def checked(parameter: Parameter, text: str, series: Series) -> Value:
 
 
 def unknown_key(key: str, known: Iterable[str]) -> InputError:
-    if key in _OTHER_FLAGS:
-        return InputError(f"--set {key} has a flag of its own", f"use {_OTHER_FLAGS[key]}.")
+    if key in OTHER_FLAGS:
+        return InputError(f"--set {key} has a flag of its own", f"use {OTHER_FLAGS[key]}.")
     match = nearest(key, {*known, *TRITON_SETTINGS}, cutoff=0)
     return InputError(f"--set {key:.120}: unknown key", f"did you mean {match}?")
 
@@ -102,64 +98,3 @@ def split_triton(
     size = values.pop("triton_max_batch_size", None)
     origin = "--set" if size else origin
     return TritonSettings(size or engine.max_batch_size, origin, **values), others
-
-
-def engine_parameters(
-    settings: Mapping[str, str], engine: Engine, release: Release, engine_path: str, was_read: bool
-) -> list[Entry]:
-    series = release.series
-    entries = {entry.key: entry for entry in _derived(engine, series, engine_path, was_read)}
-    for written, text in settings.items():
-        parameter = _parameter(written, series)
-        value = checked(replace(parameter, name=written), text, series)
-        text = str(value).lower() if isinstance(value, bool) else str(value)
-        entries[parameter.name] = Entry(parameter.name, text, "--set")
-    return list(entries.values())
-
-
-def _parameter(key: str, series: Series) -> Parameter:
-    if key in _OTHER_FLAGS or key not in PARAMETERS:
-        raise unknown_key(key, (n for n, p in PARAMETERS.items() if p.exists_in(series)))
-    parameter = PARAMETERS[key]
-    if key in EARLY_SPELLINGS and not parameter.exists_in(series):
-        return PARAMETERS[EARLY_SPELLINGS[key]]
-    if not parameter.exists_in(series):
-        bound = (
-            f"until {series_text(parameter.until)}"
-            if parameter.until
-            else f"from {series_text(parameter.since)}"
-        )
-        raise InputError(
-            f"--set {key}: TensorRT-LLM {series_text(series)} ignores this key; it is read {bound}"
-        )
-    return parameter
-
-
-def _derived(engine: Engine, series: Series, path: str, was_read: bool) -> Iterable[Entry]:
-    build = engine.decoder
-    yield Entry("gpt_model_type", "inflight_fused_batching")
-    if engine.encoder:
-        yield Entry("gpt_model_path", f"{path.rstrip('/')}/decoder")
-        yield Entry("encoder_model_path", f"{path.rstrip('/')}/encoder")
-    else:
-        yield Entry("gpt_model_path", path)
-    yield Entry("max_beam_width", str(build.max_beam_width), "the engine's")
-    yield Entry("normalize_log_probs", "false", "or greedy log-probs are all 0")
-    yield from ON_EVERY_RUNTIME
-    if engine.encoder and series >= PARAMETERS["cross_kv_cache_fraction"].since:
-        yield Entry(
-            "cross_kv_cache_fraction", _cross_fraction(engine), "by the two caches' lengths"
-        )
-    if series >= (0, 19):
-        can_reuse = build.use_paged_context_fmha and not build.gather_context_logits
-        if engine.encoder or (was_read and not can_reuse):
-            yield Entry("enable_kv_cache_reuse", "false", "on by default, but not for this engine")
-        for key in GUIDED_DECODING_KEYS:
-            yield Entry(key, "", "must exist; empty is off")
-
-
-def _cross_fraction(engine: Engine) -> str:
-    """The share at which both caches fill up together, leaving the decoder's at least a tenth."""
-    positions = cross_cache_positions(engine)
-    share = positions / (positions + engine.decoder.max_seq_len)
-    return str(round(min(max(share, 0.1), 0.9), 2))

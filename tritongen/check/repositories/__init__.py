@@ -72,7 +72,9 @@ def check_model(path: Path, request: Request) -> list[Finding]:
     return findings + _check_config(config, None) + found
 
 
-def _check_config(config: Config, folders: Mapping[str, ModelFolder | None] | None) -> list[Finding]:
+def _check_config(
+    config: Config, folders: Mapping[str, ModelFolder | None] | None
+) -> list[Finding]:
     findings = apply(settings.SYNTAX_RULES, config)
     if not config.whole:
         return findings

@@ -119,23 +119,23 @@ def engine_instances(served: Served) -> Iterator[Problem]:
     on_gpus = [group for group in groups if group.kind in (group.KIND_GPU, group.KIND_AUTO)]
     # A group makes its instances on each of its GPUs, and with none listed on every GPU.
     repeats = not groups or any(len(group.gpus) != 1 for group in on_gpus)
+    placed = served.deployment or ";" in placement.device_ids or "participant_ids" in served.values
     ranks = f"each of the engine's {placement.world_size} ranks"
     if (placement.world_size > 1 and repeats) or any(len(group.gpus) > 1 for group in on_gpus):
         where = ranks if placement.world_size > 1 else "one process"
         yield config.problem(
             "instance_group",
-            f"instance_group is not KIND_CPU, so with KIND_GPU Triton starts an instance for each "
-            f"GPU in {where}. Each instance loads the whole engine.",
+            f"instance_group is KIND_GPU, by name or by default, so Triton starts an instance for "
+            f"each GPU in {where}. Each instance loads the whole engine.",
             fix,
         )
-    elif placement.world_size > 1 and placement.instances > 1 and not served.deployment:
-        if ";" not in placement.device_ids and "participant_ids" not in served.values:
-            yield config.problem(
-                "instance_group",
-                f"instance_group has a count of {placement.instances}, so {ranks} loads it that "
-                "many times on the same GPU.",
-                "use a count of 1, or give each instance its GPUs, as in gpu_device_ids 0,1;2,3.",
-            )
+    elif placement.world_size > 1 and placement.instances > 1 and not placed:
+        yield config.problem(
+            "instance_group",
+            f"instance_group has a count of {placement.instances}, so {ranks} loads it that many "
+            "times on the same GPU.",
+            "use a count of 1, or give each instance its GPUs, as in gpu_device_ids 0,1;2,3.",
+        )
 
 
 @rule("beams-with-streaming", "warning", "tensorrtllm_backend #140; release notes", "before 0.13")

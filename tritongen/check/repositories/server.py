@@ -42,7 +42,9 @@ def server_conflict(server: Repository) -> Iterator[Problem]:
     """An encoder-decoder engine stands beside another engine or has two instances, or an engine
     stands beside a PyTorch model. A warning in a repository that is for rehearsal only."""
     for_gpus = not any(deployment.rehearsal_only for deployment in server.manifest.deployments)
-    note = "" if for_gpus else " This repository rehearses, but could not be served on a GPU as it is."
+    note = (
+        "" if for_gpus else " This repository rehearses, but could not be served on a GPU as it is."
+    )
     for conflict in conflicts(server.placements):
         config = server.configs[conflict.model]
         yield config.problem("name", conflict.message + note, conflict.fix, for_gpus)
