@@ -1,0 +1,102 @@
+"""Gateways as users start them: processes, on a free port of the loopback."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import openai
+import pytest
+import requests
+
+from tests.support.engines import write_engine
+from tests.support.tokenizers import SMALL_VOCABULARY, write_model
+from tests.support.triton import rendered
+from tests.support.waiting import until
+
+TIMEOUT = 120
+HELLO = [{"role": "user", "content": "Hello big world"}]
+# The echo backend says this over and over, and leaves a mark for each token.
+ENDLESS = {"prompt": "one two three ", "temperature": 0, "extra_body": {"ignore_eos": True}}
+MAX_SEQ_LEN = 8192
+# An echo of the prompt is then the messages, each after the first letter of its role.
+_TEMPLATE = "{% for m in messages %}{{ m.role[0] }}:{{ m.content }};{% endfor %}"
+
+
+def echo_repository(root, name="", version="0.19.0", template=_TEMPLATE, max_beam_width=1, **more):
+    """Adds a deployment, which without a name is listed as `tiny`."""
+    model = write_model(root / "models" / (name or "tiny"))
+    if template:
+        (model / "chat_template.jinja").write_text(template)
+    build = {"max_seq_len": MAX_SEQ_LEN, "max_batch_size": 32, "max_beam_width": max_beam_width}
+    engine = write_engine(root / f"engine-{name}", version, SMALL_VOCABULARY, build)
+    return rendered(root / "repository", model, engine=engine, name=name, **more)
+
+
+@dataclass(frozen=True)
+class RunningGateway:
+    url: str
+    process: subprocess.Popen
+    log: Path
+
+    def client(self, kind=openai.OpenAI, api_key="unused"):
+        return kind(base_url=self.url, api_key=api_key, max_retries=0, timeout=TIMEOUT)
+
+    def health(self, **options):
+        return requests.get(self.url.removesuffix("/v1") + "/health", timeout=TIMEOUT, **options)
+
+    def post(self, route, **options):
+        return requests.post(f"{self.url}/{route}", timeout=TIMEOUT, **options)
+
+
+@contextmanager
+def gateway_process(folder, *arguments, command=("-m", "tritongen", "gateway"), **environment):
+    log = folder / "gateway.log"
+    with log.open("wb") as errors:
+        process = subprocess.Popen(
+            [sys.executable, *map(str, command), "--port", "0", *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env={**os.environ, "TRITONGEN_API_KEY": "", **environment},
+            cwd=Path(__file__).parents[2],
+            text=True,
+        )
+    with process:
+        try:
+            line = process.stdout.readline()
+            assert line.startswith("listening: "), log.read_text()
+            yield RunningGateway(line.split()[-1], process, log)
+        finally:
+            process.kill()
+    assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def refusal(create, status=400, **fields):
+    """The error, which must have OpenAI's shape."""
+    with pytest.raises(openai.APIStatusError) as caught:
+        create(**fields)
+    assert caught.value.status_code == status, caught.value.body
+    assert set(caught.value.body) == {"message", "type", "param", "code"}
+    return caught.value.body
+
+
+def steps(server):
+    """How many tokens the echo backend has made for endless requests."""
+    return sum(marks.stat().st_size for marks in server.log.parent.rglob("steps"))
+
+
+def until_the_engine_rests(server):
+    def rests():
+        before = steps(server)
+        time.sleep(0.3)
+        return steps(server) == before
+
+    until(rests)
+
+
+def content_of(chunks, index=0):
+    choices = (choice for chunk in chunks for choice in chunk.choices if choice.index == index)
+    return "".join(choice.delta.content or "" for choice in choices)

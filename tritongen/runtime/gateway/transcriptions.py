@@ -1,0 +1,95 @@
+"""`/v1/audio/transcriptions` and `/v1/audio/translations`, over `whisper_bls`."""
+
+import base64
+import json
+from dataclasses import dataclass
+
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from . import subtitles
+from .catalog import Catalog
+from .connection import Inputs, Outputs
+from .deployments import Deployment
+from .errors import ApiError, outdated, unsupported
+from .replies import json_response
+from .schemas import AudioBody, validated
+
+_TIMED = ("verbose_json", "srt", "vtt")
+_GRANULARITIES = "timestamp_granularities"
+_MOST_FIELDS = 32
+
+
+@dataclass(frozen=True)
+class Upload:
+    audio: bytes
+    options: AudioBody
+
+
+async def read_upload(request: Request) -> Upload:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise ApiError(400, "send the audio as the field `file` of multipart/form-data", "file")
+    async with request.form(max_files=1, max_fields=_MOST_FIELDS) as form:
+        fields = [(key.removesuffix("[]"), value) for key, value in form.multi_items()]
+        for key, value in fields:
+            if key == _GRANULARITIES and value != "segment":
+                raise unsupported(key, f"there are no {value!s:.40} timestamps, only segments")
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise ApiError(400, "file is required, as an uploaded file", "file")
+        # A form has no null: an empty field is one that was left out.
+        given = {
+            key: value for key, value in fields if value and key not in ("file", _GRANULARITIES)
+        }
+        options = validated(AudioBody, given)
+        return Upload(await file.read(), options)
+
+
+async def transcribe(catalog: Catalog, upload: Upload, task: str) -> Response:
+    deployment = await catalog.choose(upload.options.model, "speech")
+    outputs: Outputs = {}
+    await deployment.infer(_inputs(upload, task, deployment), outputs.update)
+    return formatted(outputs, task, upload.options.response_format)
+
+
+def _inputs(upload: Upload, task: str, deployment: Deployment) -> Inputs:
+    audio, options = upload.audio, upload.options
+    # The decoder of repositories without timestamps can lose the end of an MP3 or Ogg file.
+    if "timestamps" not in deployment.inputs and not audio.startswith((b"RIFF", b"fLaC")):
+        raise outdated("audio other than WAV and FLAC", options.model)
+    # `whisper_bls` reads ASCII as base64.
+    inputs = {"audio": base64.b64encode(audio) if audio.isascii() else audio, "task": task}
+    wanted = {
+        "language": ("language", options.language),
+        "prompt": ("prompt" if "prompt" in deployment.inputs else "TEXT_PREFIX", options.prompt),
+        "temperature": ("temperature", options.temperature),
+        "response_format": ("timestamps", options.response_format in _TIMED),
+    }
+    for param, (name, value) in wanted.items():
+        if value and name not in deployment.inputs:
+            raise outdated(param, options.model)
+    return inputs | {name: value for name, value in wanted.values() if value}
+
+
+def formatted(outputs: Outputs, task: str, response_format: str) -> Response:
+    text, reason = outputs["text_output"].decode().strip(), outputs["finish_reason"].decode()
+    whole = {"text": text} if reason == "stop" else {"text": text, "finish_reason": reason}
+    if response_format == "json":
+        return json_response(whole)
+    segments = json.loads(outputs["segments"]) if response_format in _TIMED else []
+    if response_format == "verbose_json":
+        language = "en" if task == "translate" else outputs["detected_language"].decode()
+        numbered = [{"id": index, **segment} for index, segment in enumerate(segments)]
+        details = {"task": task, "language": language, "duration": round(outputs["duration"], 3)}
+        return json_response({**details, **whole, "segments": numbered})
+    if reason != "stop":
+        raise ApiError(
+            422,
+            f"part of the transcript was cut short or repeats itself, which {response_format} "
+            "cannot say: json and verbose_json give it as it is, with a finish_reason",
+            "response_format",
+            "transcript_incomplete",
+        )
+    if response_format == "vtt":
+        return Response(subtitles.vtt(segments), media_type="text/vtt")
+    return PlainTextResponse(subtitles.srt(segments) if response_format == "srt" else f"{text}\n")
