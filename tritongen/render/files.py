@@ -10,6 +10,7 @@ from tritongen.errors import InputError
 from tritongen.formats.manifest import Deployment
 from tritongen.render.families import FAMILIES, family_of
 from tritongen.render.families.family import Family
+from tritongen.render.gateway import gateway_files
 from tritongen.render.plan import Plan
 from tritongen.render.shipping import runtime_files
 from tritongen.runtime import settings
@@ -64,7 +65,8 @@ def requirements_of(family: Family, templates: Templates | None = None) -> str:
 def shared_files(deployments: Sequence[Deployment]) -> Files:
     texts = (d.requirements or requirements_of(family_of(d.engine)) for d in deployments)
     lines = dict.fromkeys(line for text in texts for line in text.splitlines())
-    return {"requirements.txt": "".join(f"{line}\n" for line in lines).encode()}
+    requirements = "".join(f"{line}\n" for line in lines)
+    return {"requirements.txt": requirements.encode(), **gateway_files()}
 
 
 def _config(plan: Plan, role: str, templates: Templates) -> bytes:
