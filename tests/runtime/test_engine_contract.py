@@ -20,6 +20,7 @@ CONTRACT = Contract(
     vocab_size=10,
     longest_prompt=6,
     max_seq_len=12,
+    max_batch_size=4,
     max_beam_width=3,
 )
 

@@ -35,13 +35,18 @@ def contract_of(
     }
     if "guided_decoding_backend" not in parameters:
         refused["guided_decoding_guide"] = "guided_decoding_backend is not set"
+    longest_prompt = build.longest_prompt(bool(parameters.get("enable_chunked_context")))
+    if encoder:
+        # The decoder's profile has this many tokens for each request of a full batch.
+        longest_prompt = min(longest_prompt, build.max_input_len)
     return Contract(
         inputs=inputs,
         decoupled=decoupled,
         echoes=not parameters.get("exclude_input_in_output"),
         vocab_size=build.vocab_size,
-        longest_prompt=build.longest_prompt(bool(parameters.get("enable_chunked_context"))),
+        longest_prompt=longest_prompt,
         max_seq_len=build.max_seq_len,
+        max_batch_size=engine.max_batch_size,
         max_beam_width=int(parameters.get("max_beam_width", 1)),
         longest_encoder_input=engine.longest_encoder_input,
         n_mels=encoder.n_mels if encoder else None,

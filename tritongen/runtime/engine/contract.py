@@ -13,7 +13,9 @@ class Contract:
     echoes: bool
     vocab_size: int
     longest_prompt: int
+    """The decoder's. With an encoder it is `max_input_len`, though the executor admits more."""
     max_seq_len: int
+    max_batch_size: int
     max_beam_width: int = 1
     fixed_beam_width: bool = False
     longest_encoder_input: int | None = None
