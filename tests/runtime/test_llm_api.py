@@ -4,20 +4,37 @@ import queue
 import sys
 from copy import deepcopy
 
+import numpy as np
 import pytest
 
 from tests.support.double import tensorrt_llm
+from tests.support.double.tensorrt_llm import sampling_params
+from tritongen.runtime.engine.contract import Contract
 from tritongen.runtime.engine.llm_api import LlmProducer, needs_cpp_sampler
-from tritongen.runtime.engine.producer import Job
+from tritongen.runtime.engine.producer import Guide, Job
+
+CROSS_CACHE = {"kv_cache_config": {"cross_kv_cache_fraction": 0.5}}
+
+
+@pytest.fixture
+def start(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorrt_llm", tensorrt_llm)
+    monkeypatch.setitem(sys.modules, "tensorrt_llm.sampling_params", sampling_params)
+    started = []
+
+    def start(version, arguments, **contract):
+        monkeypatch.setattr(tensorrt_llm, "__version__", version)
+        started.append(LlmProducer(arguments, Contract({}, True, False, 99, 9, 99, 4, **contract)))
+        return started[-1]
+
+    yield start
+    for producer in started:
+        producer.close()
 
 
 @pytest.fixture(params=["1.2.1", "1.3.0"])
-def producer(request, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorrt_llm", tensorrt_llm)
-    monkeypatch.setattr(tensorrt_llm, "__version__", request.param)
-    producer = LlmProducer({"model": "weights"})
-    yield producer
-    producer.close()
+def producer(request, start):
+    return start(request.param, {"model": "weights", "guided_decoding_backend": "xgrammar"})
 
 
 def run(producer, cancel=False, **options):
@@ -87,6 +104,39 @@ def test_the_librarys_refusal_reaches_the_client_and_the_next_job_runs(producer)
     with pytest.raises(ValueError, match="multiple returns"):
         run(producer, sequences=2)
     assert run(producer)[-1].done
+
+
+@pytest.mark.parametrize(
+    ("guide", "expected"),
+    [
+        (Guide("json"), {"json_object": True}),
+        (Guide("json_schema", "{}"), {"json": "{}"}),
+        (Guide("regex", "a+"), {"regex": "a+"}),
+        (Guide("ebnf_grammar", 'root ::= "a"'), {"grammar": 'root ::= "a"'}),
+    ],
+)
+def test_each_kind_of_guide_reaches_its_field(producer, guide, expected):
+    run(producer, guide=guide)
+    sent = producer._llm.requests[-1].guided_decoding
+    assert sent == sampling_params.GuidedDecodingParams(**expected)
+
+
+@pytest.mark.parametrize("max_tokens", [1, 2])
+def test_barts_forced_token_is_neither_returned_nor_counted(start, max_tokens):
+    producer = start("1.3.0", {"model": "bart", **CROSS_CACHE}, decoder_prompt=[2, 0])
+    options = {"prompt": [2, 0], "encoder_input": np.array([0, 20, 21, 22, 2])}
+    [beam] = run(producer, **options, max_tokens=max_tokens, wants_log_probs=True)[-1].beams
+    assert producer._llm.inputs == [0, 20, 21, 22, 2]
+    assert (beam.tokens, beam.log_probs) == ([20, 21][:max_tokens], [-0.25] * max_tokens)
+
+
+def test_whisper_gets_a_waveform_and_a_text_prompt_and_can_say_no_speech(start):
+    names = ["<|startoftranscript|>", "<|en|>", "<|de|>"]
+    arguments = {"model": "whisper", **CROSS_CACHE}
+    producer = start("1.3.0", arguments, decoder_prompt=[50], control_tokens=names)
+    *_, event = run(producer, prompt=[50, 52], encoder_input=np.zeros(160, np.float32))
+    assert producer._llm.inputs["prompt"] == "<|startoftranscript|><|de|>"
+    assert event.beams[0].tokens == [tensorrt_llm.NO_SPEECH]
 
 
 @pytest.mark.parametrize(

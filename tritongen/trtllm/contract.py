@@ -8,6 +8,7 @@ from tritongen.trtllm.parameters import Value
 from tritongen.trtllm.releases import Release
 from tritongen.trtllm.tensors import TYPED_LOGITS_SINCE, inputs_of
 
+GUIDE_INPUTS = ("guided_decoding_guide_type", "guided_decoding_guide")
 _NUMPY_DTYPES = {"FP16": "float16", "FP32": "float32", "STRING": "object"}
 
 
@@ -33,8 +34,9 @@ def contract_of(
         )
         if not gathers
     }
-    if "guided_decoding_backend" not in parameters:
-        refused["guided_decoding_guide"] = "guided_decoding_backend is not set"
+    for key in ("xgrammar_tokenizer_info_path", "guided_decoding_backend"):
+        if key not in parameters:
+            refused |= dict.fromkeys(GUIDE_INPUTS, f"{key} is not set")
     longest_prompt = build.longest_prompt(bool(parameters.get("enable_chunked_context")))
     if encoder:
         # The decoder's profile has this many tokens for each request of a full batch.
@@ -52,6 +54,7 @@ def contract_of(
         n_mels=encoder.n_mels if encoder else None,
         logits_dtype=logits_dtype(engine, release),
         sends_fillers=release.series <= (0, 13),
+        filler_spans_prompt=release.series <= (0, 12),
         always_sends_sequence_index=release.series in ((0, 14), (0, 15)),
         refused=refused,
     )

@@ -1,10 +1,14 @@
 """The arguments of `tensorrt_llm.LLM` on the PyTorch runtime that a deployment may set.
 
-Read from `TorchLlmArgs` and `KvCacheConfig` of 1.2.1. Left out are those that tritongen's adapter
-depends on (tokenizer, sampler, backend), those that take objects, and `trust_remote_code`.
+Read from `TorchLlmArgs` and `KvCacheConfig` of 1.2.1, and for encoders from the docs of 1.3.
+Left out are those that tritongen's adapter depends on (tokenizer, sampler, backend), those that
+take objects, and `trust_remote_code`.
 """
 
 from tritongen.trtllm.parameters import Parameter, choices
+
+CROSS_FRACTION = "kv_cache_config.cross_kv_cache_fraction"
+GUIDED_BACKEND = "guided_decoding_backend"
 
 _SIZES = (
     "tensor_parallel_size",
@@ -21,7 +25,6 @@ _SIZES = (
     "stream_interval",
     "garbage_collection_gen0_threshold",
     "kv_cache_config.max_tokens",
-    "kv_cache_config.sink_token_length",
     "kv_cache_config.tokens_per_block",
 )
 _SWITCHES = (
@@ -46,6 +49,10 @@ _ARGUMENTS = (
     *(Parameter(name, "int", low=1) for name in _SIZES),
     *(Parameter(name, "bool") for name in _SWITCHES),
     Parameter("dtype", "text", choices=choices("auto", "float16", "bfloat16", "float32")),
+    Parameter(GUIDED_BACKEND, "text", choices=choices("xgrammar", "llguidance", "")),
+    Parameter(CROSS_FRACTION, "float", (1, 3), high=1, open_range=True),
+    Parameter("encoder_max_batch_size", "int", (1, 3), low=1),
+    Parameter("encoder_max_num_tokens", "int", (1, 3), low=1),
     Parameter("attn_backend", "text"),
     Parameter("allreduce_strategy", "text"),
     Parameter("load_format", "text"),
@@ -69,16 +76,35 @@ OPEN_SECTIONS = (
     "cuda_graph_config",
     "moe_config",
     "scheduler_config",
-    "speculative_config",
     "torch_compile_config",
 )
 
 # The engine backend's parameters that have a counterpart, so that an upgrade keeps its `--set`s.
 FROM_BACKEND = {
+    "cross_kv_cache_fraction": CROSS_FRACTION,
     "enable_chunked_context": "enable_chunked_prefill",
     "enable_kv_cache_reuse": "kv_cache_config.enable_block_reuse",
     "kv_cache_host_memory_bytes": "kv_cache_config.host_cache_size",
     "max_attention_window_size": "kv_cache_config.max_attention_window",
     "max_tokens_in_paged_kv_cache": "kv_cache_config.max_tokens",
-    "sink_token_length": "kv_cache_config.sink_token_length",
 }
+
+# The only values with which an encoder-decoder runs.
+FIXED_WITH_ENCODER = {
+    "attn_backend": "TRTLLM",
+    "enable_attention_dp": False,
+    "enable_chunked_prefill": False,
+    "pipeline_parallel_size": 1,
+}
+
+
+def unusable(key: str) -> str | None:
+    """Why a setting that `LLM()` has a field for cannot be used, if it cannot."""
+    if key.partition(".")[0] == "speculative_config":
+        return (
+            f"{key}: LLM() rejects a speculative_config that is given as a dict (observed in "
+            "1.3.0rc3), so the model would not load"
+        )
+    if key.rpartition(".")[2] == "sink_token_length":
+        return f"{key}: the PyTorch runtime has never honoured it (read in its source)"
+    return None

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+WAVEFORM = "encoder_input_waveform"
+"""On the PyTorch runtime, the input that Whisper takes in place of features: 16 kHz samples."""
+
 
 @dataclass(frozen=True)
 class Contract:
@@ -23,6 +26,12 @@ class Contract:
     logits_dtype: str = "float32"
     sends_fillers: bool = False
     """Releases 0.12 and 0.13 send zeros for the outputs that were not asked for."""
+    filler_spans_prompt: bool = False
+    """Release 0.12 sends a zero log-prob for each token of the prompt."""
     always_sends_sequence_index: bool = False
     refused: dict[str, str] = field(default_factory=dict)
     """Inputs that cannot be honoured, each with the reason."""
+    decoder_prompt: list[int] = field(default_factory=list)
+    """What `LLM()` starts an encoder-decoder with. Only Whisper's prompt can go on after it."""
+    control_tokens: list[str] = field(default_factory=list)
+    """Whisper's tokens from `decoder_prompt` to the last id. `LLM()` takes its prompt as text."""

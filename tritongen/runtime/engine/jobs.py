@@ -3,10 +3,16 @@
 import numpy as np
 
 from .. import wordlists
-from ..inputs import Array, RequestError, Tensors, batch_size, positive, scalar
-from ..sampling_limits import check_sampling
-from .contract import Contract
-from .producer import Job
+from ..inputs import Array, RequestError, Tensors, batch_size, positive, scalar, string
+from ..sampling_limits import GUIDE_TYPES, check_sampling
+from .contract import WAVEFORM, Contract
+from .producer import Guide, Job
+
+_SAMPLES_PER_FRAME = 160
+
+
+class AdmissionError(RequestError):
+    """The backend enqueues this request, and the executor refuses it when its turn comes."""
 
 
 def known_inputs(tensors: Tensors, contract: Contract) -> Tensors:
@@ -25,7 +31,7 @@ def known_inputs(tensors: Tensors, contract: Contract) -> Tensors:
 def read_jobs(tensors: Tensors, contract: Contract) -> list[Job]:
     for name, reason in contract.refused.items():
         if name in tensors and (tensors[name].dtype != np.bool_ or tensors[name].any()):
-            raise RequestError(f"{name} cannot be honoured: {reason}")
+            raise AdmissionError(f"{name} cannot be honoured: {reason}")
     if "request_output_len" not in tensors:
         raise RequestError("request_output_len tensor is required")
     rows = batch_size(tensors)
@@ -38,7 +44,17 @@ def read_jobs(tensors: Tensors, contract: Contract) -> list[Job]:
     jobs = [_job(tensors, row, contract) for row in range(rows)]
     for job in jobs:
         _check_responses(job, contract)
+        check_sequences(job, contract.max_batch_size)
     return jobs
+
+
+def check_sequences(job: Job, max_batch_size: int) -> None:
+    if job.responders > max_batch_size:
+        raise AdmissionError(
+            f"num_return_sequences ({job.responders}) exceeds the batch size ({max_batch_size}): "
+            "TensorRT-LLM would neither run nor refuse this request, and it would block the queue "
+            "for good"
+        )
 
 
 def _job(tensors: Tensors, row: int, contract: Contract) -> Job:
@@ -53,13 +69,15 @@ def _job(tensors: Tensors, row: int, contract: Contract) -> Job:
 
     prompt, encoder_input = _inputs(tensors, row, contract)
     if len(prompt) > contract.longest_prompt:
-        raise RequestError(
+        raise AdmissionError(
             f"Prompt length ({len(prompt)}) exceeds maximum input length "
             f"({contract.longest_prompt})."
         )
+    if contract.decoder_prompt:
+        _check_decoder_prompt(prompt, contract)
     end_id = scalar(tensors, "end_id", row, -1)
     if not -1 <= end_id < contract.vocab_size:
-        raise RequestError(f"end_id ({end_id}) is outside the vocabulary")
+        raise AdmissionError(f"end_id ({end_id}) is outside the vocabulary")
     bias = tensors["embedding_bias"][row] if "embedding_bias" in tensors else np.empty(0)
     if bias.size not in (0, contract.vocab_size):
         raise RequestError(f"embedding_bias needs {contract.vocab_size} values, not {bias.size}")
@@ -72,6 +90,7 @@ def _job(tensors: Tensors, row: int, contract: Contract) -> Job:
         stop_words=words("stop_words_list"),
         bad_words=words("bad_words_list"),
         bias=bias if bias.size else None,
+        guide=_guide(tensors, row),
         beam_width=positive(tensors, "beam_width", row) or 1,
         sequences=positive(tensors, "num_return_sequences", row) or 1,
         temperature=option("temperature", 1),
@@ -83,7 +102,8 @@ def _job(tensors: Tensors, row: int, contract: Contract) -> Job:
         frequency_penalty=option("frequency_penalty", 0),
         min_tokens=int(option("min_tokens", option("min_length", 1))),
         seed=scalar(tensors, "seed", row, scalar(tensors, "random_seed", row)),
-        streaming=flag("streaming"),
+        # The first row decides for all.
+        streaming=bool(scalar(tensors, "streaming", 0)),
         wants_log_probs=flag("return_log_probs"),
         wants_context_logits=flag("return_context_logits"),
         wants_generation_logits=flag("return_generation_logits"),
@@ -92,25 +112,62 @@ def _job(tensors: Tensors, row: int, contract: Contract) -> Job:
 
 def _inputs(tensors: Tensors, row: int, contract: Contract) -> tuple[list[int], Array | None]:
     """The decoder's prompt and the encoder's input."""
-    if contract.n_mels:
+    longest = contract.longest_encoder_input
+    if longest and WAVEFORM in contract.inputs:
+        source, longest = _waveform(tensors, row), longest * _SAMPLES_PER_FRAME
+    elif contract.n_mels:
         source = _features(tensors, row, contract.n_mels)
     else:
         source = _token_ids(tensors, "input_ids", row, contract)
-        # A lone row keeps its padding, as it does in the backend.
-        if batch_size(tensors) > 1:
-            source = source[: positive(tensors, "input_lengths", row)]
-    if contract.longest_encoder_input is None:
+    # A lone row keeps its padding, as it does in the backend.
+    if source.ndim == 1 and batch_size(tensors) > 1:
+        source = source[: positive(tensors, "input_lengths", row)]
+    if longest is None:
         return source.tolist(), None
-    if len(source) > contract.longest_encoder_input:
-        raise RequestError(
-            f"Encoder length ({len(source)}) exceeds maximum encoder input length "
-            f"({contract.longest_encoder_input})."
+    if len(source) > longest:
+        raise AdmissionError(
+            f"Encoder length ({len(source)}) exceeds maximum encoder input length ({longest})."
         )
     if "decoder_input_ids" in tensors and tensors["decoder_input_ids"].size:
         return _token_ids(tensors, "decoder_input_ids", row, contract).tolist(), source
+    if contract.decoder_prompt:
+        return contract.decoder_prompt, source
     if "pad_id" not in tensors:
         raise RequestError("an encoder-decoder model needs decoder_input_ids or pad_id")
     return [scalar(tensors, "pad_id", row)], source
+
+
+def _check_decoder_prompt(prompt: list[int], contract: Contract) -> None:
+    start = contract.decoder_prompt
+    controls = range(start[0], start[0] + len(contract.control_tokens))
+    if prompt[: len(start)] != start or any(t not in controls for t in prompt[len(start) :]):
+        raise AdmissionError(
+            f"on the PyTorch runtime the decoder's prompt must be the tokens {start}"
+            + (", followed by control tokens only" if controls else "")
+        )
+
+
+def _guide(tensors: Tensors, row: int) -> Guide | None:
+    kind = string(tensors, "guided_decoding_guide_type", row)
+    text = string(tensors, "guided_decoding_guide", row)
+    if not (kind or text):
+        return None
+    if kind not in GUIDE_TYPES:
+        raise RequestError(
+            f"guided_decoding_guide_type must be one of {', '.join(GUIDE_TYPES)}, not {kind!r:.40}"
+        )
+    if not text and kind != "json":
+        raise RequestError(f"a guide of type {kind} needs guided_decoding_guide")
+    if scalar(tensors, "beam_width", row, 1) > 1:
+        raise RequestError("Guided decoding does not support with beam search.")
+    return Guide(kind, text)
+
+
+def _waveform(tensors: Tensors, row: int) -> Array:
+    if WAVEFORM not in tensors:
+        raise RequestError(f"{WAVEFORM} tensor is required")
+    samples: Array = tensors[WAVEFORM][row]
+    return samples
 
 
 def _token_ids(tensors: Tensors, name: str, row: int, contract: Contract) -> Array:
@@ -118,7 +175,7 @@ def _token_ids(tensors: Tensors, name: str, row: int, contract: Contract) -> Arr
         raise RequestError(f"{name} tensor is required and must not be empty")
     ids: Array = tensors[name][row]
     if ids.min() < 0 or ids.max() >= contract.vocab_size:
-        raise RequestError(f"Token ID out of range in {name}")
+        raise AdmissionError(f"Token ID out of range in {name}")
     return ids
 
 
@@ -140,10 +197,13 @@ def _check_responses(job: Job, contract: Contract) -> None:
     if job.streaming and not contract.decoupled:
         raise RequestError("Streaming is only supported if model is deployed using decoupled mode.")
     if job.responders > 1 and not contract.decoupled:
-        raise RequestError("num_return_sequences > 1 needs decoupled mode")
+        raise AdmissionError(
+            "num_return_sequences > 1 needs decoupled mode: without it the real backend sends "
+            "every response, which gives status 500 on HTTP and a gRPC stream that never ends"
+        )
     widest = contract.max_beam_width
     if job.beam_width > widest:
-        raise RequestError(
+        raise AdmissionError(
             f"Requested beam width {job.beam_width} is larger than configured max beam width "
             f"{widest}"
         )

@@ -3,10 +3,14 @@
 import asyncio
 import re
 import threading
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from .producer import Beam, Cancel, Job, Listener, Progress
+from .contract import Contract
+from .producer import Beam, Cancel, Guide, Job, Listener, Progress
+
+_SAMPLE_RATE = 16_000
 
 
 def needs_cpp_sampler(version: str) -> bool:
@@ -22,13 +26,19 @@ def needs_cpp_sampler(version: str) -> bool:
 
 
 class LlmProducer:
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
+    def __init__(self, arguments: Mapping[str, Any], contract: Contract) -> None:
         import tensorrt_llm
 
+        self._contract = contract
+        # BART's forced first token is returned, and counts against `max_tokens`.
+        self._forced = len(contract.decoder_prompt[1:])
         self._cpp_sampler = needs_cpp_sampler(tensorrt_llm.__version__)
         sampler = {"sampler_type": "TRTLLMSampler"} if self._cpp_sampler else {}
         self._sampling_params = tensorrt_llm.SamplingParams
-        self._llm = tensorrt_llm.LLM(**arguments, **sampler, skip_tokenizer_init=True)
+        tokenizes = "guided_decoding_backend" in arguments or bool(contract.control_tokens)
+        self._llm = tensorrt_llm.LLM(**arguments, **sampler, skip_tokenizer_init=not tokenizes)
+        if contract.control_tokens:
+            _suppress_nothing(self._llm)
         # `generate_async` and `abort` are not thread-safe, and all results must share one loop.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -64,16 +74,26 @@ class LlmProducer:
             # Streamed even for a whole reply, so that the health check can see the engine work.
             streaming = job.streaming or job.beam_width == 1
             result = self._llm.generate_async(
-                job.prompt, sampling_params=self._parameters(job), streaming=streaming
+                self._inputs(job), sampling_params=self._parameters(job), streaming=streaming
             )
             results.append(result)
-            sequences = [_Sequence(job, index) for index in range(job.responders)]
+            sequences = [_Sequence(job, index, self._forced) for index in range(job.responders)]
             async for _ in result:
                 for sequence in sequences:
                     if progress := sequence.advance(result.outputs, result.finished):
                         listen(progress)
         except Exception as error:
             listen(error)
+
+    def _inputs(self, job: Job) -> Any:
+        if job.encoder_input is None:
+            return job.prompt
+        if not (names := self._contract.control_tokens):
+            return job.encoder_input.tolist()
+        return {
+            "prompt": "".join(names[token - job.prompt[0]] for token in job.prompt),
+            "multi_modal_data": {"audio": [(job.encoder_input, _SAMPLE_RATE)]},
+        }
 
     def _parameters(self, job: Job) -> Any:
         beams = job.beam_width > 1
@@ -87,9 +107,11 @@ class LlmProducer:
             # Here a top-p of 0 would mean greedy, where the backend takes it as unset.
             options = {"top_k": job.top_k or None, "top_p": job.top_p or None}
             options["temperature"] = job.temperature
+        if job.guide:
+            options["guided_decoding"] = _guided_decoding(job.guide)
         parameters = self._sampling_params(
             **{"n": job.sequences, **options},
-            max_tokens=job.max_tokens,
+            max_tokens=job.max_tokens + self._forced,
             end_id=end_id,
             pad_id=max(end_id, 0),
             min_tokens=job.min_tokens if job.end_id is not None else None,
@@ -114,10 +136,34 @@ class LlmProducer:
         return parameters
 
 
+def _guided_decoding(guide: Guide) -> Any:
+    from tensorrt_llm.sampling_params import GuidedDecodingParams
+
+    if guide.kind == "json":
+        return GuidedDecodingParams(json_object=True)
+    field = {"json_schema": "json", "regex": "regex", "ebnf_grammar": "grammar"}[guide.kind]
+    return GuidedDecodingParams(**{field: guide.text})
+
+
+def _suppress_nothing(llm: Any) -> None:
+    """Leaves it to each request's bad words which of Whisper's tokens are suppressed.
+
+    `LLM()` would ban those of the generation config, the no-speech token and the tasks among them,
+    and has no public switch for that.
+    """
+    if not hasattr(llm, "_generation_config"):
+        warnings.warn(
+            "LLM() may suppress the no-speech token, and so hear words in noise", stacklevel=1
+        )
+    elif config := llm._generation_config:
+        config.suppress_tokens = config.begin_suppress_tokens = None
+
+
 class _Sequence:
     """Follows the cumulative outputs of one returned sequence, or of all the beams."""
 
-    def __init__(self, job: Job, index: int) -> None:
+    def __init__(self, job: Job, index: int, skipped: int) -> None:
+        self._skipped = skipped
         self._job = job
         self._index = index
         self._beam = Beam()
@@ -137,7 +183,7 @@ class _Sequence:
         return None
 
     def _extend(self, beam: Beam, output: Any) -> Beam:
-        for position in range(len(beam.tokens), len(output.token_ids)):
+        for position in range(self._skipped + len(beam.tokens), len(output.token_ids)):
             token = output.token_ids[position]
             # One sampler keeps the end token; the backend's contract leaves it out.
             if token == self._job.end_id:

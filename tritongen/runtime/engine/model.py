@@ -8,8 +8,8 @@ from ..inputs import RequestError, Tensors
 from ..triton import OpenReplies, Reply, tensors_of
 from .contract import Contract
 from .jobs import known_inputs, read_jobs
+from .metrics import Metric
 from .producer import Producer, Progress
-from .progress_metric import ProgressMetric
 from .responses import Responder
 
 
@@ -19,8 +19,22 @@ class EngineModel:
 
     def initialize(self, args: dict[str, str]) -> None:
         self._contract, self._producer = self.open(args)
-        self._progress = ProgressMetric(args["model_name"])
-        self._replies = OpenReplies(on_poll=self._progress.report)
+        # Triton's statistics count a Python model's request when `execute` returns, not at its end.
+        self._progress = Metric(
+            "tritongen_engine_progress",
+            "Periods of 0.1 s in which the engine produced tokens",
+            args["model_name"],
+        )
+        self._active = Metric(
+            "tritongen_engine_active_requests",
+            "Requests that the engine has yet to finish",
+            args["model_name"],
+            kind="GAUGE",
+        )
+        self._produced = False
+        self._unfinished: set[Reply] = set()
+        self._reported = 0
+        self._replies = OpenReplies(on_poll=self._report)
         self._by_id: WeakValueDictionary[str, Reply] = WeakValueDictionary()
 
     def execute(self, requests: list[Any]) -> None:
@@ -39,11 +53,22 @@ class EngineModel:
         self._replies.close()
         self._producer.close()
         self._progress.close()
+        self._active.close()
+
+    def _report(self) -> None:
+        produced, self._produced = self._produced, False
+        self._progress.add(produced)
+        self._unfinished.difference_update([r for r in self._unfinished.copy() if r.closed])
+        # A difference, so that the instances of a model add up.
+        change = len(self._unfinished) - self._reported
+        self._reported += change
+        self._active.add(change)
 
     def _start(self, request_id: str, tensors: Tensors, reply: Reply) -> None:
         jobs = read_jobs(tensors, self._contract)
         responders = [Responder(job, tensors, row, self._contract) for row, job in enumerate(jobs)]
         reply.parts = sum(job.responders for job in jobs)
+        self._unfinished.add(reply)
         if request_id:
             self._by_id[request_id] = reply
         for job, responder in zip(jobs, responders, strict=True):
@@ -60,6 +85,6 @@ class EngineModel:
         if isinstance(event, Exception):
             reply.fail(event)
             return
-        self._progress.moved = True
+        self._produced = True
         if (tensors := responder.tensors(event)) is not None:
             reply.send(tensors, ends_part=event.done)

@@ -9,6 +9,15 @@ from ..wordlists import Word
 
 
 @dataclass(frozen=True)
+class Guide:
+    """What the output must match."""
+
+    kind: str
+    """One of `GUIDE_TYPES`."""
+    text: str = ""
+
+
+@dataclass(frozen=True)
 class Job:
     """One row of a request, validated."""
 
@@ -16,11 +25,12 @@ class Job:
     """The decoder's tokens."""
     max_tokens: int
     encoder_input: Array | None = None
-    """Token ids, or features as [frames, mels]."""
+    """Token ids, features as [frames, mels], or a waveform of floats."""
     end_id: int | None = None
     stop_words: Sequence[Word] = ()
     bad_words: Sequence[Word] = ()
     bias: Array | None = None
+    guide: Guide | None = None
     beam_width: int = 1
     sequences: int = 1
     temperature: float = 1.0

@@ -22,4 +22,4 @@ class TritonPythonModel(EngineModel):
         parameters = json.loads(args["model_config"])["parameters"]
         fraction = float(parameters["kv_cache_free_gpu_mem_fraction"]["string_value"])
         arguments.setdefault("kv_cache_config", {})["free_gpu_memory_fraction"] = fraction
-        return contract, LlmProducer(arguments)
+        return contract, LlmProducer(arguments, contract)

@@ -37,11 +37,13 @@ class Responder:
         self._constant: Tensors = {}
         if contract.sends_fillers:
             self._constant = {name: np.zeros(s, np.float32) for name, s in _FILLERS.items()}
+        if contract.filler_spans_prompt:
+            self._constant["output_log_probs"] = np.zeros((1, 1, len(job.prompt)), np.float32)
         if contract.sends_fillers or batch_size(request) > 1:
             self._constant["batch_index"] = column([row])
         if scalar(request, "return_num_input_tokens", row):
-            source = job.prompt if job.encoder_input is None else job.encoder_input
-            self._constant["num_input_tokens"] = column([len(source)])
+            # The decoder's tokens, also where there is an encoder.
+            self._constant["num_input_tokens"] = column([len(job.prompt)])
         if self._times:
             self._constant |= _UNUSED_FEATURES
             self._constant["arrival_time_ns"] = self._constant["first_scheduled_time_ns"] = _now()

@@ -13,6 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 __version__ = "1.2.1"
+NO_SPEECH = 50362
 
 
 def _record(event, value):
@@ -40,6 +41,7 @@ class SamplingParams:
     frequency_penalty: float | None = None
     embedding_bias: list | None = None
     logprobs: int | None = None
+    guided_decoding: object = None
     stop: list | None = None
     bad: list | None = None
     include_stop_str_in_output: bool = False
@@ -64,10 +66,11 @@ class _Result:
 
     def __init__(self, llm, prompt, parameters, streaming):
         self.llm, self.parameters, self.streaming = llm, parameters, streaming
-        self.script = [token for token in prompt if token > 2]
+        self.script = [*llm.forced, *(token for token in prompt if token > 2)]
         self.finished = self._aborted = False
+        certain = [{token: SimpleNamespace(logprob=0.0, rank=1)} for token in llm.forced]
         self.outputs = [
-            SimpleNamespace(token_ids=[], logprobs=[], finish_reason=None)
+            SimpleNamespace(token_ids=[*llm.forced], logprobs=[*certain], finish_reason=None)
             for _ in range(parameters.n)
         ]
 
@@ -121,6 +124,13 @@ class LLM:
             raise ValueError("TRTLLMSampler was removed")
         self.skips_tokenizer, self.thread, self.requests = skip_tokenizer_init, None, []
         self.max_beam_width = arguments.get("max_beam_width", 1)
+        if "guided_decoding_backend" in arguments:
+            assert not skip_tokenizer_init, "a guide needs the tokenizer"
+        # The model's name stands for its config.
+        self.whisper, self.forced = "whisper" in model, [0] if "bart" in model else []
+        self._generation_config = SimpleNamespace(suppress_tokens=[NO_SPEECH])
+        if self.whisper or self.forced:
+            assert arguments["kv_cache_config"]["cross_kv_cache_fraction"]
         _record("LLM", {"model": model, **arguments})
 
     def require_one_thread(self):
@@ -130,6 +140,11 @@ class LLM:
     def generate_async(self, inputs, sampling_params=None, lora_request=None, *, streaming=False):
         self.require_one_thread()
         asyncio.get_running_loop()  # Without one, the result cannot be awaited.
+        self.inputs = inputs
+        if self.whisper:
+            inputs = self._hear(inputs)
+        if self.forced and sampling_params.max_tokens < 2:
+            raise ValueError("BART requires max_tokens >= 2")
         assert all(type(token) is int for token in inputs)
         if self.skips_tokenizer and sampling_params.end_id is None:
             raise ValueError("tokenizer is required to reset end_id if it is None")
@@ -138,6 +153,14 @@ class LLM:
             raise RuntimeError("Request beam width is not equal to max_beam_width")
         self.requests.append(sampling_params)
         return _Result(self, inputs, sampling_params, streaming)
+
+    def _hear(self, inputs):
+        """Every clip is the no-speech token, unless that is suppressed."""
+        [(waveform, rate)] = inputs["multi_modal_data"]["audio"]
+        assert rate == 16_000
+        assert waveform.ndim == 1
+        assert inputs["prompt"].startswith("<|startoftranscript|>")
+        return [NO_SPEECH + (NO_SPEECH in (self._generation_config.suppress_tokens or ()))]
 
     def shutdown(self):
         _record("shutdown", True)
