@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tritongen.rehearsal.executor import ExecutorLimits
 from tritongen.rehearsal.scheduler import Scheduler
 from tritongen.runtime import wordlists
-from tritongen.runtime.engine.contract import Contract
+from tritongen.runtime.engine.contract import WAVEFORM, Contract
 from tritongen.runtime.engine.jobs import known_inputs, read_jobs
 from tritongen.runtime.engine.responses import Responder
 from tritongen.runtime.inputs import RequestError, beams_of
@@ -24,13 +25,23 @@ CONTRACT = Contract(
     max_beam_width=3,
 )
 
+WHISPER_ON_PYTORCH = {
+    "inputs": {WAVEFORM: "float32"},
+    "longest_encoder_input": 2,
+    "decoder_prompt": [7],
+    "control_tokens": ["<|start|>", "<|en|>"],
+}
+SILENCE = {WAVEFORM: np.zeros((1, 320), np.float32)}
+
 
 class Counting:
     """After n comes n + 1, and less probably n + 2."""
 
+    def __init__(self, last=None):
+        self.last = last
+
     def context(self, job):
-        self.last = job.prompt[-1]
-        return self
+        return Counting(job.prompt[-1])
 
     def prefill(self):
         return self.step([self.last], [0])
@@ -49,7 +60,7 @@ def tensors_of(**fields):
 
 def respond(contract=CONTRACT, normalize=False, **fields):
     request, responses, events = tensors_of(**fields), [], queue.SimpleQueue()
-    scheduler = Scheduler(Counting(), 1, normalize)
+    scheduler = Scheduler(Counting(), ExecutorLimits(contract.max_batch_size), normalize)
     for row, job in enumerate(read_jobs(request, contract)):
         responder = Responder(job, request, row, contract)
         scheduler.start(job, lambda p, r=responder: events.put((r.tensors(p), p.done)))
@@ -136,6 +147,35 @@ def test_only_early_releases_send_zeros_for_what_was_not_asked_for():
     assert respond(replace(CONTRACT, sends_fillers=True))[0]["context_logits"].item() == 0
 
 
+def test_the_filler_log_probs_of_the_oldest_release_are_as_long_as_the_prompt():
+    early = replace(CONTRACT, sends_fillers=True)
+    assert respond(early)[0]["output_log_probs"].shape == (1, 1, 1)
+    oldest = replace(early, filler_spans_prompt=True)
+    assert respond(oldest)[0]["output_log_probs"].shape == (1, 1, 2)
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_the_first_row_decides_whether_a_batch_streams(first):
+    request = tensors_of(
+        input_ids=np.ones((2, 2), int),
+        request_output_len=np.array([1, 1]),
+        streaming=np.array([first, not first]),
+    )
+    assert [job.streaming for job in read_jobs(request, CONTRACT)] == [first, first]
+
+
+def test_an_encoder_decoder_counts_the_decoders_prompt_as_its_input():
+    contract = replace(CONTRACT, longest_encoder_input=4)
+    [response] = respond(contract, decoder_input_ids=[5, 6, 7], return_num_input_tokens=True)
+    assert response["num_input_tokens"].item() == 3
+
+
+def test_whisper_on_pytorch_takes_a_waveform_and_control_tokens():
+    contract = replace(CONTRACT, **WHISPER_ON_PYTORCH)
+    [job] = read_jobs(tensors_of(**SILENCE, decoder_input_ids=[7, 8]), contract)
+    assert (job.prompt, job.encoder_input.shape) == ([7, 8], (320,))
+
+
 def test_each_returned_sequence_has_its_own_response():
     responses = respond(num_return_sequences=3, runtime_top_k=2)
     assert [response["sequence_index"].item() for response in responses] == [0, 1, 2]
@@ -158,6 +198,20 @@ def test_an_encoder_decoder_starts_from_the_pad_id_unless_it_is_given_a_prompt()
         ({}, {"beam_width": 4}, "larger than configured max beam width 3"),
         ({}, {"runtime_top_p": 1.5}, "at most 1"),
         ({}, {"temperature": float("nan")}, "temperature"),
+        ({}, {"len_penalty": -1.0}, "len_penalty must not be negative"),
+        ({}, {"num_return_sequences": 5}, r"\(5\) exceeds the batch size \(4\).*block the queue"),
+        ({"decoupled": False}, {"num_return_sequences": 2}, "stream that never ends"),
+        ({}, {"guided_decoding_guide_type": [b"regex"]}, "needs.* guided_decoding_guide"),
+        ({}, {"guided_decoding_guide_type": [b"json"], "beam_width": 2}, "beam"),
+        ({}, {"guided_decoding_guide": [b"a+"]}, "guided_decoding_guide_type"),
+        (WHISPER_ON_PYTORCH, {WAVEFORM: np.zeros((1, 321))}, r"Encoder length \(321\)"),
+        (WHISPER_ON_PYTORCH, {**SILENCE, "decoder_input_ids": [8, 7]}, r"the tokens \[7\]"),
+        (WHISPER_ON_PYTORCH, {**SILENCE, "decoder_input_ids": [7, 3]}, "control tokens only"),
+        (
+            {"longest_encoder_input": 4, "decoder_prompt": [2, 0]},
+            {"decoder_input_ids": [2, 0, 5]},
+            r"must be the tokens \[2, 0\]$",
+        ),
         ({"fixed_beam_width": True}, {}, "differs from the max beam width 3"),
         ({"decoupled": False}, {"streaming": True}, "Streaming is only supported"),
         ({"decoupled": False}, {"input_ids": np.ones((2, 2), int)}, "Batch size > 1 requires"),

@@ -3,28 +3,93 @@
 import os
 from pathlib import Path
 
+import triton_python_backend_utils as pb_utils
+
+from tritongen.rehearsal.guides import Guides
 from tritongen.rehearsal.network import Network
 from tritongen.rehearsal.scheduler import Scheduler
 from tritongen.rehearsal.settings import Role
 from tritongen.runtime import settings
 from tritongen.runtime.engine.contract import Contract
+from tritongen.runtime.engine.jobs import AdmissionError
+from tritongen.runtime.engine.metrics import Metric
 from tritongen.runtime.engine.model import EngineModel
 from tritongen.runtime.engine.producer import Producer
+from tritongen.runtime.inputs import RequestError, Tensors, string
+from tritongen.runtime.sampling_limits import GUIDE_TYPES
+from tritongen.runtime.triton import Reply
+
+_LEAK = (
+    "on the real backend each leaks a response factory, so that Triton waits out its whole exit "
+    "timeout when it is stopped"
+)
 
 
 class TritonPythonModel(EngineModel):
     def open(self, args: dict[str, str]) -> tuple[Contract, Producer]:
         folder = Path(os.environ[settings.REHEARSAL_VARIABLE]).parent
-        section = settings.read_section(folder, args["model_name"])
-        role = Role(**{**section, "contract": Contract(**section["contract"])})
+        self._name = args["model_name"]
+        self._role = role = Role.from_json(settings.read_section(folder, self._name))
         if role.load_errors:
             raise ValueError("; ".join(role.load_errors))
         return role.contract, self.producer(role)
 
     def producer(self, role: Role) -> Producer:
-        return Scheduler(self.network(role), role.max_batch_size, role.normalize_log_probs)
+        guides = Guides(Path(role.guide_vocabulary)) if role.guide_vocabulary else None
+        return Scheduler(self.network(role), role.limits, role.normalize_log_probs, guides)
 
     def network(self, role: Role) -> Network:
-        from .weights import Weights
+        from tritongen.rehearsal.batching import PackedNetwork, can_pack
+        from tritongen.rehearsal.weights import Weights
 
-        return Weights(role.weights, role.revision)
+        weights = Weights(role.weights, role.revision)
+        return PackedNetwork(weights.model) if can_pack(weights.model) else weights
+
+    def initialize(self, args: dict[str, str]) -> None:
+        super().initialize(args)
+        self._warned: set[str] = set()
+        self._leaks = Metric(
+            "tritongen_rehearsal_leaks", "Requests that leak on the real backend", self._name
+        )
+
+    def finalize(self) -> None:
+        super().finalize()
+        self._leaks.close()
+
+    def _start(self, request_id: str, tensors: Tensors, reply: Reply) -> None:
+        try:
+            self._check_prompt_table(tensors)
+            super()._start(request_id, self._without_unknown_guide(tensors), reply)
+        except RequestError as error:
+            if not isinstance(error, AdmissionError):
+                self._leak("requests were refused at enqueue")
+            raise
+
+    def _stop(self, request_id: str, reply: Reply) -> None:
+        self._leak("stop requests were sent")
+        super()._stop(request_id, reply)
+
+    def _check_prompt_table(self, tensors: Tensors) -> None:
+        has_table = "prompt_embedding_table" in tensors
+        if has_table and self._role.reuses_kv_cache and "prompt_table_extra_ids" not in tensors:
+            raise AdmissionError(
+                "Input token extra ids must be provided when enabling kv cache reuse with prompt "
+                "table"
+            )
+
+    def _without_unknown_guide(self, tensors: Tensors) -> Tensors:
+        unguided = {name: a for name, a in tensors.items() if not name.startswith("guided_")}
+        kind = string(tensors, "guided_decoding_guide_type", 0)
+        if len(unguided) == len(tensors) or kind in GUIDE_TYPES:
+            return tensors
+        self._warn("a guide with a missing or unknown type was ignored, as the real backend does")
+        return unguided
+
+    def _leak(self, what: str) -> None:
+        self._leaks.add(1)
+        self._warn(f"{what}: {_LEAK}")
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            pb_utils.Logger.log_warn(f"rehearsal of {self._name}: {message}")

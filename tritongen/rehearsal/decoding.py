@@ -1,72 +1,100 @@
 """Generating one token at a time, by sampling or by beam search."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from tritongen.rehearsal.network import Context
-from tritongen.rehearsal.sampling import choose, log_probabilities, stops
+from tritongen.rehearsal.guides import Constraint
+from tritongen.rehearsal.network import Context, Feed
+from tritongen.rehearsal.sampling import Scorer, best_first, choose
 from tritongen.runtime.engine.producer import Beam, Job, Progress
+from tritongen.runtime.inputs import Array
 
 
-def sample(job: Job, context: Context, sequence: int, normalize: bool) -> Iterator[Progress]:
-    # Without a seed the backend uses 0: the same request gives the same text.
-    random = np.random.default_rng([job.seed or 0, sequence])
-    beam = Beam()
-    logits = context.prefill()
-    prompt_logits = logits if job.wants_context_logits else None
-    while True:
-        scores = log_probabilities(job, logits[-1], beam.tokens)
-        token, normalized = choose(job, scores, random)
-        if token != job.end_id:
+class Decoding:
+    """One sequence or set of beams. The network turns `feed` into the logits for `advance`."""
+
+    def __init__(self, job: Job, context: Context) -> None:
+        self.feed = Feed(context)
+        self._job = job
+        self._scorer = Scorer(job)
+        self._prompt_logits: Array | None = None
+
+    def advance(self, logits: Array) -> Progress:
+        if not self.feed.tokens:
+            self._prompt_logits = logits if self._job.wants_context_logits else None
+            logits = logits[-1:]
+        return self._extend(logits)
+
+    def _extend(self, logits: Array) -> Progress:
+        raise NotImplementedError
+
+
+class Sampling(Decoding):
+    def __init__(
+        self,
+        job: Job,
+        context: Context,
+        sequence: int = 0,
+        normalize: bool = False,
+        constraint: Constraint | None = None,
+    ) -> None:
+        super().__init__(job, context)
+        self._sequence = sequence
+        self._normalize = normalize
+        self._constraint = constraint
+        # Without a seed the backend uses 0: the same request gives the same text.
+        self._random = np.random.default_rng([job.seed or 0, sequence])
+        self._beam = Beam()
+
+    def _extend(self, logits: Array) -> Progress:
+        job, beam, constraint = self._job, self._beam, self._constraint
+        allowed = constraint.allowed(logits.shape[1]) if constraint else None
+        scores = self._scorer.log_probabilities(logits[0], beam.tokens, allowed)
+        token, normalized = choose(job, scores, self._random)
+        done = token == job.end_id
+        if not done:
             beam.tokens.append(token)
-            beam.log_probs.append(normalized if normalize else float(scores[token]))
+            beam.log_probs.append(normalized if self._normalize else float(scores[token]))
             if job.wants_generation_logits:
-                beam.logits.append(logits[-1])
-        done = token == job.end_id or stops(job, beam.tokens)
-        yield Progress([beam], done, sequence, prompt_logits)
-        if done:
-            return
-        logits = context.step([token], [0])
+                beam.logits.append(logits[0])
+            done = self._scorer.stops(beam.tokens) or bool(constraint and constraint.ends(token))
+        self.feed = Feed(self.feed.context, [token], [0])
+        return Progress([beam], done, self._sequence, self._prompt_logits)
 
 
-def search(job: Job, context: Context) -> Iterator[Progress]:
-    width = job.beam_width
-    returned = job.sequences if job.sequences > 1 else width
-    logits = context.prefill()
-    prompt_logits = logits if job.wants_context_logits else None
-    logits = logits[-1:]
-    live, totals = [Beam()], [0.0]
-    finished: list[tuple[float, Beam]] = []
+class BeamSearch(Decoding):
+    def __init__(self, job: Job, context: Context) -> None:
+        super().__init__(job, context)
+        self._live = [(0.0, Beam())]
+        """Each with the sum of its log-probabilities, as in `_finished`."""
+        self._finished: list[tuple[float, Beam]] = []
 
-    def ranked(total: float, beam: Beam) -> tuple[float, Beam]:
-        return total / max(len(beam.tokens), 1) ** job.length_penalty, beam
-
-    while True:
-        scores = np.stack([log_probabilities(job, logits[i], b.tokens) for i, b in enumerate(live)])
-        candidates = scores + np.array(totals)[:, np.newaxis]
-        previous, live, totals, parents = live, [], [], []
+    def _extend(self, logits: Array) -> Progress:
+        job, width, previous = self._job, self._job.beam_width, self._live
+        score = self._scorer.log_probabilities
+        scores = np.stack([score(logits[i], beam.tokens) for i, (_, beam) in enumerate(previous)])
+        candidates = (scores + np.array([[total] for total, _ in previous])).ravel()
+        self._live, parents = [], []
         # Twice the width, so that enough candidates go on when some of them end here.
-        for rank, flat in enumerate(np.argsort(-candidates, axis=None)[: 2 * width]):
+        for rank, flat in enumerate(best_first(candidates, 2 * width)):
             parent, token = divmod(int(flat), scores.shape[1])
-            total, beam = float(candidates[parent, token]), previous[parent]
+            total, beam = float(candidates[flat]), previous[parent][1]
             if token != job.end_id:
                 beam = Beam(
                     [*beam.tokens, token],
                     [*beam.log_probs, float(scores[parent, token])],
                     [*beam.logits, logits[parent]] if job.wants_generation_logits else [],
                 )
-            if token == job.end_id or stops(job, beam.tokens):
+            if token == job.end_id or self._scorer.stops(beam.tokens):
                 if rank < width:
-                    finished.append(ranked(total, beam))
-            elif len(live) < width:
-                live.append(beam)
-                totals.append(total)
+                    self._finished.append((total, beam))
+            elif len(self._live) < width:
+                self._live.append((total, beam))
                 parents.append(parent)
-        done = len(finished) >= width or not live
-        pool = finished if done else finished + list(map(ranked, totals, live))
-        best = [beam for _, beam in sorted(pool, key=lambda entry: -entry[0])[:returned]]
-        yield Progress(best, done, 0, prompt_logits)
-        if done:
-            return
-        logits = context.step([beam.tokens[-1] for beam in live], parents)
+        done = len(self._finished) >= width or not self._live
+        pool = sorted(
+            self._finished + ([] if done else self._live),
+            key=lambda entry: -entry[0] / max(len(entry[1].tokens), 1) ** job.length_penalty,
+        )
+        best = [beam for _, beam in pool[: job.sequences if job.sequences > 1 else width]]
+        self.feed = Feed(self.feed.context, [beam.tokens[-1] for _, beam in self._live], parents)
+        return Progress(best, done, 0, self._prompt_logits)

@@ -1,37 +1,65 @@
 """What the rehearsal backend is told about each engine that it stands in for."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from tritongen.errors import InputError
+from tritongen.formats.manifest import read_manifest
 from tritongen.hub import find_model
+from tritongen.rehearsal.executor import ExecutorLimits
 from tritongen.rehearsal.settings import Role
-from tritongen.triton.engine_models import EngineModel
+from tritongen.triton import pbtxt
+from tritongen.triton.engine_models import EngineModel, engine_models
 from tritongen.trtllm.contract import contract_of
+from tritongen.trtllm.engine import Engine
+from tritongen.trtllm.llm_arguments import unusable
 from tritongen.trtllm.loading import refusals
-from tritongen.trtllm.parameters import effective
+from tritongen.trtllm.parameters import Value, effective
+from tritongen.trtllm.placement import Placement, conflicts
 from tritongen.trtllm.planned import plan_engine
 from tritongen.trtllm.releases import OLDEST, Release, series_text
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS
 
 _NOT_REHEARSED = dict.fromkeys(
-    (
-        "lora_task_id",
-        "lora_weights",
-        "prompt_embedding_table",
-        "guided_decoding_guide",
-    ),
+    ("lora_weights", "lora_task_id", "lora_config", "prompt_embedding_table", "prompt_vocab_size"),
     "a rehearsal runs the plain weights",
 )
+_CONFIG_DTYPES = {"float16": "TYPE_FP16", "bfloat16": "TYPE_BF16", "float32": "TYPE_FP32"}
+_TOKENIZER_INFO = "xgrammar_tokenizer_info_path"
 
 
-def role_of(model: EngineModel, weights: str | None) -> Role:
+def roles_in(repository: Path, weights: str | None) -> dict[str, Role]:
+    """By model name. `weights` replace those that the manifest names."""
+    models = list(engine_models(repository, read_manifest(repository)))
+    # A repository that no GPU server would be given may hold anything.
+    exempt = any(model.deployment and model.deployment.rehearsal_only for model in models)
+    found = [] if exempt else conflicts([_placement(model) for model in models])
+    reasons = {each.model: f"{each.message} To mend it, {each.fix}" for each in found}
+    return {m.folder.name: _role(m, weights, reasons.get(m.folder.name)) for m in models}
+
+
+def _placement(model: EngineModel) -> Placement:
+    engine, values = model.find_engine(), effective(model.parameters, OLDEST)
+    return Placement(
+        model.folder.name,
+        instances=model.instances,
+        has_encoder=bool(engine.encoder) if engine else "encoder_model_path" in values,
+        on_pytorch=_on_pytorch(model),
+    )
+
+
+def _role(model: EngineModel, weights: str | None, conflict: str | None) -> Role:
     deployment, written = model.deployment, model.parameters
     engine = model.find_engine()
     release = deployment.release if deployment else engine.release if engine else _guess(model)
-    # An engine that is only planned cannot contradict the config.
-    on_engine = model.config.backend == "tensorrtllm"
-    errors = refusals(written, release.series, engine) if on_engine else []
     values = effective(written, release.series)
+    if _on_pytorch(model):
+        errors = list(filter(None, map(unusable, deployment.settings if deployment else ())))
+    else:
+        # An engine that is only planned cannot contradict the config.
+        errors = [refusal.reason for refusal in refusals(written, release.series, engine)]
+        errors += _missing_files(model, values)
 
     if weights:
         found = find_model(weights)
@@ -44,16 +72,91 @@ def role_of(model: EngineModel, weights: str | None) -> Role:
             f"tritongen did not render {model.folder}, so its weights are unknown",
             "give --weights, the Hugging Face model that the engine was built from.",
         )
+    if engine.encoder and engine.encoder.pp_size > 1:
+        errors.append("Pipeline parallelism is currently not supported for encoder models.")
+    if conflict and not engine.encoder:
+        errors.append(conflict)
     decoupled = model.config.model_transaction_policy.decoupled
     contract = contract_of(engine, release, values, decoupled)
+    build = engine.decoder
+    can_reuse = build.use_paged_context_fmha and not build.gather_context_logits
     return Role(
-        contract=replace(contract, refused={**contract.refused, **_NOT_REHEARSED}),
+        contract=replace(
+            contract,
+            # What the executor admits. `ExecutorLimits` has an encoder-decoder's true limit.
+            longest_prompt=build.longest_prompt(bool(values.get("enable_chunked_context"))),
+            refused=contract.refused | _NOT_REHEARSED | _lora_refusal(model, engine),
+        ),
+        limits=_limits(model, engine, values, conflict),
         weights=source,
         revision=revision,
-        max_batch_size=engine.max_batch_size,
-        normalize_log_probs=on_engine and bool(values.get("normalize_log_probs", True)),
-        load_errors=[refusal.reason for refusal in errors],
+        normalize_log_probs=not _on_pytorch(model) and bool(values.get("normalize_log_probs", 1)),
+        guide_vocabulary=_guide_vocabulary(model, values, weights),
+        reuses_kv_cache=can_reuse
+        and bool(values.get("enable_kv_cache_reuse", release.series >= (0, 19))),
+        load_errors=errors,
     )
+
+
+def _on_pytorch(model: EngineModel) -> bool:
+    return bool(model.config.backend != "tensorrtllm")
+
+
+def _missing_files(model: EngineModel, values: Mapping[str, Value]) -> Iterator[str]:
+    # An absolute path is the GPU server's, and need not exist here.
+    info = Path(str(values.get(_TOKENIZER_INFO, "/")))
+    missing = not info.is_absolute() and not (model.folder.parent / info).is_file()
+    if missing and "guided_decoding_backend" in values:
+        yield f"{_TOKENIZER_INFO} is {info}, which is not a file in the repository"
+
+
+def _limits(
+    model: EngineModel, engine: Engine, values: Mapping[str, Value], conflict: str | None
+) -> ExecutorLimits:
+    if _on_pytorch(model):
+        return ExecutorLimits(engine.max_batch_size, on_pytorch=True)
+    build = engine.decoder
+    evicts = values.get("batch_scheduler_policy") == "max_utilization"
+    windows = str(values.get("max_attention_window_size", "")).split(",")
+    limits = ExecutorLimits(
+        engine.max_batch_size,
+        cache_tokens=int(values.get("max_tokens_in_paged_kv_cache", 0)) or None,
+        attention_window=max((int(size) for size in windows if size.isdecimal()), default=None),
+    )
+    if engine.encoder is None:
+        restarts = evicts and not values.get("enable_chunked_context")
+        return replace(limits, longest_stream=build.longest_prompt() + 1 if restarts else None)
+
+    policy = "Encoder or Encoder-Decoder model don't support max utilization scheduler yet."
+    return replace(
+        limits,
+        failure=conflict or (policy if evicts else None),
+        max_input_len=build.max_input_len,
+        tokens_per_step=build.max_batch_size * max(build.max_input_len, build.max_beam_width),
+    )
+
+
+def _lora_refusal(model: EngineModel, engine: Engine) -> dict[str, str]:
+    dtype = engine.decoder.dtype
+    for tensor in model.config.input:
+        declared = pbtxt.schema().DataType.Name(tensor.data_type)
+        if tensor.name == "lora_weights" and declared != _CONFIG_DTYPES.get(dtype):
+            reason = "Expected lora weights to be the same data type as base model"
+            return {tensor.name: f"{reason}, which is {dtype}, and the config says {declared}"}
+    return {}
+
+
+def _guide_vocabulary(
+    model: EngineModel, values: Mapping[str, Value], weights: str | None
+) -> str | None:
+    repository, files = model.folder.parent, []
+    if _TOKENIZER_INFO in values:
+        files.append(repository / str(values[_TOKENIZER_INFO]))
+    if model.deployment:
+        files.append(repository / model.deployment.models["postprocessing"] / "1/tokenizer.json")
+    elif weights and files:
+        files.append(find_model(weights).folder / "tokenizer.json")
+    return next((str(file.absolute()) for file in files if file.is_file()), None)
 
 
 def _guess(model: EngineModel) -> Release:

@@ -1,7 +1,9 @@
 """What the rehearsal backend reads from its `settings.json`."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from tritongen.rehearsal.executor import ExecutorLimits
 from tritongen.runtime.engine.contract import Contract
 
 
@@ -10,8 +12,16 @@ class Role:
     """What `serve` has worked out for one rehearsed engine."""
 
     contract: Contract
+    limits: ExecutorLimits
     weights: str
     revision: str | None
-    max_batch_size: int
     normalize_log_probs: bool
+    guide_vocabulary: str | None
+    """The file that `Guides` reads."""
+    reuses_kv_cache: bool
     load_errors: list[str]
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "Role":
+        contract, limits = Contract(**values["contract"]), ExecutorLimits(**values["limits"])
+        return cls(**{**values, "contract": contract, "limits": limits})

@@ -1,4 +1,4 @@
-"""Hugging Face weights as a network, run by `transformers` with a KV cache."""
+"""Any Hugging Face weights as a network: `transformers` runs each sequence on its own."""
 
 import inspect
 from typing import Any
@@ -9,6 +9,7 @@ import transformers
 
 from tritongen.runtime.engine.producer import Job
 from tritongen.runtime.inputs import Array
+from tritongen.runtime.speech.features import log_mel
 
 
 class Weights:
@@ -31,6 +32,21 @@ class Weights:
         return CachedContext(self.model, job)
 
 
+def encode(model: Any, source: Array) -> Any:
+    """The encoder's output [1, positions, width] for a job's `encoder_input`."""
+    if source.dtype.kind != "f":
+        batch = torch.tensor([source.tolist()], device=model.device)
+    else:
+        if source.ndim == 1:
+            source = log_mel(source, model.config.num_mel_bins)
+        # The backend takes frames first and any even count; `transformers` wants all 30 s.
+        features = np.zeros((1, source.shape[1], 2 * model.config.max_source_positions))
+        features[0, :, : len(source)] = source.T
+        batch = torch.tensor(features, device=model.device, dtype=model.dtype)
+    with torch.inference_mode():
+        return model.get_encoder()(batch).last_hidden_state
+
+
 class CachedContext:
     def __init__(self, model: Any, job: Job) -> None:
         self.model = model
@@ -42,7 +58,7 @@ class CachedContext:
     def prefill(self) -> Array:
         options = {}
         if self.job.encoder_input is not None:
-            self.encoded = self._encode(self.job.encoder_input)
+            self.encoded = encode(self.model, self.job.encoder_input)
         elif "logits_to_keep" in inspect.signature(self.model.forward).parameters:
             options["logits_to_keep"] = 0 if self.job.wants_context_logits else 1
         logits: Array = self._forward([self.job.prompt], **options)[0]
@@ -54,18 +70,6 @@ class CachedContext:
                 self.cache.reorder_cache(torch.tensor(parents, device=self.model.device))
             self._beams = len(parents)
         return self._forward([[token] for token in tokens])[:, -1]
-
-    def _encode(self, source: Array) -> Any:
-        model = self.model
-        if source.ndim == 1:
-            batch = torch.tensor([source.tolist()], device=model.device)
-        else:
-            # The backend takes frames first and any even count; `transformers` wants all 30 s.
-            features = np.zeros((1, source.shape[1], 2 * model.config.max_source_positions))
-            features[0, :, : len(source)] = source.T
-            batch = torch.tensor(features, device=model.device, dtype=model.dtype)
-        with torch.inference_mode():
-            return model.get_encoder()(batch).last_hidden_state
 
     def _forward(self, rows: list[list[int]], **options: Any) -> Array:
         ids = torch.tensor(rows, device=self.model.device)

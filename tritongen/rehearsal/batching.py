@@ -1,0 +1,172 @@
+"""One forward pass for all active sequences, their tokens packed end to end without padding.
+
+The layers are those of `transformers`. Only attention is replaced, since it alone has to know
+which token belongs to which sequence.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from contextvars import ContextVar
+from itertools import accumulate
+from typing import Any
+
+import torch
+import transformers
+from torch.nn import functional
+
+from tritongen.rehearsal.kv_cache import ReusableCaches, SequenceCache
+from tritongen.rehearsal.network import Feed
+from tritongen.rehearsal.weights import encode
+from tritongen.runtime.engine.producer import Job
+from tritongen.runtime.inputs import Array
+
+# Each of these is held against `transformers.generate` in the tests.
+_PACKABLE = ("llama", "mistral", "qwen2", "qwen3", "whisper")
+_ATTENTION = "tritongen_packed"
+# A longer prompt has a pass of its own, so that the next one can reuse its keys and values.
+_LONGEST_PACKED_PROMPT = 96
+
+_batch: ContextVar[Sequence[tuple["PackedContext", slice]]] = ContextVar("batch", default=())
+
+
+def can_pack(model: Any) -> bool:
+    # These two kinds of RoPE depend on the largest position in the pass.
+    rope = (getattr(model.config, "rope_parameters", None) or {}).get("rope_type")
+    return model.config.model_type in _PACKABLE and rope not in ("dynamic", "longrope")
+
+
+class PackedNetwork:
+    def __init__(self, model: Any) -> None:
+        transformers.AttentionInterface.register(_ATTENTION, _attention)
+        model.set_attn_implementation(_ATTENTION)
+        if model.device.type == "cpu" and torch.backends.mkldnn.is_available():
+            _use_onednn(model)
+        self._model = model
+        self._decoder = model.get_decoder()
+        self._reusable = ReusableCaches()
+
+    def context(self, job: Job) -> "PackedContext":
+        return PackedContext(self, job, len(self._decoder.layers))
+
+    def run_together(self, feeds: Sequence[Feed]) -> list[Array]:
+        short, passes = [], []
+        for feed in feeds:
+            if feed.tokens or len(feed.context.job.prompt) <= _LONGEST_PACKED_PROMPT:
+                short.append(feed)
+            else:
+                passes.append([feed])
+        logits: dict[int, Array] = {}
+        with torch.inference_mode():
+            for group in filter(None, [short, *passes]):
+                logits.update(zip(map(id, group), self._forward(group), strict=True))
+        return [logits[id(feed)] for feed in feeds]
+
+    def _forward(self, feeds: list[Feed]) -> list[Array]:
+        model = self._model
+        ids: list[int] = []
+        positions: list[int] = []
+        kept: list[range] = []
+        batch = []
+        for feed in feeds:
+            context, first = feed.context, len(ids)
+            if feed.tokens:
+                ids += feed.tokens
+                positions += context.cache.next_step(feed.parents)
+            else:
+                ids += context.job.prompt[self._restore(context) :]
+                positions += context.cache.next_prompt(len(context.job.prompt))
+            batch.append((context, slice(first, len(ids))))
+            keeps_all = feed.tokens or context.job.wants_context_logits
+            kept.append(range(first if keeps_all else len(ids) - 1, len(ids)))
+
+        inputs = {"input_ids": ids, "position_ids": positions}
+        tensors = {name: torch.tensor([row], device=model.device) for name, row in inputs.items()}
+        if model.config.is_encoder_decoder:
+            # It only switches cross-attention on: each context has its own keys and values.
+            shape = (1, 1, model.config.d_model)
+            tensors["encoder_hidden_states"] = torch.zeros(shape).to(model.device, model.dtype)
+        outer = _batch.set(batch)
+        try:
+            hidden = self._decoder(**tensors, use_cache=False).last_hidden_state[0]
+        finally:
+            _batch.reset(outer)
+        for feed in feeds:
+            if not feed.tokens and feed.context.cross is None:
+                self._reusable.keep_prompt(feed.context.job.prompt, feed.context.cache)
+        hidden = hidden[[row for rows in kept for row in rows]]
+        logits = model.get_output_embeddings()(hidden).float().cpu().numpy()
+        ends = accumulate(map(len, kept))
+        return [logits[end - len(rows) : end].copy() for rows, end in zip(kept, ends, strict=True)]
+
+    def _restore(self, context: "PackedContext") -> int:
+        """Gives a new context what is known, and says how many prompt tokens that covers."""
+        job = context.job
+        if (source := job.encoder_input) is not None:
+            key = hashlib.blake2b(source.tobytes()).digest()
+            context.cross = self._reusable.get(key, lambda: self._cross_cache(source))
+        elif not job.wants_context_logits:
+            self._reusable.restore_prompt(job.prompt, context.cache)
+        return context.cache.length
+
+    def _cross_cache(self, source: Array) -> Any:
+        """[layers, keys and values, 1, heads, positions, head size]"""
+        encoded = encode(self._model, source)
+        attentions = [layer.encoder_attn for layer in self._decoder.layers]
+        rows = [torch.stack([each.k_proj(encoded), each.v_proj(encoded)]) for each in attentions]
+        heads = torch.stack(rows).unflatten(-1, (attentions[0].num_heads, -1))
+        return heads.transpose(-2, -3).contiguous()
+
+
+class PackedContext:
+    def __init__(self, network: PackedNetwork, job: Job, layers: int) -> None:
+        self._network = network
+        self.job = job
+        self.cache = SequenceCache(layers)
+        self.cross: Any = None
+
+    def prefill(self) -> Array:
+        return self.step([], [])
+
+    def step(self, tokens: list[int], parents: list[int]) -> Array:
+        return self._network.run_together([Feed(self, tokens, parents)])[0]
+
+
+def _attention(
+    module: Any, query: Any, key: Any, value: Any, _mask: Any, scaling: float, **options: Any
+) -> tuple[Any, None]:
+    """Takes [1, heads, tokens, head size], and gives [1, tokens, heads, head size]."""
+    attend = functional.scaled_dot_product_attention
+    if not (batch := _batch.get()):
+        # An encoder.
+        return attend(query, key, value, scale=scaling).transpose(1, 2), None
+    layer, outputs = module.layer_idx, []
+    queries, new = query[0].transpose(0, 1), torch.cat([key, value])
+    for context, rows in batch:
+        if module.is_causal:
+            window = options.get("sliding_window")
+            output = context.cache.attend(layer, queries[rows], new[:, :, rows], scaling, window)
+        else:
+            output = attend(query[:, :, rows], *context.cross[layer], scale=scaling)
+            output = output[0].transpose(0, 1)
+        outputs.append(output)
+    return torch.cat(outputs)[None], None
+
+
+class _OneDnnLinear(torch.nn.Module):  # type: ignore[misc]
+    """PyTorch's default, MKL, can take over twice as long for the same float32 product."""
+
+    def __init__(self, linear: Any) -> None:
+        super().__init__()
+        self._weight = linear.weight.detach().to_mkldnn()
+        self._bias = None if linear.bias is None else linear.bias.detach().to_mkldnn()
+
+    def forward(self, rows: Any) -> Any:
+        return functional.linear(rows.to_mkldnn(), self._weight, self._bias).to_dense()
+
+
+def _use_onednn(module: Any) -> None:
+    for name, child in module.named_children():
+        if type(child) is torch.nn.Linear:
+            setattr(module, name, _OneDnnLinear(child))
+        else:
+            _use_onednn(child)
