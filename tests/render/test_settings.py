@@ -100,6 +100,7 @@ def test_the_pytorch_runtime_takes_an_engines_limits_and_its_settings(shop):
     assert shop.parameters()[FRACTION] == "0.8"
     assert shop.settings("LLM", "tensorrt_llm") == {
         "model": str(shop.model),
+        "guided_decoding_backend": "xgrammar",
         "max_batch_size": 8,
         "max_seq_len": 999,
         "max_num_tokens": 8192,

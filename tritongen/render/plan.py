@@ -74,10 +74,7 @@ def make_plan(sources: Sources) -> Plan:
     values = effective({entry.key: entry.value for entry in parameters}, release.series)
     contract = contract_of(engine, release, values, streaming)
     if llm:
-        beams = engine.decoder.max_beam_width
-        contract = replace(
-            contract, max_beam_width=beams, fixed_beam_width=True, refused=pytorch.REFUSED
-        )
+        contract = llm.contract(contract)
 
     deployment = Deployment(
         name=options.name,

@@ -9,6 +9,9 @@ from tritongen.errors import InputError
 from tritongen.formats.manifest import Deployment, Manifest
 from tritongen.triton import pbtxt
 from tritongen.trtllm.engine import Engine, read_build
+from tritongen.trtllm.parameters import KV_FRACTION, effective
+from tritongen.trtllm.placement import Placement
+from tritongen.trtllm.releases import OLDEST
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,11 @@ class EngineModel:
 
     @property
     def instances(self) -> int:
-        return sum(max(group.count, 1) for group in self.config.instance_group) or 1
+        return pbtxt.instance_count(self.config)
+
+    @property
+    def placement(self) -> Placement:
+        return placement_of(self.folder.name, self.config, self.find_engine())
 
     def find_engine(self) -> Engine | None:
         """From the manifest, the config's paths, or the version folder that people copy it to."""
@@ -39,6 +46,21 @@ class EngineModel:
             except InputError:
                 continue
         return None
+
+
+def placement_of(name: str, config: pbtxt.ModelConfig, engine: Engine | None) -> Placement:
+    """As the config says, whatever `render` once planned."""
+    values = effective(pbtxt.parameters(config), OLDEST)
+    fraction = values.get(KV_FRACTION)
+    return Placement(
+        model=name,
+        world_size=engine.decoder.world_size if engine else 1,
+        instances=pbtxt.instance_count(config),
+        device_ids=str(values.get("gpu_device_ids", "")),
+        has_encoder="encoder_model_path" in values or bool(engine and engine.encoder),
+        on_pytorch=config.backend == "python",
+        kv_fraction=None if fraction is None else float(fraction),
+    )
 
 
 def engine_models(repository: Path, manifest: Manifest | None) -> Iterator[EngineModel]:

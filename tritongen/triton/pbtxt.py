@@ -48,6 +48,10 @@ def parameters(config: ModelConfig) -> dict[str, str]:
     return {key: value.string_value for key, value in config.parameters.items()}
 
 
+def instance_count(config: ModelConfig) -> int:
+    return sum(max(group.count, 1) for group in config.instance_group) or 1
+
+
 def with_parameter(data: bytes, key: str, value: str) -> bytes | None:
     """The config with this one value changed, whatever its layout. None where that cannot be."""
     with suppress(ValueError):

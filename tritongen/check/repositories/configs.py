@@ -67,7 +67,7 @@ class Config:
 
     @property
     def instances(self) -> int:
-        return sum(max(group.count, 1) for group in self.message.instance_group) or 1
+        return pbtxt.instance_count(self.message)
 
     @cached_property
     def parameters(self) -> dict[str, str]:

@@ -8,9 +8,10 @@ from tritongen.check.repositories.configs import Config
 from tritongen.check.repositories.layout import local_listing
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Deployment
+from tritongen.triton.engine_models import placement_of
 from tritongen.trtllm.engine import Engine, read_build
 from tritongen.trtllm.folders import Kind, kind_of
-from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS, PLACEHOLDER, Value, effective
+from tritongen.trtllm.parameters import PARAMETERS, PLACEHOLDER, Value, effective
 from tritongen.trtllm.placement import Placement
 from tritongen.trtllm.releases import OLDEST, Release, Series
 
@@ -55,15 +56,7 @@ class Served:
 
     @property
     def placement(self) -> Placement:
-        fraction = self.values.get(KV_FRACTION)
-        return Placement(
-            model=self.config.name,
-            world_size=self.engine.decoder.world_size if self.engine else 1,
-            instances=self.config.instances,
-            device_ids=str(self.values.get("gpu_device_ids", "")),
-            has_encoder=ENCODER in self.values or bool(self.engine and self.engine.encoder),
-            kv_fraction=None if fraction is None else float(fraction),
-        )
+        return placement_of(self.config.name, self.config.message, self.engine)
 
     def was_set(self, key: str) -> bool:
         """Whether the user asked `render` for this value."""
