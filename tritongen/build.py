@@ -23,7 +23,7 @@ from tritongen.errors import Fault, InputError
 from tritongen.triton.logs import read_stream
 from tritongen.trtllm.build_command import PROGRAM, parse_command
 from tritongen.trtllm.gpus import installed_gpu
-from tritongen.trtllm.releases import FIRST_WITHOUT_ENGINES, Release, installed
+from tritongen.trtllm.releases import FIRST_WITHOUT_ENGINES, NEWEST_KNOWN, Release, installed
 
 _DEFAULT_OUTPUT = "engine_outputs"
 
@@ -72,15 +72,16 @@ def _builder() -> tuple[str, Release]:
     if release and release.series >= FIRST_WITHOUT_ENGINES:
         raise InputError(
             f"TensorRT-LLM {release} has no {PROGRAM}: 1.3 removed engines",
-            "install 'tensorrt_llm<1.3', or use `tritongen render --runtime pytorch`.",
+            f"build inside {Release.parse(NEWEST_KNOWN).image}, or use `tritongen render --runtime "
+            "pytorch`.",
         )
     raise InputError(
         f"{PROGRAM} is not on PATH"
         if release
         else "tensorrt_llm is not installed beside tritongen",
-        "run `pip install 'tritongen[trtllm]'` on a Linux machine with an NVIDIA GPU, or install "
-        "tritongen inside the Triton image that will serve the engine. "
-        "`tritongen check --build 'FLAGS'` needs neither.",
+        "build inside the Triton image that will serve the engine, such as "
+        f"{Release.parse(NEWEST_KNOWN).image}: `tritongen recipe -o build.sh` writes a script that "
+        "does. `tritongen check --build 'FLAGS'` needs no TensorRT-LLM.",
     )
 
 

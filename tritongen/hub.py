@@ -1,8 +1,9 @@
 """The small files of a Hugging Face model, from a folder or the hub. Never its weights or code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,24 @@ class HubModel:
         path = self.folder / name
         return read_json(path, _MAX_JSON_BYTES) if path.is_file() else {}
 
+    @cached_property
+    def config(self) -> Mapping[str, Any]:
+        """config.json, with the language model's keys of a multimodal model at the top level."""
+        outer = self.json("config.json")
+        inner = outer.get("text_config")
+        if not isinstance(inner, dict):
+            return outer
+        own = {
+            key: value
+            for key, value in outer.items()
+            if value is not None and key.endswith(("architectures", "model_type", "_token_id"))
+        }
+        return {**outer, **inner, **own}
 
-def find_model(name: str) -> HubModel:
-    """`name` is a folder, or a hub id with an optional `@revision`."""
+
+def find_model(name: str, files: Sequence[str] = _CONFIG_FILES) -> HubModel:
+    """`name` is a folder, or a hub id with an optional `@revision`. Of a hub model, config.json
+    is fetched, and those of `files` that it has."""
     path = Path(name)
     with suppress(RuntimeError, ValueError):  # There is no such ~user.
         path = path.expanduser()
@@ -43,16 +59,16 @@ def find_model(name: str) -> HubModel:
     if path.exists() or name.startswith((".", "/", "~")) or name.partition("@")[0].count("/") > 1:
         raise InputError(f"{name} is not a folder", "give the model's folder, or its hub id.")
     repository, _, revision = name.partition("@")
-    folder = _download(repository, revision or None)
+    folder = _download(repository, revision or None, files)
     return HubModel(repository, folder.name, folder)
 
 
-def _download(repository: str, revision: str | None) -> Path:
+def _download(repository: str, revision: str | None, files: Sequence[str]) -> Path:
     from huggingface_hub import constants, errors, hf_hub_download
 
     try:
         folder = Path(hf_hub_download(repository, "config.json", revision=revision)).parent
-        for name in _CONFIG_FILES:
+        for name in files:
             try:
                 # The folder's name is the commit, so that all the files come from one.
                 hf_hub_download(repository, name, revision=folder.name)

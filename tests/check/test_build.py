@@ -141,6 +141,6 @@ def test_progress_arrives_live_and_a_stop_signal_ends_the_builder(machine):
     assert process.returncode == 128 + 15
 
 
-def test_without_the_extra_it_says_how_to_get_it(machine):
+def test_without_tensorrt_llm_it_advises_the_serving_image(machine):
     status, _, report = machine.build("--", *FLAGS)
-    assert (status, "tritongen[trtllm]" in report) == (2, True)
+    assert (status, "trtllm-python-py3" in report, "pip install" in report) == (2, True, False)

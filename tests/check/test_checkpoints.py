@@ -102,6 +102,8 @@ def test_neither_the_weights_nor_a_whole_scale_tensor_are_loaded(tmp_path):
         ("NVIDIA H100 80GB HBM3", 90, 80),
         ("NVIDIA H100 NVL", 90, 94),
         ("A100-SXM4-40GB", 80, 40),
+        ("NVIDIA GH200 480GB", 90, 96),
+        ("GH200 144G HBM3e", 90, 144),
         ("a10g", 86, 24),
         ("L40S", 89, 48),
         ("NVIDIA GeForce RTX 4090", 89, 24),

@@ -94,7 +94,7 @@ def write_whisper(
     return folder
 
 
-def write_encoder_decoder(folder, version="0.19.0", model=None):
+def write_encoder_decoder(folder, version="0.19.0", model=None, longest_prompt=16):
     """Engines that fit google-t5/t5-small."""
     size = {"model_type": "t5", "vocab_size": 32128, "hidden_size": 512, "num_hidden_layers": 6}
     size |= {"num_attention_heads": 8, "num_key_value_heads": 8} | (model or {})
@@ -102,7 +102,7 @@ def write_encoder_decoder(folder, version="0.19.0", model=None):
         "encoder": ("EncoderModel", {"max_input_len": 512, "max_seq_len": 512}),
         "decoder": (
             "DecoderModel",
-            {"max_input_len": 16, "max_seq_len": 201, "max_encoder_input_len": 512},
+            {"max_input_len": longest_prompt, "max_seq_len": 201, "max_encoder_input_len": 512},
         ),
     }
     for half, (architecture, lengths) in halves.items():

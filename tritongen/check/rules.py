@@ -5,14 +5,14 @@ from typing import Any
 
 from tritongen.check import logs, qserve
 from tritongen.check.checkpoints import attention, flags, options, weights
-from tritongen.check.engines import against_model, built, halves, models, ranks, releases, whisper
+from tritongen.check.engines import against_model, built, halves, limits, models, ranks, releases
 from tritongen.check.findings import Rule, unreadable_input
 from tritongen.check.logs.signature import Signature
 from tritongen.check.repositories import backend, ensembles, layout, parameters, settings
 
 SECTIONS: Mapping[str, Sequence[Rule[Any] | Signature]] = {
     "Any input": (unreadable_input,),
-    "Engines and checkpoints": (*ranks.RULES, *models.RULES, *releases.RULES, *whisper.RULES),
+    "Engines and checkpoints": (*ranks.RULES, *models.RULES, *releases.RULES, *limits.RULES),
     "Engines": (*built.RULES, *halves.RULES),
     "Hugging Face models": against_model.RULES,
     "Checkpoint weights": weights.RULES,

@@ -64,7 +64,7 @@ def gather(options: Options) -> Sources:
     release, origin = _release(asked, engine if on_engine else None)
     model = find_model(options.hf_model)
     engine = engine or plan_engine(model, release)
-    config, whisper = model.json("config.json"), engine.family == "whisper"
+    config, whisper = model.config, engine.family == "whisper"
     if not on_engine:
         pytorch.check_supported(engine, release)
     elif not options.engine:

@@ -32,10 +32,9 @@ class Flag:
         """Empty where any value passes."""
         if self.takes == "switch":
             return ("enable", "disable")
-        if self.name == "kv_cache_type":
-            return ("paged", "continuous", "disabled")
-        if self.name == "speculative_decoding_mode":
-            return tuple(mode for mode, since in _SPECULATIVE_MODES.items() if since <= series)
+        if self.name in _CHOICES:
+            by_release = _CHOICES[self.name].items()
+            return tuple(c for since, words in by_release if since <= series for c in words.split())
         if self.takes != "plugin":
             return ()
         if "swiglu" in self.name or "low_latency" in self.name:
@@ -46,12 +45,30 @@ class Flag:
         return (*_DTYPES, *extra, "disable")
 
 
-_SPECULATIVE_MODES = {
-    "draft_tokens_external": (0, 10),
-    "medusa": (0, 10),
-    "lookahead_decoding": (0, 11),
-    "explicit_draft_tokens": (0, 12),
-    "eagle": (0, 15),
+# By flag, the values that each release added.
+_CHOICES: dict[str, dict[Series, str]] = {
+    "kv_cache_type": {FIRST: "paged continuous disabled"},
+    "speculative_decoding_mode": {
+        FIRST: "draft_tokens_external medusa",
+        (0, 11): "lookahead_decoding",
+        (0, 12): "explicit_draft_tokens",
+        (0, 15): "eagle",
+    },
+    "logits_dtype": {FIRST: "float16 float32"},
+    "log_level": {(0, 13): "internal_error error warning info verbose debug", LATER: "trace"},
+    "lora_ckpt_source": {FIRST: "hf nemo"},
+    "profiling_verbosity": {FIRST: "layer_names_only detailed none"},
+    "lora_target_modules": {
+        FIRST: "attn_qkv attn_q attn_k attn_v attn_dense mlp_h_to_4h mlp_4h_to_h mlp_gate "
+        "cross_attn_qkv cross_attn_q cross_attn_k cross_attn_v cross_attn_dense moe_h_to_4h "
+        "moe_4h_to_h moe_gate moe_router mlp_router",
+        LATER: "mlp_gate_up",
+    },
+    "cluster_key": {
+        FIRST: "A100-SXM-80GB A100-SXM-40GB A100-PCIe-80GB A100-PCIe-40GB H100-SXM H100-PCIe H20 "
+        "V100-PCIe-16GB V100-PCIe-32GB V100-SXM-16GB V100-SXM-32GB V100S-PCIe A40 A30 A10 A10G "
+        "L40S L40 L20 L4 L2"
+    },
 }
 
 
@@ -140,7 +157,7 @@ FLAGS = (
     *_flags(until=(0, 14), plugin="lookup_plugin"),
     *_flags((0, 12), (0, 14), integer="builder_force_num_profiles"),
     *_flags(until=(0, 15), switch="enable_xqa"),
-    *_flags((0, 9), (1, 2), integer="auto_parallel gpus_per_node", value="cluster_key"),
+    *_flags((0, 9), (1, 1), integer="auto_parallel gpus_per_node", value="cluster_key"),
     *_flags(until=(0, 12), nothing="use_fused_mlp"),
     *_flags((0, 13), switch="use_fused_mlp"),
     *_flags((0, 10), LAST_READ, nothing="visualize_network"),
@@ -153,7 +170,7 @@ ALIASES = {
     "max_decoder_seq_len": "max_seq_len",
 }
 
-# Present in 0.16 and gone in 1.3.0rc3.
+# Present in 0.16, and removed in October 2025 (TensorRT-LLM #8329).
 GONE_AT_SOME_POINT = ("auto_parallel", "gpus_per_node", "cluster_key")
 
 SUCCESSORS = {

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from tritongen.documents import read_json
 from tritongen.trtllm.fields import Fields
+from tritongen.trtllm.releases import Series
 
-_DTYPE_BYTES = {"float16": 2, "bfloat16": 2, "float32": 4}
+_GATED_ACTIVATIONS = ("silu", "swiglu", "fast-swiglu", "geglu")
 _UNSCALED_ROTARY = ("llama3", "su", "longrope")
 
 
@@ -17,11 +18,20 @@ class PretrainedConfig:
     architecture: str
     dtype: str
     model_type: str | None
+    vocab_size: int
+    hidden_size: int
+    layers: int
+    mlp_width: int
+    """Of all a layer's experts together."""
+    gated_mlp: bool
+    tied_embedding: bool
+    parallel_embedding: bool
     heads: int
     kv_heads_by_layer: tuple[int, ...]
     head_size: int
     positions: int
     rotary_factor: float
+    rotary_type: str | None
     world_size: int
     tp_size: int
     pp_size: int
@@ -40,6 +50,10 @@ class PretrainedConfig:
         return self.architecture == "DecoderModel" and self.model_type == "whisper"
 
     @property
+    def is_cross_attending(self) -> bool:
+        return self.architecture == "DecoderModel"
+
+    @property
     def is_encoder(self) -> bool:
         return self.architecture.startswith(("WhisperEncoder", "EncoderModel", "Bert", "Roberta"))
 
@@ -48,13 +62,13 @@ class PretrainedConfig:
         """For in-flight batching. Encoders do not generate, and Mamba has a plugin of its own."""
         return not self.is_encoder and "Mamba" not in self.architecture
 
-    @property
-    def kv_bytes_per_token(self) -> int:
-        """On one rank."""
-        shards = self.tp_size * self.cp_size
-        heads = sum(max(1, count // shards) for count in self.kv_heads_by_layer if count)
-        element = 1 if self.kv_cache_quant_algo else _DTYPE_BYTES.get(self.dtype, 2)
-        return 2 * heads * self.head_size * element // self.pp_size
+    def stretched_positions(self, series: Series | None = None) -> int:
+        """The positions with RoPE scaling, as the builder of a release counts them.
+
+        Some kinds of scaling are part of `positions` already. Up to 0.15 the builder knew only one.
+        """
+        counted = ("su",) if series and series <= (0, 15) else _UNSCALED_ROTARY
+        return int(self.positions * (1 if self.rotary_type in counted else self.rotary_factor))
 
 
 def read_checkpoint(config: Path) -> PretrainedConfig:
@@ -69,15 +83,29 @@ def model_from(fields: Fields) -> PretrainedConfig:
     kv_heads = fields.get("num_key_value_heads", int) or heads
     by_layer = fields.get("num_kv_heads_per_layer", list) or [kv_heads] * min(layers, 4096)
     hidden_size = fields.get("hidden_size", int) or 0
+    experts = fields.section("moe").get("num_experts", int) or fields.get("moe_num_experts", int)
+    width = fields.get("intermediate_size", int) or fields.get("ffn_hidden_size", int) or 0
+    expert_width = fields.get("moe_intermediate_size", int) or width
+    scaling = fields.section("rotary_scaling").values
+    factor = scaling.get("factor")
     return PretrainedConfig(
         architecture=fields.require("architecture", str),
         dtype=fields.require("dtype", str),
         model_type=fields.get("model_type", str),
+        vocab_size=fields.get("vocab_size", int) or 0,
+        hidden_size=hidden_size,
+        layers=layers,
+        mlp_width=experts * expert_width if experts else width or 4 * hidden_size,
+        gated_mlp=fields.values.get("mlp_type") in (1, 2)
+        or fields.values.get("hidden_act") in _GATED_ACTIVATIONS,
+        tied_embedding=fields.flag("tie_word_embeddings") or fields.flag("share_embedding_table"),
+        parallel_embedding=fields.flag("use_parallel_embedding"),
         heads=heads,
         kv_heads_by_layer=tuple(count for count in by_layer if isinstance(count, int)),
         head_size=fields.get("head_size", int) or (hidden_size // heads if heads else 0),
         positions=fields.get("max_position_embeddings", int) or fields.get("n_audio_ctx", int) or 0,
-        rotary_factor=_rotary_factor(fields.section("rotary_scaling")),
+        rotary_factor=factor if isinstance(factor, int | float) and 0 < factor < 2**31 else 1,
+        rotary_type=scaling.get("type") or scaling.get("rope_type"),
         world_size=mapping.size("world_size", default=tp * pp * cp),
         tp_size=tp,
         pp_size=pp,
@@ -87,10 +115,3 @@ def model_from(fields: Fields) -> PretrainedConfig:
         kv_cache_quant_algo=quantization.get("kv_cache_quant_algo", str),
         group_size=quantization.get("group_size", int),
     )
-
-
-def _rotary_factor(scaling: Fields) -> float:
-    factor = scaling.values.get("factor")
-    kind = scaling.values.get("type") or scaling.values.get("rope_type")
-    scales = isinstance(factor, int | float) and 0 < factor < 2**31 and kind not in _UNSCALED_ROTARY
-    return float(factor or 1) if scales else 1.0

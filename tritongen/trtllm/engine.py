@@ -6,6 +6,7 @@ from typing import Literal
 
 from tritongen.documents import read_json
 from tritongen.errors import InputError
+from tritongen.trtllm.checkpoint import model_from
 from tritongen.trtllm.fields import Fields
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.releases import Release
@@ -56,6 +57,8 @@ class Build:
     max_prompt_embedding_table_size: int = 0
     speculative_decoding_mode: int = 1
     weight_streaming: bool = False
+    num_key_value_heads: int | None = None
+    head_size: int | None = None
 
     @property
     def batches_in_flight(self) -> bool:
@@ -100,6 +103,11 @@ class Engine:
             return self.encoder.max_input_len
         return min(self.encoder.max_input_len, self.decoder.max_encoder_input_len)
 
+    @property
+    def encoder_positions(self) -> int:
+        """What one request takes of the cross cache. Whisper's encoder halves its frames."""
+        return (self.longest_encoder_input or 0) // (2 if self.family == "whisper" else 1)
+
 
 def read_engine(folder: Path) -> Engine:
     if kind_of(folder) is Kind.ENCODER_DECODER:
@@ -130,6 +138,7 @@ def _build_from(root: Fields) -> Build:
     # Until 0.10 the output had a limit of its own.
     max_output_len = build.get("max_output_len", int)
     paged = plugins.flag("paged_kv_cache")
+    sizes = model_from(model)
     return Build(
         version=version,
         architecture=architecture,
@@ -166,4 +175,6 @@ def _build_from(root: Fields) -> Build:
         max_prompt_embedding_table_size=build.get("max_prompt_embedding_table_size", int) or 0,
         speculative_decoding_mode=build.get("speculative_decoding_mode", int) or 1,
         weight_streaming=build.flag("weight_streaming"),
+        num_key_value_heads=max(sizes.kv_heads_by_layer, default=0) or None,
+        head_size=sizes.head_size or None,
     )

@@ -38,6 +38,12 @@ _CARDS = {
     "RTX-5090": (120, 32),
     "RTX-PRO-6000": (120, 96),
 }
+# About what CUDA can use of the label, taken as GiB: 79.10 of 80 and 39.39 of 40 in public logs.
+_USABLE = 0.984
+# ECC takes a sixteenth of GDDR memory, and these Blackwell cards expose less than their label.
+_USABLE_OF_SOME = 0.91
+_EXPOSE_LESS = "T4 A10 A10G A40 L4 L20 L40 L40S B200 GB200 B300"
+SOLD_IN_SEVERAL_SIZES = ("V100", "A100", "A800", "H20", "GH200")
 _SM = re.compile(r"(?:SM-?)?([5-9]|1[0-9])\.?([0-9])A?")
 
 
@@ -47,6 +53,12 @@ class Gpu:
     sm: int
     memory: int | None = None
     """In bytes. Unknown where only an SM was given."""
+
+    @property
+    def usable_memory(self) -> int | None:
+        """An estimate for planning. `memory` is the bound for refusing."""
+        share = _USABLE_OF_SOME if self.name in _EXPOSE_LESS.split() else _USABLE
+        return self.memory and int(self.memory * share)
 
     def __str__(self) -> str:
         return f"{self.name} (SM {self.sm})" if self.name else f"SM {self.sm}"
@@ -61,6 +73,8 @@ def find_gpu(text: str) -> Gpu | None:
         if re.search(rf"(?<![A-Z0-9]){card.replace('-', '-?')}(?![A-Z0-9])", name):
             size = re.search(r"-([0-9]{1,3})-?GB?\b", name)
             gigabytes = int(size[1]) if size else _CARDS[card][1]
+            if card == "GH200" and gigabytes in (120, 240, 480):  # That is its CPU's memory.
+                gigabytes = 96
             return Gpu(card, _CARDS[card][0], gigabytes * 2**30)
     return None
 

@@ -6,6 +6,7 @@ from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.trtllm.engine import Build, Engine
 from tritongen.trtllm.fields import Fields
+from tritongen.trtllm.hf_config import as_checkpoint, beyond_the_formula
 from tritongen.trtllm.releases import Release
 
 _BATCH_SIZE = 64
@@ -13,7 +14,7 @@ _FALLBACK_POSITIONS = 2048
 
 
 def plan_engine(model: HubModel, release: Release) -> Engine:
-    if not (values := model.json("config.json")):
+    if not (values := model.config):
         raise InputError(
             f"{model.source} has no config.json to plan from",
             "give the whole Hugging Face model, or its engine with --engine.",
@@ -38,6 +39,14 @@ def plan_engine(model: HubModel, release: Release) -> Engine:
         max_seq_len=positions,
         model_type=model_type,
     )
+    if not beyond_the_formula(model):
+        sizes = as_checkpoint(model)
+        decoder = replace(
+            decoder,
+            num_hidden_layers=sizes.layers,
+            num_key_value_heads=max(sizes.kv_heads_by_layer),
+            head_size=sizes.head_size,
+        )
     if model_type == "whisper":
         frames = 2 * config.size("max_source_positions")
         encoder = replace(

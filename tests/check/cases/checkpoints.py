@@ -21,6 +21,10 @@ FAULT_2_FLAGS = (
     "--remove_input_padding enable --context_fmha enable --use_fused_mlp --max_seq_len 16000 "
     "--max_num_tokens 16384 --max_batch_size 8"
 )
+USER_BUFFER = "--reduce_fusion enable --user_buffer enable --gemm_plugin fp8"
+LLAMA_3_ROPE = {"rotary_scaling": {"rope_type": "llama3", "factor": 8.0}}
+LLAMA_405B = {"hidden_size": 16384, "intermediate_size": 53248, "num_hidden_layers": 126}
+LLAMA_405B |= {"num_attention_heads": 128, "hidden_act": "silu"} | ALL_FP8 | split(tp=8)
 LONG = {"max_position_embeddings": 131072}
 
 
@@ -107,7 +111,7 @@ CASES = [
     ),
     Case(
         "FP8 FMHA beyond Hopper",
-        "fp8-fmha-unavailable",
+        "fp8-fmha-unavailable gpu-unsupported",
         build("0.16.0", PF, ALL_FP8, "B200"),
         build("0.16.0", PF, ALL_FP8, "H100"),
     ),
@@ -136,9 +140,112 @@ CASES = [
         for one, other in (
             ("--gather_all_token_logits", "--max_draft_len 4"),
             ("--multiple_profiles enable", "--opt_num_tokens 64"),
-            ("--gemm_swiglu_plugin fp8", "--use_fused_mlp disable"),
             ("--max_draft_len 63", "--speculative_decoding_mode eagle"),
         )
+    ),
+    flags(
+        "SwiGLU without the fused MLP",
+        "build-flag-conflict",
+        "0.16.0",
+        "--gemm_swiglu_plugin fp8 --use_fused_mlp disable",
+        "--gemm_swiglu_plugin fp8",
+        FP8_WEIGHTS,
+    ),
+    models(
+        "SwiGLU on INT8",
+        "build-flag-unsupported",
+        "0.14.0",
+        "--gemm_swiglu_plugin fp8",
+        quantised("W8A16"),
+        FP8_WEIGHTS,
+    ),
+    models(
+        "StreamingLLM on Mistral",
+        "build-flag-unsupported",
+        "0.15.0",
+        "--streamingllm enable",
+        {"architecture": "MistralForCausalLM"},
+        None,
+    ),
+    releases(
+        "reduce fusion in stages",
+        "build-flag-overridden?",
+        "--reduce_fusion enable",
+        "0.15.0",
+        "0.16.0",
+        split(3, 2),
+    ),
+    releases("the RoPE factor twice", "build-length?", "", "0.15.0", "0.16.0", LONG | LLAMA_3_ROPE),
+    releases("auto parallelism", "build-flag-removed", "--auto_parallel 2", "1.2.1", "0.17.0"),
+    *(
+        flags(
+            f"a choice of {flag}",
+            "build-flag-value",
+            "0.16.0",
+            f"{flag} {wrong}",
+            f"{flag} {right}",
+        )
+        for flag, wrong, right in (
+            ("--logits_dtype", "bfloat16", "float16"),
+            ("--log_level", "INFO", "info"),
+            ("--lora_target_modules", "attn_q q_proj", "attn_q attn_k"),
+            ("--lora_ckpt_source", "peft", "hf"),
+            ("--profiling_verbosity", "full", "detailed"),
+            ("--cluster_key", "H100", "H100-SXM"),
+        )
+    ),
+    Case(
+        "user buffers on Ada",
+        "build-flag-unsupported",
+        build("0.17.0.post1", USER_BUFFER, ALL_FP8 | split(3), "L4"),
+        build("0.17.0.post1", USER_BUFFER, ALL_FP8 | split(3), "H100"),
+    ),
+    *(
+        Case(
+            f"{algo} on Blackwell",
+            "gpu-unsupported",
+            build("1.2.1", "", quantised(algo), "B200"),
+            build("1.2.1", "", quantised(algo), "H100"),
+        )
+        for algo in (
+            "W8A16",
+            "W4A16_AWQ",
+            "W4A8_AWQ",
+            "W8A8_SQ_PER_CHANNEL",
+            "FP8_PER_CHANNEL_PER_TOKEN",
+        )
+    ),
+    releases(
+        "NVFP4 before its time", "gpu-unsupported", "", "0.16.0", "0.17.0", quantised("NVFP4")
+    ),
+    Case(
+        "405B in 8 ranks",
+        "gpu-memory",
+        lambda folder: [write_checkpoint(folder, LLAMA_405B), "--gpu", "L4"],
+        lambda folder: [write_checkpoint(folder, LLAMA_405B), "--gpu", "H100"],
+    ),
+    models(
+        "an encoder in stages, before the build",
+        "encoder-pipeline-stages?",
+        "1.2.1",
+        "",
+        {"architecture": "EncoderModel"} | split(pp=2),
+        {"architecture": "EncoderModel"} | split(tp=3),
+    ),
+    flags(
+        "a Whisper decoder for one token",
+        "decoder-prompt-length",
+        "1.2.1",
+        "--max_encoder_input_len 3000 --max_input_len 1",
+        "--max_encoder_input_len 3000 --max_input_len 4",
+        WHISPER_DECODER,
+    ),
+    flags(
+        "external drafts",
+        "draft-tokens-unused?",
+        "1.2.1",
+        "--speculative_decoding_mode draft_tokens_external",
+        "--speculative_decoding_mode medusa",
     ),
     flags(
         "two cache types",
@@ -194,7 +301,7 @@ CASES = [
         "build-length?",
         "0.16.0",
         "--max_seq_len 16384",
-        {"rotary_scaling": {"rope_type": "llama3", "factor": 8.0}},
+        LLAMA_3_ROPE,
         {"rotary_scaling": {"type": "linear", "factor": 2}},
     ),
     flags(

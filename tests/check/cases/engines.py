@@ -203,8 +203,53 @@ CASES = [
     Case(
         "bfloat16 on Turing",
         "gpu-unsupported",
-        engine("--gpu", "75", model={"dtype": "bfloat16"}),
-        engine("--gpu", "75"),
+        engine("--gpu", "75", version="0.14.0", model={"dtype": "bfloat16"}),
+        engine("--gpu", "75", version="0.14.0"),
+    ),
+    *(
+        Case(
+            f"Turing on {version}",
+            expected,
+            engine("--gpu", "T4", version=version),
+            engine("--gpu", "A10", version=version),
+        )
+        for version, expected in (("0.15.0", "gpu-unsupported?"), ("0.17.0", "gpu-unsupported"))
+    ),
+    Case(
+        "user buffers in an engine for Ada",
+        "gpu-unsupported",
+        engine("--gpu", "L4", plugins={"user_buffer": True}),
+        engine("--gpu", "L4", plugins={"user_buffer": False}),
+    ),
+    Case(
+        "BART for one start token, which is enough for T5",
+        "decoder-prompt-length?",
+        engine(write=write_encoder_decoder, model={"model_type": "bart"}, longest_prompt=1),
+        engine(write=write_encoder_decoder, longest_prompt=1),
+    ),
+    Case(
+        "Whisper for three start tokens",
+        "decoder-prompt-length",
+        whisper(decoder_build={"max_input_len": 3}),
+        whisper(decoder_build={"max_input_len": 4}),
+    ),
+    Case(
+        "T5 in pipeline stages",
+        "encoder-pipeline-stages",
+        engine(write=write_encoder_decoder, model=split(pp=2)),
+        engine(write=write_encoder_decoder, model=split(tp=2)),
+    ),
+    Case(
+        "an engine for external draft tokens",
+        "draft-tokens-unused?",
+        engine(build={"speculative_decoding_mode": 2, "max_draft_len": 4}),
+        engine(build={"speculative_decoding_mode": 4, "max_draft_len": 63}),
+    ),
+    Case(
+        "weights that leave no room for activations",
+        "gpu-memory?",
+        engine("--gpu", "L4", then=weighing(21)),
+        engine("--gpu", "L4", then=weighing(19)),
     ),
     Case(
         "Volta after 0.14",

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from tritongen.check.checkpoints import attention, flags, options, weights
 from tritongen.check.checkpoints.plan import Flags, PlannedBuild
-from tritongen.check.engines import models, ranks, releases, whisper
-from tritongen.check.findings import Finding, apply, guarded
-from tritongen.trtllm.build_command import parse_command
+from tritongen.check.engines import limits, models, ranks, releases
+from tritongen.check.findings import Finding, apply, guarded, unreadable
+from tritongen.errors import InputError
+from tritongen.trtllm.build_command import BuildCommand, parse_command
 from tritongen.trtllm.checkpoint import PretrainedConfig, read_checkpoint
 from tritongen.trtllm.gpus import Gpu
 from tritongen.trtllm.releases import Release
@@ -21,40 +22,49 @@ def check_checkpoint(
 ) -> list[Finding]:
     """`words` are the flags for trtllm-build. Weights are looked for beside a config.json."""
     command = None if words is None else parse_command(words, release.series)
-    findings = apply(flags.RULES, Flags(config, command, release)) if command else []
-
-    def check_model() -> list[Finding]:
+    try:
         model = read_checkpoint(config)
-        found = apply(models.RULES, models.Target(config, model, release, gpu))
-        found += releases.release_without_engines.check(releases.Serving(config, release, False))
-        if command:
-            found += _check_plan(PlannedBuild(config, command, release, model, gpu))
-        # From a --model_config alone, trtllm-build makes an engine with random weights.
-        named = command.values if command else {}
-        weightless = "model_config" in named and "checkpoint_dir" not in named
-        if config.name == "config.json" and not weightless:
-            found += guarded(config.parent, lambda: _check_weights(config.parent, model))
-        return found
+    except InputError as error:
+        given = apply(flags.RULES, Flags(config, command, release)) if command else []
+        return given + unreadable(config, error)
+    findings = check_build(config, model, release, gpu, command)
+    # From a --model_config alone, trtllm-build makes an engine with random weights.
+    named = command.values if command else {}
+    weightless = "model_config" in named and "checkpoint_dir" not in named
+    if config.name == "config.json" and not weightless:
+        findings += guarded(config.parent, lambda: _check_weights(config.parent, model))
+    return findings
 
-    return findings + guarded(config, check_model)
+
+def check_build(
+    path: Path,
+    model: PretrainedConfig,
+    release: Release,
+    gpu: Gpu | None,
+    command: BuildCommand | None,
+) -> list[Finding]:
+    """All that needs no file, so that it serves a checkpoint that does not exist yet."""
+    findings = apply(models.RULES, models.Target(path, model, release, gpu))
+    findings += releases.release_without_engines.check(releases.Serving(path, release, False))
+    if command is None:
+        return findings + apply(limits.RULES, limits.Limits(path, model, release.series, {}, gpu))
+    plan = PlannedBuild(path, command, release, model, gpu)
+    sizes = limits.Limits(
+        path,
+        model,
+        release.series,
+        {key: getattr(plan, key) for key in limits.KEYS},
+        None if command.switch("weight_streaming") else gpu,
+        command.values.get("speculative_decoding_mode") == "draft_tokens_external",
+    )
+    on_flags = apply(flags.RULES, plan)
+    return on_flags + findings + apply(PLAN_RULES, plan) + apply(limits.RULES, sizes)
 
 
 def checkpoint_named_by(words: Sequence[str], release: Release) -> Path | None:
     values = parse_command(words, release.series).values
     named = values.get("checkpoint_dir") or values.get("model_config")
     return Path(named) if named else None
-
-
-def _check_plan(plan: PlannedBuild) -> list[Finding]:
-    findings = apply(PLAN_RULES, plan)
-    if plan.series >= whisper.FRAMES_SINCE:
-        limits = {
-            "max_input_len": plan.max_input_len,
-            "max_seq_len": plan.max_seq_len,
-            "max_encoder_input_len": plan.size("max_encoder_input_len", 1024),
-        }
-        findings += apply(whisper.RULES, whisper.Lengths(plan.path, plan.model, limits))
-    return findings
 
 
 def _check_weights(folder: Path, model: PretrainedConfig) -> list[Finding]:

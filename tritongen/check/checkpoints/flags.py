@@ -54,7 +54,9 @@ def build_flag_removed(flags: Flags) -> Iterator[Problem]:
         if flag.until < flags.series and not given.matches:
             vague = flag.name in GONE_AT_SOME_POINT
             last = "" if vague else f": its last release is {series_text(flag.until)}"
-            unsure = _on_the_way_from(flag.until, flags)
+            unsure = _on_the_way_from(flag.until, flags) or (
+                vague and flags.series == (1, 2) and flags.release.version.is_prerelease
+            )
             yield Problem(
                 f"{given.name} is gone from TensorRT-LLM {flags.release}{last}."
                 + " Whether this development build still has it is unverified." * unsure,
@@ -64,7 +66,8 @@ def build_flag_removed(flags: Flags) -> Iterator[Problem]:
             )
         elif flag.name in GONE_AT_SOME_POINT and flags.series > (0, 17):
             yield Problem(
-                f"{given.name} is gone by 1.3.0rc3. Whether {flags.release} has it is unverified.",
+                f"{given.name} was removed in October 2025, while 1.2 was in development. "
+                f"Whether {flags.release} has it is unverified.",
                 fix,
                 given.name,
                 certain=False,
@@ -90,6 +93,8 @@ def build_flag_value(flags: Flags) -> Iterator[Problem]:
         elif given.flag and (problem := _objection(given, given.flag, flags.series)):
             # Its form changed somewhere among these development builds.
             unsure = given.flag.name == "use_fused_mlp" and _on_the_way_from((0, 12), flags)
+            # The list of GPUs may have grown since it was read.
+            unsure |= given.flag.name == "cluster_key" and flags.series > LAST_READ
             yield Problem(
                 f"--{given.flag.name} {problem} in TensorRT-LLM {flags.release}"
                 + (" (unverified)." if unsure else "."),
@@ -102,7 +107,9 @@ def build_flag_value(flags: Flags) -> Iterator[Problem]:
 def _objection(given: Given, flag: Flag, series: Series) -> str | None:
     written = quoted(" ".join(given.values))
     if flag.takes == "values":
-        return None
+        choices = flag.choices(series) or given.values
+        wrong = [value for value in given.values if value not in choices]
+        return f"does not take {quoted(wrong[0])}" if wrong else None
     if flag.takes == "nothing":
         return f"is followed by {written}, but takes no value" if given.values else None
     if len(given.values) != 1:

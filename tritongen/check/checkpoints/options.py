@@ -4,17 +4,11 @@ from collections.abc import Iterator
 
 from tritongen.check.checkpoints.plan import PlannedBuild
 from tritongen.check.findings import Problem, rule
+from tritongen.trtllm import support
 from tritongen.trtllm.build_flags import LAST_READ
 
 _EVIDENCE = "builder source"
 _SIZE_FLAGS = ("max_batch_size", "max_input_len", "max_seq_len", "max_num_tokens", "max_beam_width")
-_NOT_ON_SM_100 = (
-    "gemm_swiglu_plugin",
-    "fp8_rowwise_gemm_plugin",
-    "low_latency_gemm_plugin",
-    "low_latency_gemm_swiglu_plugin",
-    "bert_context_fmha_fp32_acc",
-)
 _MANY_TOKENS = 16384
 
 
@@ -85,14 +79,17 @@ def build_flag_unsupported(plan: PlannedBuild) -> Iterator[Problem]:
         yield _refused(
             "streamingllm", "in 1.3.0rc3; since when is unverified", plan.series >= (1, 3)
         )
-    elif on("streamingllm") and not model.architecture.startswith(("Llama", "Mistral")):
+    elif on("streamingllm") and model.architecture != "LlamaForCausalLM":
         yield _refused("streamingllm", f"for {model.architecture}: it is for Llama")
     if on("pp_reduce_scatter") and not model.architecture.startswith("Mixtral"):
         yield _refused("pp_reduce_scatter", f"for {model.architecture}: it is for Mixtral")
-    if plan.gpu and plan.gpu.sm == 100:
-        for name in filter(on, _NOT_ON_SM_100):
-            where = f"on {plan.gpu} in 1.3.0rc3; since when is unverified"
-            yield _refused(name, where, plan.series >= (1, 3))
+    if on("gemm_swiglu_plugin") and model.quant_algo not in ("FP8", "MIXED_PRECISION"):
+        # Read: the plugin asserts FP8 weights. Observed for W8A16 in 0.14.
+        yield _refused("gemm_swiglu_plugin", f"with {model.quant_algo or 'unquantised'} weights")
+    in_effect = [name for name in plan.command.values if on(name)]
+    in_effect = [name for name in in_effect if name not in dict(_switched_off(plan))]
+    for each in support.conflicts(in_effect, plan.release, plan.gpu):
+        yield Problem(f"--{each.message}", each.fix, f"--{each.feature}", certain=each.certain)
 
 
 def _refused(name: str, when: str, certain: bool = True) -> Problem:
@@ -123,7 +120,7 @@ def _switched_off(plan: PlannedBuild) -> Iterator[tuple[str, str]]:
     fusible = llama or (
         plan.series >= (0, 16) and model.architecture.startswith(("Gemma2", "Medusa"))
     )
-    pipelined = plan.series == (0, 16) and model.pp_size > 1
+    pipelined = plan.series in ((0, 14), (0, 15)) and model.pp_size > 1
     fuses = fusible and model.tp_size > 1 and not pipelined
     if not fuses:
         layout = f"tp_size {model.tp_size} and pp_size {model.pp_size}"
@@ -148,17 +145,24 @@ def _resized(plan: PlannedBuild) -> Iterator[tuple[str, str]]:
 
 @rule("build-length", "warning", _EVIDENCE, "0.11 on")
 def build_length(plan: PlannedBuild) -> Iterator[Problem]:
-    """`--max_seq_len` is beyond the model's positions, or `--max_num_tokens` is needlessly above
-    16384 or caps prompts below `--max_input_len`."""
+    """`--max_seq_len` or its default is beyond the model's positions, or `--max_num_tokens` is
+    needlessly above 16384 or caps prompts below `--max_input_len`."""
     if plan.series < (0, 11) or plan.model.is_encoder:
         return
-    trained = int(plan.model.positions * plan.model.rotary_factor)
+    trained = plan.model.stretched_positions()
     whole = plan.size("max_seq_len")
     if whole and whole > trained > 0:
         yield Problem(
             f"--max_seq_len is {whole}, and the model has {trained} positions. Accuracy may suffer "
             "beyond them.",
             f"lower it to {trained}, unless the model is known to extrapolate.",
+            "--max_seq_len",
+        )
+    elif "max_seq_len" not in plan.command.values and (plan.max_seq_len or 0) > trained > 0:
+        yield Problem(
+            f"Without --max_seq_len, {plan.release} applies the RoPE factor again and builds for "
+            f"{plan.max_seq_len:,} tokens. The model has {trained:,} positions.",
+            f"give --max_seq_len {trained} or less.",
             "--max_seq_len",
         )
     tokens, prompt = plan.size("max_num_tokens", 8192), plan.size("max_input_len")

@@ -31,7 +31,11 @@ class PlannedBuild(Flags):
 
     @property
     def max_seq_len(self) -> int | None:
-        return self.size("max_seq_len", int(self.model.positions * self.model.rotary_factor))
+        return self.size("max_seq_len", self.model.stretched_positions(self.series))
+
+    @property
+    def max_encoder_input_len(self) -> int | None:
+        return self.size("max_encoder_input_len", 1024)
 
     @property
     def max_input_len(self) -> int | None:

@@ -3,8 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tritongen.check.engines import halves, models, ranks, releases, whisper
-from tritongen.check.engines.built import BUILT_RULES, Built, EngineFolder, legacy_engine
+from tritongen.check.engines import halves, limits, models, ranks, releases
+from tritongen.check.engines.built import (
+    BUILT_RULES,
+    Built,
+    EngineFolder,
+    engine_without_image,
+    engine_without_inflight_batching,
+    legacy_engine,
+)
 from tritongen.check.findings import Finding, apply, guarded
 from tritongen.documents import read_json
 from tritongen.errors import InputError
@@ -14,6 +21,22 @@ from tritongen.trtllm.fields import Fields
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.gpus import Gpu, find_gpu
 from tritongen.trtllm.releases import Release
+
+BACKEND_ONLY = frozenset(
+    rule.id
+    for rule in (
+        engine_without_inflight_batching,
+        engine_without_image,
+        releases.whisper_release_too_old,
+        releases.release_too_old,
+        models.encoder_pipeline_stages,
+        limits.decoder_prompt_length,
+    )
+)
+"""Rules that hold only for an engine on the `tensorrtllm` backend."""
+RENDER_ONLY = frozenset((halves.whisper_feature_dtype.id, limits.draft_tokens_unused.id))
+"""Rules that hold only for an engine behind the models that `render` writes."""
+_EXTERNAL_DRAFT = 2
 
 
 def check_engine(
@@ -74,18 +97,29 @@ def _check_one(
     model = model_from(fields.section("pretrained_config"))
     if after_whisper_encoder:
         model = replace(model, model_type="whisper")
-    cluster = fields.section("build_config").section("auto_parallel_config")
-    built_on = find_gpu(cluster.get("cluster_key", str) or "")
+    options = fields.section("build_config")
+    built_on = find_gpu(options.section("auto_parallel_config").get("cluster_key", str) or "")
+    plugins = tuple(name for name, on in options.section("plugin_config").values.items() if on)
     files = ranks.read_ranks(folder, ".engine", build.world_size)
     built = Built(config, build, model, files, built_on, release, gpu)
     serving = releases.Serving(config, release or built.release, model.is_whisper_encoder)
-    findings = [
+    target = models.Target(config, model, serving.release, gpu, is_built=True, plugins=plugins)
+    values = {key: getattr(build, key) for key in limits.KEYS}
+    mode, draft_len = build.speculative_decoding_mode, options.get("max_draft_len", int)
+    sizes = limits.Limits(
+        config,
+        # Without a cache, no length is too long for the memory.
+        replace(model, kv_heads_by_layer=()) if build.kv_cache_type == "disabled" else model,
+        built.release.series,
+        values,
+        None if build.weight_streaming else gpu,
+        takes_draft_tokens=mode == _EXTERNAL_DRAFT or (mode == 1 and bool(draft_len)),
+        file_size=max((file.size for file in files.present), default=0),
+    )
+    return [
         *ranks.check_ranks(files),
         *apply(releases.RULES, serving),
-        *apply(models.RULES, models.Target(config, model, serving.release, gpu)),
+        *apply(models.RULES, target),
         *apply(BUILT_RULES, built),
+        *apply(limits.RULES, sizes),
     ]
-    if built.release.series >= whisper.FRAMES_SINCE:
-        limits = {key: getattr(build, key) for key in whisper.LIMITS}
-        findings += apply(whisper.RULES, whisper.Lengths(config, model, limits))
-    return findings

@@ -10,7 +10,6 @@ from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.engine import Build
 from tritongen.trtllm.folders import Kind
 from tritongen.trtllm.gpus import Gpu
-from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION
 from tritongen.trtllm.releases import NEWEST_KNOWN, Release
 from tritongen.trtllm.tensorrt import tensorrt_of
 
@@ -155,39 +154,6 @@ def engine_built_for_other_gpu(built: Built) -> Iterator[Problem]:
         )
 
 
-@rule("gpu-memory", "error", "KV cache manager source; tensorrtllm_backend #366")
-def gpu_memory(built: Built) -> Iterator[Problem]:
-    """The engine file is larger than the memory of the GPU in `--gpu`. A warning where, by an
-    estimate, what is left cannot hold the KV cache of one full sequence."""
-    build, gpu = built.build, built.gpu
-    if gpu is None or gpu.memory is None or build.weight_streaming:
-        return
-    weights = max((file.size for file in built.ranks.present), default=0)
-    if weights > gpu.memory:
-        yield Problem(
-            f"A rank file has {_gib(weights)}, and {gpu} has {_gib(gpu.memory)}.",
-            "split the model with a larger --tp_size, quantise it, or use a larger GPU.",
-        )
-        return
-    if built.model.is_encoder or build.kv_cache_type == "disabled":
-        return
-    room = int((gpu.memory - weights) * DEFAULT_KV_FRACTION)
-    per_token = built.model.kv_bytes_per_token
-    if per_token * build.max_seq_len > room:
-        yield Problem(
-            f"max_seq_len is {build.max_seq_len}: one such sequence takes "
-            f"{_gib(per_token * build.max_seq_len)} of KV cache. By an estimate that ignores "
-            f"activations, {gpu} has {_gib(room)} for it, or {room // per_token} tokens.",
-            "build with a smaller --max_seq_len, a larger --tp_size or a quantised KV cache.",
-            "max_seq_len",
-            certain=False,
-        )
-
-
-def _gib(size: int) -> str:
-    return f"{size / 2**30:.1f} GiB"
-
-
 BUILT_RULES = (
     engine_header,
     engine_without_inflight_batching,
@@ -195,6 +161,5 @@ BUILT_RULES = (
     engine_without_image,
     awq_fp8_kv_cache_paged_fmha,
     engine_built_for_other_gpu,
-    gpu_memory,
 )
 RULES = (legacy_engine, *BUILT_RULES)

@@ -5,20 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.check.findings import Problem, rule
+from tritongen.trtllm import support
 from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.gpus import Gpu
-from tritongen.trtllm.releases import FIRST_WITHOUT_ENGINES, Release
-
-_LOWEST_SM = {
-    "W4A16_AWQ": 75,
-    "W4A16_GPTQ": 75,
-    "W8A8_SQ_PER_CHANNEL": 80,
-    "FP8": 89,
-    "FP8_PER_CHANNEL_PER_TOKEN": 89,
-    "W4A8_AWQ": 89,
-    "NVFP4": 100,
-}
-BLACKWELL = range(100, 120)
+from tritongen.trtllm.releases import Release
 
 
 @dataclass(frozen=True)
@@ -29,6 +19,9 @@ class Target:
     model: PretrainedConfig
     release: Release
     gpu: Gpu | None
+    is_built: bool = False
+    plugins: tuple[str, ...] = ()
+    """Those that are on in an engine."""
 
 
 @rule(
@@ -97,44 +90,32 @@ def parallelism_mismatch(target: Target) -> Iterator[Problem]:
         )
 
 
-@rule("gpu-unsupported", "error", "builder source; the support matrix")
+@rule("gpu-unsupported", "error", "the sources in the table of features, GPUs and releases")
 def gpu_unsupported(target: Target) -> Iterator[Problem]:
-    """The GPU in `--gpu` lacks the dtype or the quantisation, or the release has dropped it."""
-    model, gpu = target.model, target.gpu
-    if gpu is None:
-        return
-    needs = {
-        "dtype": (model.dtype, 80 if model.dtype == "bfloat16" else 0),
-        "quant_algo": (model.quant_algo, _LOWEST_SM.get(model.quant_algo or "", 0)),
-    }
-    for key, (value, lowest) in needs.items():
-        if gpu.sm < lowest:
-            yield Problem(
-                f"{key} is {value}, which needs SM {lowest} or later. The GPU is {gpu}.",
-                f"use a newer GPU, or convert the model again with another {key}.",
-                key,
-            )
-    if gpu.sm < 75 and target.release.series > (0, 14):
-        yield Problem(
-            f"TensorRT-LLM {target.release} does not run on {gpu}: Volta's last release is 0.14.",
-            "use a newer GPU, or TensorRT-LLM 0.14.",
-        )
-    if gpu.sm in BLACKWELL and (integer := _integer_quantisation(model)):
-        yield Problem(
-            f"The model is quantised as {integer}, which the 1.3 release candidates refuse on "
-            f"{gpu}. For earlier releases that is unverified.",
-            "quantise with --qformat fp8 or nvfp4, and an FP8 or unquantised KV cache.",
-            "quant_algo",
-            certain=target.release.series >= FIRST_WITHOUT_ENGINES,
-        )
+    """The GPU in `--gpu` or the release lacks the dtype, the quantisation or a plugin, or the
+    release does not run on the GPU."""
+    model = target.model
+    keys: dict[str, str | None] = {support.ANY: None, model.dtype: "dtype"}
+    keys |= {model.quant_algo or "": "quant_algo"} | {name: name for name in target.plugins}
+    if model.kv_cache_quant_algo == "INT8":
+        keys[support.INT8_KV_CACHE] = "kv_cache_quant_algo"
+    for each in support.conflicts(keys, target.release, target.gpu):
+        yield Problem(each.message, each.fix, keys[each.feature], certain=each.certain)
 
 
-def _integer_quantisation(model: PretrainedConfig) -> str | None:
-    if (model.quant_algo or "").startswith(("W8A16", "W4A16_AWQ", "W4A16_GPTQ", "W8A8_SQ")):
-        return model.quant_algo
-    if model.quant_algo in ("W4A16", "FP8_PER_CHANNEL_PER_TOKEN"):
-        return model.quant_algo
-    return "an INT8 KV cache" if model.kv_cache_quant_algo == "INT8" else None
+@rule("encoder-pipeline-stages", "error", "read in the executor's trtEncoderModel.cpp")
+def encoder_pipeline_stages(target: Target) -> Iterator[Problem]:
+    """An encoder is split into pipeline stages, which Triton's backend refuses at load. A warning
+    for a checkpoint, which builds."""
+    model = target.model
+    if model.architecture in ("EncoderModel", "WhisperEncoder") and model.pp_size > 1:
+        yield Problem(
+            f"pp_size is {model.pp_size}. By its source, the executor in Triton's backend refuses "
+            "to load an encoder in pipeline stages.",
+            "convert again with --pp_size 1, and with --tp_size if it needs several GPUs.",
+            "pp_size",
+            certain=target.is_built,
+        )
 
 
 RULES = (
@@ -143,4 +124,5 @@ RULES = (
     w4a8_awq_group_size,
     parallelism_mismatch,
     gpu_unsupported,
+    encoder_pipeline_stages,
 )

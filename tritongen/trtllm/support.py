@@ -1,0 +1,163 @@
+"""Which feature fails on which GPU and release, and how that is known.
+
+A feature is named as the configs name it: a dtype, a `quant_algo` or a build flag. The constants
+below name the others.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from tritongen.trtllm.gpus import Gpu
+from tritongen.trtllm.releases import Release
+
+ANY = "TensorRT-LLM"
+INT8_KV_CACHE = "an INT8 KV cache"
+HOST_KV_OFFLOAD = "host KV offload"
+
+_NEWER_GPU = "use a newer GPU, or convert the model again without it."
+_MATRIX = "the support matrix"
+_BLACKWELL = range(100, 120)
+
+
+@dataclass(frozen=True)
+class Limitation:
+    features: tuple[str, ...]
+    """One that ends in `*` stands for all that start so."""
+    fact: str
+    """Follows the feature's name."""
+    fix: str
+    source: str
+    sms: range | None = None
+    """None for every GPU."""
+    since: str = "0"
+    before: str = "999"
+    certain_since: str | None = "0"
+    """For earlier releases, or with None for all, it is a warning."""
+
+    def covers(self, feature: str) -> bool:
+        return any(
+            feature.startswith(each[:-1]) if each.endswith("*") else feature == each
+            for each in self.features
+        )
+
+
+@dataclass(frozen=True)
+class Conflict:
+    feature: str
+    message: str
+    fix: str
+    certain: bool
+
+
+def _needs(sm: int, *features: str) -> Limitation:
+    return Limitation(features, f"needs SM {sm} or later", _NEWER_GPU, _MATRIX, range(sm))
+
+
+LIMITATIONS = (
+    _needs(75, "W4A16_AWQ", "W4A16_GPTQ"),
+    _needs(80, "bfloat16", "W8A8_SQ_PER_CHANNEL"),
+    _needs(89, "FP8*", "W4A8_AWQ"),
+    _needs(100, "NVFP4"),
+    Limitation(
+        (ANY,),
+        "dropped Volta after 0.14",
+        "use a newer GPU, or TensorRT-LLM 0.14.",
+        "the release notes of 0.15",
+        range(75),
+        since="0.15.dev0",
+    ),
+    Limitation(
+        (ANY,),
+        "lists Turing up to 0.14 only. Later attention kernels throw on it, and the stock 0.17 "
+        "image has failed there",
+        "use an Ampere or newer GPU, or TensorRT-LLM 0.14.",
+        "read in the support matrix and fmhaRunner.cpp; Spark-TTS #132",
+        range(75, 80),
+        since="0.15.dev0",
+        certain_since="0.17.dev0",
+    ),
+    Limitation(
+        (ANY,),
+        "has kernels for Blackwell from 0.17",
+        "use TensorRT-LLM 0.17 or later.",
+        "the release notes of 0.17",
+        range(100, 1000),
+        before="0.17.dev0",
+    ),
+    Limitation(
+        ("NVFP4",),
+        "came with 0.17",
+        "use TensorRT-LLM 0.17 or later.",
+        "the release notes of 0.17",
+        before="0.17.dev0",
+    ),
+    Limitation(
+        (
+            "W8A16*",
+            "W4A16",
+            "W4A16_AWQ",
+            "W4A16_GPTQ",
+            "W4A8_AWQ",
+            "W8A8_SQ*",
+            "FP8_PER_CHANNEL_PER_TOKEN",
+            INT8_KV_CACHE,
+        ),
+        "is refused by the builder on SM 100 to 119",
+        "quantise with --qformat fp8 or nvfp4, and an FP8 or unquantised KV cache.",
+        "observed in 1.3.0rc3, the nearest source to 1.2",
+        _BLACKWELL,
+        certain_since="1.2.dev0",
+    ),
+    Limitation(
+        (
+            "gemm_swiglu_plugin",
+            "fp8_rowwise_gemm_plugin",
+            "low_latency_gemm*",
+            "bert_context_fmha_fp32_acc",
+        ),
+        "is refused by the builder on SM 100",
+        "build without it.",
+        "read in 1.3.0rc3",
+        range(100, 101),
+        certain_since="1.3.dev0",
+    ),
+    Limitation(
+        ("user_buffer",),
+        "needs Hopper or later. On Ada the server loads, then aborts in userbuffers.cu",
+        "build without --user_buffer.",
+        "TensorRT-LLM #2817, on 0.17.0.post1",
+        range(90),
+        certain_since="0.17.dev0",
+    ),
+    Limitation(
+        (HOST_KV_OFFLOAD,),
+        "has leaked tokens between prompts on 1.2.0rc0, and lost the start of prompts on 1.2.0rc1. "
+        "The release that mends both is unverified",
+        "leave the host cache out, or run `tritongen smoke --stress` before trusting it.",
+        "TensorRT-LLM #8274, #8813",
+        since="1.2.dev0",
+        before="1.2",
+        certain_since=None,
+    ),
+)
+
+
+def conflicts(features: Collection[str], release: Release, gpu: Gpu | None) -> Iterator[Conflict]:
+    """Limitations of particular GPUs are left out where the GPU is not known."""
+    version = release.version
+    for each in LIMITATIONS:
+        on_this_gpu = each.sms is None or (gpu is not None and gpu.sm in each.sms)
+        if not (on_this_gpu and Version(each.since) <= version < Version(each.before)):
+            continue
+        doubted = each.certain_since is not None and version < Version(each.certain_since)
+        here = f"{release} on {gpu}" if each.sms else release
+        for feature in filter(each.covers, features):
+            yield Conflict(
+                feature,
+                f"{feature} {each.fact} ({each.source}). This is TensorRT-LLM {here}"
+                + (", for which that is unverified." if doubted else "."),
+                each.fix,
+                certain=each.certain_since is not None and not doubted,
+            )
