@@ -96,7 +96,6 @@ def test_wrong_usage_exits_2_and_names_the_cause(options, complaint, faulty):
 @pytest.mark.parametrize(
     ("name", "content", "complaint"),
     [
-        ("config.json", b'{"architectures": ["Llama"]}', "is a Hugging Face model"),
         ("config.json", b"[" * 100000, "nested too deeply"),
         ("config.json", b" " * 5 * 2**20, "larger than the limit"),
         ("config.json", b'{"architecture": 7, "dtype": "float16"}', "must be of type str"),

@@ -4,13 +4,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.check.cases import backend, checkpoints, engines, logs, qserve, triton
+from tests.check.cases import backend, checkpoints, engines, huggingface, logs, qserve, triton
 from tests.check.support import found, results
 from tritongen.check.reference import reference
 from tritongen.check.rules import RULES, SECTIONS
 
 CASES = [
-    case for each in (engines, checkpoints, qserve, triton, backend, logs) for case in each.CASES
+    case
+    for each in (engines, checkpoints, huggingface, qserve, triton, backend, logs)
+    for case in each.CASES
 ]
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
@@ -32,7 +34,8 @@ def test_its_corrected_form_gets_none(case, tmp_path):
 
 def test_every_rule_has_a_case_in_which_it_fires_and_then_stays_quiet():
     covered = {each.rstrip("?") for case in CASES for each in case.expected.split()}
-    assert covered | {"engine-model-mismatch", "tokenizer-mismatch"} == RULES.keys()
+    # Only render converts a tokenizer: tests/render/test_tokenizer.py has that rule's case.
+    assert covered | {"tokenizer-unlike-sentencepiece"} == RULES.keys()
 
 
 def test_no_two_rules_share_an_id():

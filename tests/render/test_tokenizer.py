@@ -1,3 +1,5 @@
+import inspect
+import io
 import json
 import shutil
 import subprocess
@@ -6,9 +8,11 @@ import sys
 import pytest
 from tokenizers import Tokenizer
 
-from tests.support.tokenizers import BOS, byte_level
+from tests.support.tokenizers import BOS, EOS, byte_level
 from tests.support.triton import T5
 from tritongen.hub import find_model
+
+CODE = inspect.getsource(json.decoder).splitlines()
 
 
 def written(shop):
@@ -47,6 +51,63 @@ def test_a_bos_and_tokens_that_only_the_tokenizer_config_names_are_honoured(shop
     (shop.model / "tokenizer_config.json").write_text(json.dumps(config))
     shop.render()
     assert (shop.settings()["prefix_ids"], shop.settings()["end_ids"][0]) == ([BOS], new)
+
+
+@pytest.mark.parametrize(
+    ("config", "prefix", "suffix"),
+    [
+        ({"add_bos_token": False}, [], []),
+        ({"add_eos_token": True}, [BOS], [EOS]),
+        (
+            {"tokenizer_class": "LlamaTokenizer", "add_bos_token": False, "add_eos_token": True},
+            [],
+            [EOS],
+        ),
+        ({"tokenizer_class": "GPTNeoXTokenizerFast"}, [], []),
+        ({"tokenizer_class": "PreTrainedTokenizerFast", "add_bos_token": False}, [BOS], []),
+    ],
+)
+def test_bos_and_eos_are_added_as_transformers_4_adds_them(shop, config, prefix, suffix):
+    config |= {"bos_token": "<s>", "eos_token": "</s>"}
+    (shop.model / "tokenizer_config.json").write_text(json.dumps(config))
+    shop.render()
+    assert (shop.settings()["prefix_ids"], shop.settings()["suffix_ids"]) == (prefix, suffix)
+
+
+def train_sentencepiece(folder, **options):
+    """Like Llama's, whose runs of spaces have the lowest score."""
+    import sentencepiece
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    (folder / "tokenizer.json").unlink()
+    (folder / "tokenizer_config.json").unlink()
+    model = io.BytesIO()
+    options = {"model_type": "bpe", "vocab_size": 450, "byte_fallback": True} | options
+    options |= {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
+    options |= {"allow_whitespace_only_pieces": True, "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(CODE), model_writer=model, **options
+    )
+    proto = ModelProto.FromString(model.getvalue())
+    for each in proto.pieces:
+        if len(each.piece) > 1 and not each.piece.strip("▁"):
+            each.score = -1e9
+    (folder / "tokenizer.model").write_bytes(proto.SerializeToString())
+    return sentencepiece.SentencePieceProcessor(model_proto=proto.SerializeToString())
+
+
+def test_a_sentencepiece_folder_tokenises_as_sentencepiece_does(shop):
+    reference = train_sentencepiece(shop.model)
+    assert "warning" not in shop.render()
+    ours = Tokenizer.from_file(str(written(shop)))
+    for text in (*CODE, "a  b", " a", "a   "):
+        assert ours.encode(text, add_special_tokens=False).ids == reference.encode(text), text
+    assert shop.settings()["prefix_ids"] == [reference.bos_id()]
+
+
+def test_render_says_when_it_will_not_tokenise_as_sentencepiece_does(shop):
+    train_sentencepiece(shop.model, treat_whitespace_as_suffix=True)
+    assert "[tokenizer-unlike-sentencepiece]" in shop.render()
 
 
 def test_a_sentencepiece_file_is_converted(shop):

@@ -100,4 +100,4 @@ def write_model(folder, kind="byte_level", config=None, generation=None):
     return folder
 
 
-SMALL_VOCABULARY = {"vocab_size": VOCAB_SIZE}
+SMALL_VOCABULARY = {"vocab_size": VOCAB_SIZE, "num_attention_heads": 8, "num_key_value_heads": 8}

@@ -47,6 +47,8 @@ class Report:
     """The option that only this kind of thing takes. None where its kind is not known."""
     conclusive: bool = True
     """False where the input does not show whether all went well."""
+    converted: bool = False
+    """An engine or a checkpoint, which can be compared with a Hugging Face model."""
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,22 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tritongen.check import logs
 from tritongen.check.checkpoints import check_checkpoint, checkpoint_named_by
 from tritongen.check.engines import check_engine, describe_engine
-from tritongen.check.findings import Report, unreadable
+from tritongen.check.findings import Report, guarded, unreadable
+from tritongen.check.huggingface import check_tokenizer, compare
+from tritongen.check.huggingface.files import check_files
 from tritongen.check.qserve import check_qserve
 from tritongen.check.repositories import check_model, check_repository, is_repository
 from tritongen.check.repositories.layout import CONFIG
 from tritongen.check.request import Request
 from tritongen.documents import LFS_POINTER, read_json
 from tritongen.errors import InputError
+from tritongen.hub import HubModel
 from tritongen.triton.logs import is_json_log
 from tritongen.trtllm.folders import Kind, kind_of, kind_of_config
 from tritongen.trtllm.qserve import is_qserve
@@ -21,7 +25,9 @@ from tritongen.trtllm.qserve import is_qserve
 STDIN = "-"
 
 _HALVES = ("encoder", "decoder")
-_WHAT_IT_READS = "give an engine, a checkpoint, a QServe folder, a model repository or a log."
+_WHAT_IT_READS = (
+    "give an engine, a checkpoint, a Hugging Face or QServe folder, a model repository or a log."
+)
 
 
 def check_paths(paths: Sequence[str], request: Request) -> list[Report]:
@@ -36,11 +42,27 @@ def check_paths(paths: Sequence[str], request: Request) -> list[Report]:
     if request.engine is not None and not request.engine.is_dir():
         raise InputError(f"--engine {request.engine} is not a folder")
     reports = [_report(path, request) for path in dict.fromkeys(paths)]
+    models = [Path(each.path) for each in reports if each.subject == Kind.HUGGING_FACE.value]
+    if models and request.engine and not any(each.uses == "--engine" for each in reports):
+        return check_paths([*paths, str(request.engine)], replace(request, engine=None))
+    if models:
+        reports = [_compared(each, models) if each.converted else each for each in reports]
     for option, value in (("--build", request.flags), ("--engine", request.engine)):
         if value is not None and not any(report.uses in (option, None) for report in reports):
             wanted = "a checkpoint" if option == "--build" else "a model repository"
             raise InputError(f"{option} is for {wanted}, and {paths[0]} is {reports[0].subject}")
     return reports
+
+
+def _compared(report: Report, models: Sequence[Path]) -> Report:
+    """An engine's or a checkpoint's report, with what the Hugging Face model beside it shows."""
+    if len(models) > 1:
+        return replace(report, subject=f"{report.subject}; not compared: give one model at a time")
+    path, model = Path(report.path), HubModel(str(models[0]), None, models[0])
+    found = guarded(path, lambda: compare(path, model))
+    found += guarded(model.folder, lambda: check_tokenizer(path, model))
+    subject = f"{report.subject}; compared with {model.source}"
+    return replace(report, subject=subject, findings=[*dict.fromkeys([*report.findings, *found])])
 
 
 def _report(name: str, request: Request) -> Report:
@@ -73,15 +95,13 @@ def _check_folder(folder: Path, request: Request) -> Report:
             raise InputError(f"{folder} holds two checkpoints", "give the one that --build builds.")
         return _check_checkpoints(name, halves, request)
     if kind is Kind.HUGGING_FACE:
-        raise InputError(
-            f"{folder} is {kind.value}",
-            "convert it with convert_checkpoint.py or quantize.py, and check the result.",
-        )
+        return Report(name, kind.value, check_files(folder))
     if kind is Kind.UNKNOWN:
         inner = next((each for each in sorted(folder.glob("*/")) if is_repository(each)), None)
         fix = f"did you mean {inner}?" if inner else _WHAT_IT_READS
         raise InputError(f"{folder} holds nothing that check reads", fix)
-    return Report(name, describe_engine(folder), check_engine(folder, request.release, request.gpu))
+    findings = check_engine(folder, request.release, request.gpu)
+    return Report(name, describe_engine(folder), findings, converted=kind is not Kind.LEGACY_ENGINE)
 
 
 def _checkpoint_halves(folder: Path) -> list[Path]:
@@ -101,7 +121,7 @@ def _check_checkpoints(name: str, configs: Sequence[Path], request: Request) -> 
         for finding in check_checkpoint(config, release, request.gpu, request.flags)
     ]
     what = "a checkpoint" if request.flags is None else "a checkpoint and its flags"
-    return Report(name, f"{what}, for TensorRT-LLM {release}", findings, "--build")
+    return Report(name, f"{what}, for TensorRT-LLM {release}", findings, "--build", converted=True)
 
 
 def _check_file(path: Path, request: Request) -> Report:

@@ -5,8 +5,9 @@ from typing import Any
 
 from tritongen.check import logs, qserve
 from tritongen.check.checkpoints import attention, flags, options, weights
-from tritongen.check.engines import against_model, built, halves, limits, models, ranks, releases
+from tritongen.check.engines import built, halves, limits, models, ranks, releases
 from tritongen.check.findings import Rule, unreadable_input
+from tritongen.check.huggingface import comparison, files, tokens
 from tritongen.check.logs.signature import Signature
 from tritongen.check.repositories import backend, ensembles, layout, parameters, settings
 
@@ -14,7 +15,7 @@ SECTIONS: Mapping[str, Sequence[Rule[Any] | Signature]] = {
     "Any input": (unreadable_input,),
     "Engines and checkpoints": (*ranks.RULES, *models.RULES, *releases.RULES, *limits.RULES),
     "Engines": (*built.RULES, *halves.RULES),
-    "Hugging Face models": against_model.RULES,
+    "Hugging Face models": (*files.RULES, *comparison.RULES, *tokens.RULES),
     "Checkpoint weights": weights.RULES,
     "Build flags": (*flags.RULES, *attention.RULES, *options.RULES),
     "QServe folders": qserve.RULES,

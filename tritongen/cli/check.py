@@ -39,11 +39,13 @@ def check(
 ) -> None:
     """Find the fault before the build, the load or the first request. Needs no GPU.
 
-    Each PATH is an engine, a checkpoint, a QServe folder, a model repository or a log, told
-    apart by its content. `-` reads a log from standard input.
+    Each PATH is an engine, a checkpoint, a Hugging Face or QServe folder, a model repository or a
+    log, told apart by its content. `-` reads a log from standard input. An engine or a checkpoint
+    is compared with a Hugging Face folder that is given beside it.
 
     \b
       tritongen check engines/llama --gpu L4
+      tritongen check engines/llama models/Llama-3.1-8B
       tritongen check checkpoints/llama --trtllm 0.14.0 --build '--use_fp8_context_fmha enable'
       tritongen check model_repos/llama --engine engines/llama
       docker compose logs | tritongen check -

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tritongen.check.engines import against_model, check_engine, releases
+from tritongen.check.engines import check_engine, releases
 from tritongen.check.findings import Finding, apply, unreadable_input
+from tritongen.check.huggingface import compare, tokens
 from tritongen.check.verdict import require_known
 from tritongen.errors import Fault, InputError
 from tritongen.hub import HubModel, find_model
@@ -67,11 +68,13 @@ def gather(options: Options) -> Sources:
     config, whisper = model.config, engine.family == "whisper"
     if not on_engine:
         pytorch.check_supported(engine, release)
-    elif not options.engine:
+    elif options.engine:
+        findings += compare(options.engine, model)
+    else:
         findings += apply(releases.RULES, releases.Serving(model.folder, release, whisper))
     tokenizer = read_tokenizer(model, release)
-    pairing = against_model.Pairing(options.engine or model.folder, engine, config, tokenizer.ids)
-    findings += apply(against_model.RULES, pairing)
+    place, inexact = options.engine or model.folder, tokenizer.unlike_sentencepiece
+    findings += apply(tokens.RULES, tokens.Tokens(place, engine, config, tokenizer.ids, inexact))
     _refuse_errors(findings, options.allow)
     if release.series < (oldest := FIRST_WITH_WHISPER if whisper else OLDEST):
         release, origin = Release.parse(f"{series_text(oldest)}.0"), "the oldest that is supported"
@@ -83,10 +86,9 @@ def gather(options: Options) -> Sources:
 
 def _read_whole_engine(folder: Path) -> Engine:
     engine = read_engine(folder)
-    kind = engine.decoder.architecture
-    if not engine.encoder and kind in ("WhisperEncoder", "EncoderModel", "DecoderModel"):
+    if engine.is_one_half:
         raise InputError(
-            f"this {kind} engine is one half of an encoder-decoder model",
+            f"this {engine.decoder.architecture} engine is one half of an encoder-decoder model",
             "give the folder that holds encoder/ and decoder/.",
         )
     return engine

@@ -8,11 +8,14 @@ from typing import Any
 from tritongen.documents import read_json
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
+from tritongen.render import sentencepiece
 from tritongen.trtllm.releases import Release
 
 MAX_BYTES = 128 * 2**20
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
-_VOCABULARY_FILES = ("tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
+# The classes that transformers 4 gives a new post-processor, and whether that starts with BOS.
+_ADDS_BOS = {"Llama": True, "CodeLlama": True, "Gemma": True, "Cohere": True, "GPTNeoX": False}
+_VOCABULARY_FILES = (*sentencepiece.FILES, "vocab.json", "vocab.txt")
 
 
 @dataclass(frozen=True)
@@ -22,20 +25,26 @@ class Tokenizer:
     prefix_ids: list[int]
     suffix_ids: list[int]
     eos_id: int | None
+    unlike_sentencepiece: str | None = None
+    """For a converted tokenizer, a text that it splits otherwise than its SentencePiece file."""
 
 
 def read_tokenizer(model: HubModel, release: Release) -> Tokenizer:
     import tokenizers
 
     path = model.folder / "tokenizer.json"
-    document = read_json(path, MAX_BYTES) if path.is_file() else _convert(model)
-    config = model.json("tokenizer_config.json")
+    document, defaults = (read_json(path, MAX_BYTES), {}) if path.is_file() else _convert(model)
+    pieces = None if path.is_file() else sentencepiece.find(model.folder)
+    config = {**defaults, **model.json("tokenizer_config.json")}
     try:
+        if pieces:
+            sentencepiece.align(document, pieces)
         _make_portable(document, config, release)
         text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
         tokenizer = tokenizers.Tokenizer.from_str(text)
         ids = tokenizer.get_vocab()
         prefix, suffix = _frame(tokenizer)
+        unlike = sentencepiece.first_difference(tokenizer, pieces) if pieces else None
     except InputError:
         raise
     except Exception as error:  # `tokenizers` raises nothing narrower.
@@ -43,10 +52,26 @@ def read_tokenizer(model: HubModel, release: Release) -> Tokenizer:
             f"{path} is not a tokenizer that `tokenizers` can read: {error}",
             "save it again with `AutoTokenizer.save_pretrained`.",
         ) from error
-    bos_id = ids.get(_content(config.get("bos_token")))
-    if not prefix and config.get("add_bos_token") and bos_id is not None:
+    bos_id, eos_id = (ids.get(_content(config.get(key))) for key in ("bos_token", "eos_token"))
+    switches = _switches(config)
+    if "add_bos_token" in switches:
+        prefix = ([bos_id] if bos_id is not None else prefix) * switches["add_bos_token"]
+    elif not prefix and config.get("add_bos_token") and bos_id is not None:
         prefix = [bos_id]
-    return Tokenizer(text.encode(), ids, prefix, suffix, ids.get(_content(config.get("eos_token"))))
+    if "add_eos_token" in switches:
+        suffix = ([eos_id] if eos_id is not None else suffix) * switches["add_eos_token"]
+    return Tokenizer(text.encode(), ids, prefix, suffix, eos_id, unlike)
+
+
+def _switches(config: Mapping[str, Any]) -> dict[str, bool]:
+    """Those of `add_bos_token` and `add_eos_token` that override the post-processor."""
+    name = str(config.get("tokenizer_class") or "").removesuffix("TokenizerFast")
+    name = name.removesuffix("Tokenizer")
+    if name and name not in _ADDS_BOS:
+        return {}
+    defaults = {"add_bos_token": _ADDS_BOS[name], "add_eos_token": False} if name else {}
+    stated = {key: config.get(key) for key in ("add_bos_token", "add_eos_token")}
+    return defaults | {key: bool(value) for key, value in stated.items() if value is not None}
 
 
 def _content(token: Any) -> Any:
@@ -86,8 +111,8 @@ def _make_portable(document: dict[str, Any], config: Mapping[str, Any], release:
             )
 
 
-def _convert(model: HubModel) -> dict[str, Any]:
-    """For a model that has only a SentencePiece file or a vocabulary."""
+def _convert(model: HubModel) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tokenizer.json and the config's defaults, from a SentencePiece file or a vocabulary."""
     fix = "give a folder with a tokenizer.json. tritongen never runs a model's own code."
     if "auto_map" in model.json("tokenizer_config.json"):
         raise InputError(f"the tokenizer of {model.source} needs custom code", fix)
@@ -104,4 +129,5 @@ def _convert(model: HubModel) -> dict[str, Any]:
         raise InputError(
             f"`tokenizers` cannot express the tokenizer of {model.source}: {error!s:.300}", fix
         ) from error
-    return document
+    tokens = {key: getattr(tokenizer, key) for key in ("bos_token", "eos_token")}
+    return document, {"tokenizer_class": type(tokenizer).__name__, **tokens}

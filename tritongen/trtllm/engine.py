@@ -87,6 +87,11 @@ class Engine:
         return "whisper" if self.encoder.architecture == "WhisperEncoder" else "encoder-decoder"
 
     @property
+    def is_one_half(self) -> bool:
+        halves = ("WhisperEncoder", "EncoderModel", "DecoderModel")
+        return self.encoder is None and self.decoder.architecture in halves
+
+    @property
     def release(self) -> Release:
         return Release.parse(self.decoder.version)
 

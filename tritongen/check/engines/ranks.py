@@ -1,6 +1,6 @@
 """Rules for the one file a rank that an engine or a checkpoint holds beside its config."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,22 +35,31 @@ class Ranks:
 def read_ranks(folder: Path, suffix: str, count: int) -> Ranks:
     if count > MAX_RANKS:
         raise InputError(f"{folder}: {count} ranks are more than the limit of {MAX_RANKS}")
-    paths = [folder / f"rank{rank}{suffix}" for rank in range(count)]
+    return read_files(folder, [f"rank{rank}{suffix}" for rank in range(count)])
+
+
+def read_files(folder: Path, names: Sequence[str]) -> Ranks:
+    paths = [folder / name for name in names]
     visible = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
-    present, unread = [], []
+    present, errors = [], []
     for path in filter(Path.is_file, paths):
         try:
             with path.open("rb") as file:
                 present.append(RankFile(path, path.stat().st_size, file.read(32)))
         except OSError as error:
-            unread.append(Unread(path, error))
+            errors.append(Unread(path, error))
     missing = tuple(path.name for path in paths if not path.is_file())
-    return Ranks(folder, count, tuple(present), missing, tuple(unread), visible == {"config.json"})
+    return Ranks(
+        folder, len(paths), tuple(present), missing, tuple(errors), visible == {"config.json"}
+    )
 
 
 def check_ranks(ranks: Ranks) -> list[Finding]:
-    unread = [finding for each in ranks.unread for finding in unreadable_input.check(each)]
-    return unread + apply(RULES, ranks)
+    return unread(ranks) + apply(RULES, ranks)
+
+
+def unread(ranks: Ranks) -> list[Finding]:
+    return [finding for each in ranks.unread for finding in unreadable_input.check(each)]
 
 
 @rule("config-only", "warning", "the folder's layout")
@@ -58,7 +67,7 @@ def config_only(ranks: Ranks) -> Iterator[Problem]:
     """The folder holds nothing but `config.json`, so its weights were not checked."""
     if ranks.only_config:
         yield Problem(
-            f"The folder holds only config.json, so {_listed(ranks.missing)} went unchecked.",
+            f"The folder holds only config.json, so {listed(ranks.missing)} went unchecked.",
             "nothing, if the full folder is elsewhere: run `tritongen check` on it there.",
         )
 
@@ -69,7 +78,7 @@ def rank_file_missing(ranks: Ranks) -> Iterator[Problem]:
     fix = "copy the whole folder again. If the step that wrote it failed, run that again."
     if ranks.missing and not ranks.only_config:
         yield Problem(
-            f"Missing: {_listed(ranks.missing)}. config.json's mapping needs {ranks.count} rank "
+            f"Missing: {listed(ranks.missing)}. config.json's mapping needs {ranks.count} rank "
             f"file{'s' * (ranks.count > 1)}.",
             fix,
         )
@@ -80,7 +89,7 @@ def rank_file_missing(ranks: Ranks) -> Iterator[Problem]:
 
 @rule("git-lfs-pointer", "error", "the file's first bytes")
 def git_lfs_pointer(ranks: Ranks) -> Iterator[Problem]:
-    """A rank file is a Git LFS pointer, not the file itself."""
+    """A file of weights or of a tokenizer is a Git LFS pointer, not the file itself."""
     for file in ranks.present:
         if file.head.startswith(LFS_POINTER):
             yield Problem(
@@ -90,7 +99,7 @@ def git_lfs_pointer(ranks: Ranks) -> Iterator[Problem]:
             )
 
 
-def _listed(names: tuple[str, ...]) -> str:
+def listed(names: tuple[str, ...]) -> str:
     return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
 
 

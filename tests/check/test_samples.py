@@ -1,0 +1,57 @@
+"""Public bug reports, and configs that upstream's own tools wrote."""
+
+import json
+
+import pytest
+
+from tests.check.support import found, results
+from tests.support.cli import tritongen
+from tests.support.engines import SHARED, needs_shared
+from tests.support.triton import T5, WHISPER
+from tritongen.hub import find_model
+
+pytestmark = needs_shared
+SAMPLES = SHARED / "samples"
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("rope-scaling-lost", 'rotary_scaling is none in the engine and {"type": "linear"'),
+        ("hf-lfs-pointers", "[git-lfs-pointer]"),
+        ("t4-engine", "Turing"),
+        ("user-buffer-ada", "--user_buffer needs Hopper"),
+    ],
+)
+def test_a_public_report_gets_its_right_result(name, words, monkeypatch):
+    monkeypatch.chdir(SHARED / "cases/reports" / name)
+    case = json.loads((SHARED / "cases/reports" / name / "case.json").read_text())
+    assert words in tritongen(*case["args"], status=case["exit"])
+
+
+@pytest.mark.parametrize("sample", sorted(SAMPLES.glob("built/*/")), ids=lambda path: path.name)
+def test_upstreams_builds_have_only_their_real_faults(sample):
+    real = {"bart": {"decoder-prompt-length?"}, "t5-pp2": {"encoder-pipeline-stages"}}
+    expected = next((ids for start, ids in real.items() if sample.name.startswith(start)), set())
+    assert set(found(sample / "engine")) - {"config-only?"} == expected
+    release = sample.name.rpartition("-")[2]
+    for flags in sample.rglob("*.flags"):
+        checkpoint = sample / "ckpt" / flags.stem.replace("engine", "")
+        findings = results(checkpoint, "--trtllm", release, "--build", flags.read_text())
+        assert [each for each in findings if each["status"] == "fail"] == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "model"),
+    [
+        ("built/llama70-*/*/", SAMPLES / "models/Meta-Llama-3.1-70B"),
+        ("built/t5-small-*/*/", T5),
+        ("built/whisper-tiny-*/*/", WHISPER),
+        ("engines/*llama-135m*/", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    ],
+)
+def test_what_upstream_converted_agrees_with_its_model(pattern, model):
+    folders = sorted(SAMPLES.glob(pattern))
+    assert len(folders) > 1
+    ids = found(*folders, find_model(str(model)).folder)
+    assert set(ids) == {"config-only?", "model-shard-missing?"}
