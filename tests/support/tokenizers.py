@@ -88,7 +88,6 @@ def write_model(folder, kind="byte_level", config=None, generation=None):
             "architectures": ["LlamaForCausalLM"],
             "model_type": "llama",
             "vocab_size": VOCAB_SIZE,
-            "num_attention_heads": 8,
             "max_position_embeddings": 4096,
             **(config or {}),
         },
@@ -100,4 +99,4 @@ def write_model(folder, kind="byte_level", config=None, generation=None):
     return folder
 
 
-SMALL_VOCABULARY = {"vocab_size": VOCAB_SIZE, "num_attention_heads": 8, "num_key_value_heads": 8}
+SMALL_VOCABULARY = {"vocab_size": VOCAB_SIZE}

@@ -25,7 +25,7 @@ _SAMPLES = (
 
 def find(folder: Path) -> bytes | None:
     """The model's SentencePiece file, unless the name holds another format, as Llama 3's does."""
-    from sentencepiece import SentencePieceProcessor
+    from sentencepiece import SentencePieceProcessor  # type: ignore[import-untyped]
 
     for path in filter(Path.is_file, (folder / name for name in FILES)):
         try:
@@ -38,7 +38,7 @@ def find(folder: Path) -> bytes | None:
 
 def align(document: dict[str, Any], pieces: bytes) -> None:
     """Gives a tokenizer.json the file's own normalisation, and for BPE its order of merges."""
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[import-untyped]
 
     proto = ModelProto.FromString(pieces)
     spec = proto.normalizer_spec

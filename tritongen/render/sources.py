@@ -10,16 +10,16 @@ from tritongen.check.findings import Finding, apply, unreadable_input
 from tritongen.check.huggingface import compare, tokens
 from tritongen.check.verdict import require_known
 from tritongen.errors import Fault, InputError
+from tritongen.formats.spec import check_name
 from tritongen.hub import HubModel, find_model
 from tritongen.render import pytorch
-from tritongen.render.options import Options, check_name
+from tritongen.render.options import Options
 from tritongen.render.tokenizer import Tokenizer, read_tokenizer
 from tritongen.trtllm.engine import Engine, read_engine
 from tritongen.trtllm.planned import plan_engine
 from tritongen.trtllm.releases import (
     FIRST_WITH_WHISPER,
     NEWEST_KNOWN,
-    OLDEST,
     Release,
     installed,
     series_text,
@@ -38,10 +38,6 @@ class Sources:
     tokenizer: Tokenizer
     findings: list[Finding]
     """Those that did not stop the render: warnings, and whatever `--allow` names."""
-
-    @property
-    def warnings(self) -> list[str]:
-        return [each.describe() for each in self.findings if each.rule not in self.options.allow]
 
     def token_ids(self, key: str) -> list[int]:
         """Those under a key of the generation config that the engine has."""
@@ -76,8 +72,8 @@ def gather(options: Options) -> Sources:
     place, inexact = options.engine or model.folder, tokenizer.unlike_sentencepiece
     findings += apply(tokens.RULES, tokens.Tokens(place, engine, config, tokenizer.ids, inexact))
     _refuse_errors(findings, options.allow)
-    if release.series < (oldest := FIRST_WITH_WHISPER if whisper else OLDEST):
-        release, origin = Release.parse(f"{series_text(oldest)}.0"), "the oldest that is supported"
+    if whisper and on_engine and release.series < FIRST_WITH_WHISPER:  # Only after --allow.
+        release, origin = Release.parse(series_text(FIRST_WITH_WHISPER)), "the first with Whisper"
     generation = {k: v for k, v in model.json("generation_config.json").items() if v is not None}
     return Sources(
         options, release, origin, engine, model, {**config, **generation}, tokenizer, findings

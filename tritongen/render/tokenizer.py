@@ -129,5 +129,9 @@ def _convert(model: HubModel) -> tuple[dict[str, Any], dict[str, Any]]:
         raise InputError(
             f"`tokenizers` cannot express the tokenizer of {model.source}: {error!s:.300}", fix
         ) from error
-    tokens = {key: getattr(tokenizer, key) for key in ("bos_token", "eos_token")}
-    return document, {"tokenizer_class": type(tokenizer).__name__, **tokens}
+    defaults = {key: getattr(tokenizer, key) for key in ("bos_token", "eos_token")}
+    if model.config.get("model_type") in ("llama", "mistral", "mixtral"):
+        # transformers 5 may give these a generic class, which adds no BOS.
+        llama = {"tokenizer_class": "Llama", "bos_token": "<s>", "eos_token": "</s>"}
+        defaults = llama | {key: token for key, token in defaults.items() if token}
+    return document, defaults

@@ -6,6 +6,7 @@ from tritongen.check.checkpoints.plan import PlannedBuild
 from tritongen.check.findings import Problem, rule
 from tritongen.trtllm import support
 from tritongen.trtllm.build_flags import LAST_READ
+from tritongen.trtllm.memory import DEFAULT_NUM_TOKENS
 
 _EVIDENCE = "builder source"
 _SIZE_FLAGS = ("max_batch_size", "max_input_len", "max_seq_len", "max_num_tokens", "max_beam_width")
@@ -165,7 +166,7 @@ def build_length(plan: PlannedBuild) -> Iterator[Problem]:
             f"give --max_seq_len {trained} or less.",
             "--max_seq_len",
         )
-    tokens, prompt = plan.size("max_num_tokens", 8192), plan.size("max_input_len")
+    tokens, prompt = plan.size("max_num_tokens", DEFAULT_NUM_TOKENS), plan.size("max_input_len")
     if tokens and tokens > _MANY_TOKENS and tokens > (plan.max_seq_len or 0):
         yield Problem(
             f"--max_num_tokens is {tokens}. The builder warns above {_MANY_TOKENS}, since "
