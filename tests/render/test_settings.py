@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.tokenizers import write_model
+
 FRACTION = "kv_cache_free_gpu_mem_fraction"
 
 
@@ -90,6 +92,20 @@ def test_engines_in_one_repository_share_the_kv_cache_whatever_the_order(shop):
     assert "share GPU 0" in shop.render("--name", "b", *flags(f"{FRACTION}=0.9"), status=2)
 
 
+def test_engines_on_one_gpu_divide_the_kv_cache_by_need(shop):
+    shop.render("--engine", shop.engine(build={"max_seq_len": 8000}))
+    shop.render("--engine", shop.engine(name="short", build={"max_seq_len": 2000}), "--name", "b")
+    shares = [shop.parameters(model)[FRACTION] for model in ("tensorrt_llm", "tensorrt_llm_b")]
+    assert shares == ["0.693", "0.207"]
+
+
+@pytest.mark.parametrize(("release", "warns"), [("1.2.0rc0", True), ("1.2.1", False)])
+def test_host_offload_on_the_pytorch_runtime_is_held_against_the_release(shop, release, warns):
+    offload = flags("kv_cache_config.host_cache_size=68719476736")
+    printed = shop.render("--runtime", "pytorch", "--trtllm", release, *offload)
+    assert ("[host-kv-offload]" in printed) == warns
+
+
 def test_the_pytorch_runtime_takes_an_engines_limits_and_its_settings(shop):
     engine = shop.engine(model={"mapping": {"world_size": 4, "tp_size": 2, "pp_size": 2}})
     assignments = ["enable_kv_cache_reuse=false", "kv_cache_config.dtype=fp8", f"{FRACTION}=0.8"]
@@ -121,6 +137,7 @@ def test_the_pytorch_runtime_takes_an_engines_limits_and_its_settings(shop):
     ],
 )
 def test_the_pytorch_runtime_refuses_what_it_cannot_honour(shop, arguments, message):
+    write_model(shop.model, config={"num_attention_heads": 8})
     assert message in shop.render("--runtime", "pytorch", *arguments, status=2)
 
 

@@ -20,6 +20,7 @@ from tritongen.documents import read_json
 from tritongen.errors import InputError
 from tritongen.formats.validation import Invalid, as_input_error
 from tritongen.trtllm.engine import Engine
+from tritongen.trtllm.memory import kv_need
 from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS
 from tritongen.trtllm.placement import Placement
 from tritongen.trtllm.releases import Release
@@ -110,6 +111,7 @@ class Deployment(_Stored):
             has_encoder=self.engine.encoder is not None,
             on_pytorch=self.runtime == "pytorch",
             kv_fraction=next(chosen, self.template_kv_fraction),
+            kv_need=kv_need(self.engine),
         )
 
     @property

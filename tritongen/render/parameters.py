@@ -8,7 +8,6 @@ from tritongen.render.families.family import Family
 from tritongen.render.settings import ON_EVERY_RUNTIME, OTHER_FLAGS, Entry, checked, unknown_key
 from tritongen.render.sources import Sources
 from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.loading import cross_cache_positions
 from tritongen.trtllm.parameters import EARLY_SPELLINGS, GUIDED_DECODING_KEYS, PARAMETERS, Parameter
 from tritongen.trtllm.releases import Series, series_text
 
@@ -72,6 +71,6 @@ def _derived(sources: Sources, family: Family, engine: Engine, path: str) -> Ite
 
 def _cross_fraction(engine: Engine) -> str:
     """The share at which both caches fill up together, leaving the decoder's at least a tenth."""
-    positions = cross_cache_positions(engine)
+    positions = engine.encoder_positions or 0
     share = positions / (positions + engine.decoder.max_seq_len)
     return str(round(min(max(share, 0.1), 0.9), 2))

@@ -9,6 +9,7 @@ from tritongen.errors import InputError
 from tritongen.formats.manifest import Deployment, Manifest
 from tritongen.triton import pbtxt
 from tritongen.trtllm.engine import Engine, read_build
+from tritongen.trtllm.memory import kv_need
 from tritongen.trtllm.parameters import KV_FRACTION, effective
 from tritongen.trtllm.placement import Placement
 from tritongen.trtllm.releases import OLDEST
@@ -60,6 +61,7 @@ def placement_of(name: str, config: pbtxt.ModelConfig, engine: Engine | None) ->
         has_encoder="encoder_model_path" in values or bool(engine and engine.encoder),
         on_pytorch=config.backend == "python",
         kv_fraction=None if fraction is None else float(fraction),
+        kv_need=kv_need(engine) if engine else None,
     )
 
 

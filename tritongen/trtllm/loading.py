@@ -135,11 +135,6 @@ def _against_engine(values: Mapping[str, Value], engine: Engine) -> Iterator[Ref
     yield from _cross_cache(values, engine)
 
 
-def cross_cache_positions(engine: Engine) -> int:
-    """What the longest request takes of the cross-attention cache. Whisper halves its frames."""
-    return (engine.longest_encoder_input or 0) // (2 if engine.family == "whisper" else 1)
-
-
 def _cross_cache(values: Mapping[str, Value], engine: Engine) -> Iterator[Refusal]:
     key = "cross_kv_cache_fraction"
     if engine.encoder is None and key in values:

@@ -10,6 +10,7 @@ from tritongen.errors import InputError
 from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION
 
 _MOST_RANKS = 4096
+_EVEN_PART = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Placement:
     on_pytorch: bool = False
     kv_fraction: float | None = None
     """Where the user has fixed it."""
+    kv_need: int | None = None
+    """Bytes on each GPU for a full batch of full-length requests, where that is known."""
 
     @property
     def gpus(self) -> list[int]:
@@ -59,13 +62,13 @@ def needs_orchestrator(placements: Sequence[Placement]) -> bool:
 
 
 @dataclass(frozen=True)
-class Conflict:
+class ServerConflict:
     model: str
     message: str
     fix: str
 
 
-def conflicts(placements: Sequence[Placement]) -> Iterator[Conflict]:
+def conflicts(placements: Sequence[Placement]) -> Iterator[ServerConflict]:
     """Why these models cannot run in one server on GPUs."""
     engines = [each for each in placements if not each.on_pytorch]
     apart = (
@@ -76,7 +79,7 @@ def conflicts(placements: Sequence[Placement]) -> Iterator[Conflict]:
         others = [other.model for other in engines if other is not each]
         if others or each.instances > 1:
             company = f"beside {others[0]}" if others else f"in {each.instances} instances"
-            yield Conflict(
+            yield ServerConflict(
                 each.model,
                 f"{each.model} is an encoder-decoder engine {company}. That needs orchestrator "
                 "mode, which by upstream's source and docs loads no encoder: the server can "
@@ -84,12 +87,21 @@ def conflicts(placements: Sequence[Placement]) -> Iterator[Conflict]:
                 apart if others else "use one instance, and start more servers for more capacity.",
             )
     if engines and (pytorch := next((each for each in placements if each.on_pytorch), None)):
-        yield Conflict(
+        yield ServerConflict(
             engines[0].model,
             f"{engines[0].model} is an engine beside {pytorch.model} on the PyTorch runtime. Both "
             "initialise MPI as one rank, and the second aborts (observed with stand-in processes).",
             apart,
         )
+
+
+def parts_by_need(placements: Sequence[Placement]) -> list[float]:
+    """Parts that add up to 1. They are even unless every need is known."""
+    needs = [each.kv_need or 0 for each in placements]
+    if not all(needs):
+        needs = [1] * len(needs)
+    # Needs can differ a thousandfold, and an estimate must not starve the smaller model.
+    return [_EVEN_PART / len(needs) + (1 - _EVEN_PART) * need / sum(needs) for need in needs]
 
 
 def kv_shares(placements: Sequence[Placement]) -> dict[str, float]:
@@ -108,7 +120,7 @@ def kv_shares(placements: Sequence[Placement]) -> dict[str, float]:
                 f"{taken:g} of its memory",
                 "lower the fractions, or keep the engines apart with --set gpu_device_ids.",
             )
-        for each in sharing:
-            share = math.floor(left / len(sharing) * 1000 + 1e-6) / 1000
+        for each, part in zip(sharing, parts_by_need(sharing), strict=True):
+            share = max(math.floor(left * part * 1000 + 1e-6), 1) / 1000
             shares[each.model] = min(shares[each.model], share)
     return shares

@@ -234,6 +234,9 @@ CASES = [
         repository(engine=UNPACKED),
         repository(remove(LLM), remove("ensemble"), engine=UNPACKED),
     ),
+    values(
+        "offload", "host-kv-offload?", "kv_cache_host_memory_bytes", "9", "0", release="1.2.0rc0"
+    ),
     values("no beams", "parameter-misfit?", "decoding_mode", "beam_search", "top_p", engine={}),
     Case(
         "a private config",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from tritongen.check.engines import check_engine, check_pair
+from tritongen.check.engines import BACKEND_ONLY, RENDER_ONLY, check_engine, check_pair
 from tritongen.check.engines.built import engine_without_inflight_batching
 from tritongen.check.findings import Finding, apply, guarded, unreadable
 from tritongen.check.repositories import backend, ensembles, layout, parameters, server, settings
@@ -22,15 +22,6 @@ from tritongen.check.repositories.served import (
 from tritongen.check.request import Request
 from tritongen.errors import InputError
 from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
-
-# Engine rules that do not concern a model which runs the engine by itself.
-_ONLY_FOR_THE_BACKEND = (
-    "engine-without-inflight-batching",
-    "engine-without-image",
-    "release-too-old",
-    "whisper-release-too-old",
-    "whisper-feature-dtype",
-)
 
 
 def is_repository(folder: Path) -> bool:
@@ -103,7 +94,7 @@ def _check_engines(
         takers, findings = [], findings + unreadable(root, error)
     if request.engine and not takers:
         found = check_engine(request.engine, request.release, request.gpu)
-        findings += [each for each in found if each.rule not in _ONLY_FOR_THE_BACKEND]
+        findings += [each for each in found if each.rule not in BACKEND_ONLY | RENDER_ONLY]
     models = []
     for config in configs:
         given = request.engine if config in takers else None
@@ -159,5 +150,5 @@ def _check_served(served: Served, request: Request) -> list[Finding]:
     else:
         engine = check_engine(location.decoder, request.release, request.gpu)
     # Here gpt_model_type decides whether in-flight batching is needed.
-    engine = [each for each in engine if each.rule != engine_without_inflight_batching.id]
-    return paths + findings + engine
+    waived = {engine_without_inflight_batching.id, *(() if served.deployment else RENDER_ONLY)}
+    return paths + findings + [each for each in engine if each.rule not in waived]

@@ -6,7 +6,7 @@ from tritongen.check.findings import Problem, quoted, rule
 from tritongen.check.repositories.served import Served
 from tritongen.errors import nearest
 from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.loading import Refusal, cross_cache_positions, refusals
+from tritongen.trtllm.loading import Refusal, refusals
 from tritongen.trtllm.parameters import (
     EARLY_SPELLINGS,
     GUIDED_DECODING_KEYS,
@@ -183,7 +183,7 @@ def kv_cache_too_small(served: Served) -> Iterator[Problem]:
     if engine is None or cap <= 0:
         return
     fix = "remove the cap, so that kv_cache_free_gpu_mem_fraction decides."
-    if cap < (positions := cross_cache_positions(engine)):
+    if cap < (positions := engine.encoder_positions or 0):
         message = (
             f"{key} is {cap}, and the encoder's output for one request takes {positions} "
             "positions of the cross-attention cache. By the executor's source, such a request is "

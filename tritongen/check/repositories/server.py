@@ -9,8 +9,11 @@ from tritongen.check.findings import Problem, quoted, rule
 from tritongen.check.repositories.configs import Config
 from tritongen.check.repositories.served import Served
 from tritongen.formats.manifest import Manifest
+from tritongen.trtllm import support
 from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION, PLACEHOLDER
 from tritongen.trtllm.placement import Placement, conflicts, tenants
+
+_HOST_CACHE = ("kv_cache_host_memory_bytes", "kv_cache_config.host_cache_size")
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,19 @@ def kv_cache_overcommitted(server: Repository) -> Iterator[Problem]:
             return
 
 
+@rule("host-kv-offload", "warning", "the table of features, GPUs and releases")
+def host_kv_offload(server: Repository) -> Iterator[Problem]:
+    """The KV cache may be offloaded to host memory, on a release where that has gone wrong."""
+    sizes = [(s.config.name, s.release, s.values.get(_HOST_CACHE[0])) for s in server.served]
+    for deployment in filter(None, map(server.manifest.serving, server.on_pytorch)):
+        size = any(deployment.settings.get(key, "").strip(" +0") for key in _HOST_CACHE)
+        sizes.append((deployment.models["engine"], deployment.release, size))
+    for name, release, offloads in sizes:
+        if offloads and release:
+            for fault in support.conflicts([support.HOST_KV_OFFLOAD], release, None):
+                yield server.configs[name].problem(_HOST_CACHE[0], fault.message, fault.fix)
+
+
 @rule("bls-mismatch", "warning", "source of NVIDIA's BLS model")
 def bls_mismatch(server: Repository) -> Iterator[Problem]:
     """A BLS model names an engine model that is not there, or only one of the two is decoupled."""
@@ -102,4 +118,4 @@ def repository_private(server: Repository) -> Iterator[Problem]:
             return
 
 
-RULES = (server_conflict, kv_cache_overcommitted, bls_mismatch, repository_private)
+RULES = (server_conflict, kv_cache_overcommitted, host_kv_offload, bls_mismatch, repository_private)
