@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,18 +16,20 @@ import transformers
 from tests.support.engines import write_whisper
 from tests.support.triton import WHISPER, generate, infer, rendered, row, serving
 from tritongen.runtime.speech.features import log_mel
+from tritongen.smoke.analysis.transcripts import error_rate
 from tritongen.smoke.clips import bundled
-from tritongen.smoke.transcripts import error_rate
 
 both = pytest.mark.parametrize("model", ["ensemble", "whisper_bls"])
 CLIPS = {clip.name.removesuffix(".flac"): clip for clip in bundled()}
+FILES = Path(__file__).parents[1] / "runtime/audio"
 PREFIX = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     root = tmp_path_factory.mktemp("speech")
-    rendered(root / "repository", WHISPER, engine=write_whisper(root / "engine"))
+    # Without an engine the repository is for rehearsals only, and so may hold a second Whisper.
+    rendered(root / "repository", WHISPER)
     small = write_whisper(root / "small", "0.15.0", decoder_build={"max_seq_len": 34})
     rendered(root / "repository", WHISPER, engine=small, name="small", streaming=True)
     with serving(root / "repository", backend=None) as server:
@@ -85,8 +88,59 @@ def test_two_minutes_are_transcribed_in_order_and_the_ensemble_points_to_the_bls
     assert len(samples) > 120 * 16000
     audio = file_of(samples, container="FLAC")
     said = " ".join(CLIPS[name].transcript for name in order)
-    assert error_rate(said, generate(server, "whisper_bls", audio=audio)["text_output"]) < 0.1
+    answer = generate(server, "whisper_bls", audio=audio)
+    assert error_rate(said, answer["text_output"]) < 0.1
+    assert (answer["detected_language"], answer["segments"]) == ("en", "[]")
+    assert answer["duration"] == pytest.approx(len(samples) / 16000)
     assert "send it to whisper_bls" in generate(server, "ensemble", audio=audio)["error"]
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("piped-vbr.mp3", ["market"]),
+        *((name, ["garden", "letter"]) for name in ("joined.mp3", "chained.ogg")),
+        *((name, ["garden"]) for name in ("phone.webm", "antiphase.wav")),
+    ],
+)
+def test_files_that_decoders_get_wrong_are_heard_whole(server, name, said):
+    [answer] = infer(server, "whisper_bls", {"audio": row((FILES / name).read_bytes())})
+    expected = " ".join(CLIPS[clip].transcript for clip in said)
+    assert error_rate(expected, answer["text_output"][0].decode()) < 0.05
+
+
+def test_segments_start_with_their_sentences_on_one_clock(server):
+    starts = {"garden": 6, "door": 41}
+    samples = np.random.default_rng(0).normal(0, 0.002, 45 * 16000)
+    for name, start in starts.items():
+        samples[start * 16000 :][: len(CLIPS[name].samples)] += CLIPS[name].samples
+    answer = generate(server, "whisper_bls", audio=file_of(samples), timestamps=True)
+    segments = json.loads(answer["segments"])
+    assert [s["start"] for s in segments] == pytest.approx(list(starts.values()), abs=0.5)
+    assert " ".join(s["text"] for s in segments) == answer["text_output"]
+    assert error_rate(" ".join(CLIPS[n].transcript for n in starts), answer["text_output"]) == 0
+
+
+@pytest.mark.parametrize("fields", [{}, {"language": "en", "timestamps": True}])
+def test_noise_gives_nothing_and_faint_speech_is_heard(server, fields):
+    room, _ = soundfile.read(FILES / "room-noise.wav")
+    hiss = np.random.default_rng(0).normal(0, 0.05, 28 * 16000)
+    hum = 0.1 * np.sin(2 * np.pi * 50 * np.arange(5 * 16000) / 16000)
+    for noise in (room, hiss, hum):
+        answer = generate(server, "whisper_bls", audio=file_of(noise), **fields)
+        assert (answer["text_output"], answer["segments"]) == ("", "[]")
+    faint = generate(server, "whisper_bls", audio=file_of(CLIPS["door"].samples / 100), **fields)
+    assert error_rate(CLIPS["door"].transcript, faint["text_output"]) == 0
+
+
+def test_a_hint_and_a_temperature_reach_the_engine(server):
+    audio = file_of(CLIPS["door"].samples)
+    hinted = generate(server, "whisper_bls", audio=audio, prompt="it is cold and i want to sleep")
+    assert hinted["text_output"].islower()
+    refused = generate(server, "whisper_bls_small", audio=audio, prompt="word " * 12)["error"]
+    assert "(17) exceeds maximum input length (14)" in refused
+    hot = [generate(server, "whisper_bls", audio=audio, temperature=2, max_tokens=8) for _ in "ab"]
+    assert hot[0]["text_output"] != hot[1]["text_output"]
 
 
 def test_nothing_is_dropped_at_a_small_engines_token_limit(server):
@@ -114,8 +168,8 @@ def test_the_bls_answers_a_batch_and_invents_no_words_for_silence(server):
 
 
 def test_audio_past_the_limit_is_refused(server):
-    audio = file_of(np.zeros(31 * 60 * 8000, np.int16), 8000, "FLAC")
-    assert "over the limit of 1800 s" in generate(server, "whisper_bls", audio=audio)["error"]
+    audio = file_of(np.zeros(241 * 60 * 1000, np.int16), 1000, "FLAC")
+    assert "over the limit of 14400 s" in generate(server, "whisper_bls", audio=audio)["error"]
 
 
 @both
@@ -141,5 +195,6 @@ def test_the_language_is_detected_once_and_holds_for_every_window(tmp_path):
         rendered(tmp_path, WHISPER), Path(__file__).with_name("hears_german.py")
     ) as server:
         assert generate(server, "ensemble", audio=short)["text_output"] == "W"
-        assert generate(server, "whisper_bls", audio=long)["text_output"] == "DDD"
+        detected = generate(server, "whisper_bls", audio=long)
+        assert (detected["text_output"], detected["detected_language"]) == ("DDD", "de")
         assert generate(server, "whisper_bls", audio=long, language="en")["text_output"] == "EEE"

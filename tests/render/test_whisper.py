@@ -55,12 +55,16 @@ def test_two_paths_give_the_whole_whisper_repository(shop, tiny):
     assert folders == {"ensemble", "preprocessing", "tensorrt_llm", "postprocessing", "whisper_bls"}
     assert shop.parameters()["cross_kv_cache_fraction"] == "0.9"
     assert not shop.config("tensorrt_llm").model_transaction_policy.decoupled
-    assert "soundfile" in (shop.output / "requirements.txt").read_text()
+    assert "av>=" in (shop.output / "requirements.txt").read_text()
     assert prompt(shop, language="en-US") == [50258, 50259, 50359, 50363]
     assert prompt(shop, language="de", task="translate") == [50258, 50261, 50358, 50363]
     assert prompt(shop) == [50258]
     assert prompt(shop, TEXT_PREFIX=" Triton", language="en")[0] == 50361
+    assert 50259 not in prompt(shop, prompt="<|en|>")
+    assert shop.config("whisper_bls").parameters["max_audio_seconds"].string_value == "14400"
     for fields, message in [
+        ({"prompt": "word " * 200}, r"Prompt length \(205\) .*max_input_len.*shorten prompt"),
+        ({"prompt": "a", "TEXT_PREFIX": "b"}, "not both"),
         ({"language": "klingon"}, "unknown language 'klingon'"),
         ({"task": "sing"}, "task must be"),
         ({"TEXT_PREFIX": "<|startoftranscript|><|xx|>"}, "unknown language or token"),
@@ -87,24 +91,13 @@ def test_task_tokens_are_right_for_each_vocabulary(shop, tiny, vocab_size, n_mel
     assert len(shop.settings("SpeechSettings")["languages"]) == {51866: 100, 51864: 0}[vocab_size]
 
 
-@pytest.mark.parametrize(
-    ("engine", "message"),
-    [
-        ({"version": "0.14.0"}, "Whisper on Triton needs 0.15"),
-        ({"encoder": {"n_mels": 128}}, "num_mel_bins is 80, the engine's 128"),
-        ({"encoder": {"hidden_size": 512}}, "hidden_size"),
-        ({"decoder": {"model_type": "t5"}}, "t5"),
-        (dict.fromkeys(["encoder", "decoder"], {"vocab_size": 51866}), "vocab_size is 51865"),  # noqa: RUF024
-        (dict.fromkeys(["encoder", "decoder"], {"dtype": "bfloat16"}), "bfloat16"),  # noqa: RUF024
-    ],
-)
-def test_parts_that_do_not_belong_together_are_refused(shop, tiny, engine, message):
+def test_an_engine_built_for_beams_is_served_without_them_unless_asked(shop, tiny):
     shop.model = tiny
-    assert message in shop.render("--engine", write_whisper(shop.root / "w", **engine), status=2)
-
-
-def test_a_text_model_does_not_go_with_whisper_engines(shop):
-    assert "does not go with" in shop.render("--engine", write_whisper(shop.root / "w"), status=2)
+    engine = write_whisper(shop.root / "w", decoder_build={"max_beam_width": 4})
+    shop.render("--engine", engine)
+    assert shop.parameters().get("max_beam_width", "1") == "1"
+    shop.render("--engine", engine, "--set", "max_beam_width=4")
+    assert shop.parameters()["max_beam_width"] == "4"
 
 
 def test_whisper_is_refused_on_the_pytorch_runtime(shop, tiny):

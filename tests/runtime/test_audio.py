@@ -1,17 +1,47 @@
 import base64
 import io
 import sys
+import tracemalloc
 import wave
+from collections import deque
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tritongen.runtime.inputs import RequestError
-from tritongen.runtime.speech.audio import DurationLimit, read_clip
+from tritongen.runtime.speech.audio import DurationLimit, decode_file, read_blocks
 from tritongen.runtime.speech.features import log_mel
-from tritongen.runtime.speech.windows import halves, windows
+from tritongen.runtime.speech.windows import Window, windows
 
 LIMIT = DurationLimit(30, "send it to whisper_bls")
+FILES = Path(__file__).with_name("audio")
+
+
+def read_clip(request, row, limit):
+    return np.concatenate(list(read_blocks(request, row, limit)))
+
+
+def seconds_of(data, limit=LIMIT):
+    return len(decode_file(data, limit)) / 16000
+
+
+def encoded(container, codec, seconds=10, rate=48000, samples=None, time_of=None, **options):
+    """`time_of` moves each packet's timestamp."""
+    av = pytest.importorskip("av")
+    with av.open(file := io.BytesIO(), "w", container, options) as output:
+        stream = output.add_stream(codec, rate, layout="mono")
+        samples = tone(rate) if samples is None else samples
+        packets = []
+        for second in range(seconds):
+            frame = av.AudioFrame.from_ndarray(samples[None].astype("f"), "flt", "mono")
+            frame.sample_rate, frame.pts = rate, second * rate
+            packets += stream.encode(frame)
+        for packet in packets + stream.encode(None):
+            if time_of:
+                packet.pts = packet.dts = int(time_of(packet.pts / rate) * rate)
+            output.mux(packet)
+    return file.getvalue()
 
 
 def tone(rate=16000, seconds=1.0):
@@ -37,8 +67,17 @@ def assert_is_the_tone(samples):
     assert np.abs(samples[4000:12000]).max() == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.fixture(params=["av", "soundfile"])
+def either_decoder(request, monkeypatch):
+    pytest.importorskip(request.param)
+    if request.param != "av":
+        monkeypatch.setitem(sys.modules, "av", None)
+    return request.param
+
+
 @pytest.fixture
 def bare_server(monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
     monkeypatch.setitem(sys.modules, "soundfile", None)
     monkeypatch.setitem(sys.modules, "soxr", None)
 
@@ -56,7 +95,9 @@ def bare_server(monkeypatch):
         ("MP3", "MPEG_LAYER_III", 44100, 2),
     ],
 )
-def test_files_as_people_have_them_become_16_khz_mono(container, subtype, rate, channels):
+def test_files_as_people_have_them_become_16_khz_mono(
+    either_decoder, container, subtype, rate, channels
+):
     soundfile = pytest.importorskip("soundfile")
     samples = np.tile(tone(rate)[:, np.newaxis], channels)
     soundfile.write(file := io.BytesIO(), samples, rate, subtype, format=container)
@@ -69,13 +110,131 @@ def test_16_khz_pcm_wav_needs_no_package(bare_server, width):
 
 
 @pytest.mark.parametrize(
-    ("data", "package"),
-    [(pcm_wav(tone(8000), 8000), "soxr"), (b"fLaC" + bytes(99), "soundfile")],
-    ids=["8 kHz", "FLAC"],
+    "data", [pcm_wav(tone(8000), 8000), b"fLaC" + bytes(99)], ids=["8 kHz", "FLAC"]
 )
-def test_other_audio_names_the_missing_package(bare_server, data, package):
-    with pytest.raises(RequestError, match=f"needs the {package} package"):
+def test_other_audio_names_the_missing_package(bare_server, data):
+    with pytest.raises(RequestError, match="needs the av package"):
         read(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds", "needs_av"),
+    [
+        ("piped-vbr.mp3", 19.2, True),
+        ("joined.mp3", 7.8, True),
+        ("chained.ogg", 7.8, False),
+        ("piped.flac", 3.3, True),
+        ("size-zero.wav", 3.3, False),
+        ("phone.m4a", 3.3, True),
+        ("phone.webm", 3.3, True),
+        ("antiphase.wav", 3.3, False),
+    ],
+)
+def test_a_file_is_read_whole_or_refused(either_decoder, name, seconds, needs_av):
+    data = (FILES / name).read_bytes()
+    if needs_av and either_decoder != "av":
+        with pytest.raises(RequestError, match="needs the av package"):
+            decode_file(data, LIMIT)
+    else:
+        samples = decode_file(data, LIMIT)
+        assert len(samples) / 16000 == pytest.approx(seconds, abs=0.1)
+        assert samples.std() > 0.03
+
+
+@pytest.mark.parametrize("stated", [0, 1000, 16001, 10**9, 2**32 - 1])
+def test_the_length_in_a_wav_header_is_not_trusted(bare_server, stated):
+    wav = pcm_wav(tone())
+    assert seconds_of(wav[:40] + stated.to_bytes(4, "little") + wav[44:]) == 1
+
+
+def test_chunks_after_a_wavs_samples_are_not_sound(either_decoder):
+    assert seconds_of(pcm_wav(tone()) + b"LIST\x00\x40\x00\x00" + b"x" * 0x4000) == 1
+
+
+FORMATS = [
+    ("flac", "flac"),
+    ("mp3", "libmp3lame"),
+    ("ogg", "libopus"),
+    ("webm", "libopus"),
+    ("mp4", "aac"),
+    ("mpegts", "mp2"),
+]
+
+
+@pytest.mark.parametrize(("container", "codec"), FORMATS)
+def test_joined_files_are_read_to_the_end_though_their_rates_differ(container, codec):
+    first, second = (encoded(container, codec, 3, rate) for rate in (48000, 24000))
+    assert seconds_of(first + second) == pytest.approx(6, abs=0.3)
+
+
+@pytest.mark.parametrize(("container", "codec"), FORMATS)
+def test_damage_in_mid_file_is_an_error_that_says_where(container, codec):
+    data = bytearray(encoded(container, codec))
+    middle, eighth = len(data) // 2, len(data) // 8
+    data[middle : middle + eighth] = np.random.default_rng(0).bytes(eighth)
+    with pytest.raises(RequestError, match=r"decoding the audio stopped at [3-5]\.\d s"):
+        seconds_of(bytes(data))
+
+
+def test_a_file_that_ends_before_its_index_does_is_an_error():
+    data = encoded("webm", "libopus")
+    with pytest.raises(RequestError, match=r"stopped at [45]\.\d s: the file is cut off"):
+        seconds_of(data[: len(data) // 2])
+
+
+def test_bytes_that_the_demuxer_never_reaches_are_an_error():
+    with pytest.raises(RequestError, match=r"stopped at 2\.0 s: the last \d+ bytes"):
+        seconds_of(encoded("caf", "pcm_s16le", 2) * 2)
+
+
+def test_a_pause_in_the_timestamps_stays_on_the_clock():
+    data = encoded("webm", "libopus", 4, time_of=lambda time: time + 5 * (time > 2))
+    samples = decode_file(data, LIMIT)
+    assert len(samples) / 16000 == pytest.approx(9, abs=0.1)
+    assert not samples[3 * 16000 : 6 * 16000].any()
+
+
+@pytest.mark.parametrize(
+    "playlist",
+    [
+        "ffconcat version 1.0\nfile clip.wav\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nclip.wav\n",
+    ],
+    ids=["concat", "HLS"],
+)
+def test_a_playlist_is_refused_though_its_file_exists(tmp_path, monkeypatch, playlist):
+    pytest.importorskip("av")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "clip.wav").write_bytes(pcm_wav(tone()))
+    with pytest.raises(RequestError, match=r"Playlists.* are refused"):
+        read(playlist.encode())
+
+
+def test_a_file_without_sound_is_refused():
+    pytest.importorskip("av")
+    with pytest.raises(RequestError, match="no sound track"):
+        read(b"WEBVTT\n\n00:00.000 --> 00:01.000\nHello\n")
+
+
+def test_a_small_file_that_expands_past_the_limit_is_refused_before_it_is_decoded():
+    data = encoded("flac", "flac", 60, 8000, np.zeros(8000))
+    with pytest.raises(RequestError, match="over the limit of 30 s"):
+        read_blocks({"audio": np.array([[data]], object)}, 0, LIMIT)
+    assert seconds_of(data, DurationLimit(60, "")) == 60
+
+
+def test_memory_does_not_grow_with_the_audios_length():
+    def peak(seconds):
+        request = {
+            "audio": np.array([[encoded("flac", "flac", seconds, 8000, np.zeros(8000))]], object)
+        }
+        tracemalloc.start()
+        deque(windows(read_blocks(request, 0, DurationLimit(3600, ""))), maxlen=0)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(900) < 1.2 * peak(120)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +256,7 @@ def test_base64_as_tools_write_it_and_raw_bytes_are_read(encode):
         ({"audio": [b""]}, "the audio is empty"),
         ({"audio": [base64.b64encode(pcm_wav(tone()[:0]))]}, "the audio is empty"),
         ({"audio": [b"/home/me/clip.wav!"]}, "not base64"),
-        ({"audio": [base64.b64encode(b"RIFF" + bytes(40))]}, "WAV"),
+        ({"audio": [base64.b64encode(b"RIFF" + bytes(40))]}, "not a readable|not PCM WAV"),
         ({"audio": [base64.b64encode(pcm_wav(tone(seconds=31)))]}, "31.0 s long.*whisper_bls"),
         ({"WAV": [0.0, np.nan]}, "NaN"),
         ({"WAV": [0.0, -9000.0]}, "a sample of 9000"),
@@ -136,8 +295,16 @@ def speech_like(seconds, seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_long_audio_is_cut_at_pauses_and_nothing_is_dropped(seed):
     audio = speech_like(200, seed)
-    parts = list(windows(audio))
-    assert np.array_equal(np.concatenate(parts), audio)
-    assert all(16000 <= len(part) <= 480000 for part in parts)
-    assert all(abs(part[-1]) < 0.01 for part in parts)
-    assert abs(halves(parts[0])[0][-1]) < 0.01
+    parts = list(windows(np.array_split(audio, 7 + 100 * seed)))
+    assert np.array_equal(np.concatenate([part.samples for part in parts]), audio)
+    assert all(audio[part.offset] == part.samples[0] for part in parts)
+    assert all(1 <= part.seconds <= 30 for part in parts)
+    assert all(abs(part.samples[-1]) < 0.01 for part in [*parts, parts[0].halves()[0]])
+
+
+def test_hiss_and_hum_are_steady_until_a_faint_sound_joins_them():
+    hiss = np.random.default_rng(0).normal(0, 0.01, 25 * 16000)
+    for background in (hiss, hiss + 0.5 * np.sin(np.arange(len(hiss)) * 0.02)):
+        assert Window(0, background).is_steady
+        background[16000:20000] += tone(seconds=0.25) / 25
+        assert not Window(0, background).is_steady

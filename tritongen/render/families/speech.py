@@ -3,12 +3,10 @@
 import re
 from dataclasses import replace
 
+from tritongen.errors import InputError
 from tritongen.render.families.family import EnginePlan, EntryPlan, Family
-from tritongen.render.sources import Sources
 from tritongen.render.wiring import FINISH_REASON, TOKENS, TRITON_DTYPES, Interface, Wiring, plain
-from tritongen.runtime.engine.contract import Contract
-from tritongen.runtime.speech.settings import SpeechSettings
-from tritongen.trtllm.engine import Engine
+from tritongen.runtime.speech.settings import MAX_AUDIO_SECONDS, SpeechSettings
 from tritongen.trtllm.releases import Release
 from tritongen.trtllm.tensors import OUTPUTS, Tensor, inputs_of
 
@@ -22,37 +20,49 @@ _SPEECH_INPUTS = (
     Tensor("WAV_LENS", "INT32"),
     Tensor("TEXT_PREFIX", "STRING"),
 )
+_BLS_INPUTS = (
+    Tensor("timestamps", "BOOL"),
+    Tensor("prompt", "STRING"),
+    Tensor("temperature", "FP32"),
+)
+_BLS_OUTPUTS = (
+    Tensor("segments", "STRING"),
+    Tensor("detected_language", "STRING"),
+    Tensor("duration", "FP32"),
+)
+_WAVEFORM = Tensor("encoder_input_waveform", "FP32", (-1,), ragged=True)
+_DECODER_INPUTS = ("decoder_input_ids", "request_output_len", "end_id", "pad_id", "bad_words_list")
 
 
 def _plan(plan: EnginePlan) -> EntryPlan:
     deployment, models = plan.deployment, plan.deployment.models
-    settings = _settings(plan.sources, deployment.engine, plan.contract, models["bls"])
-    wiring = _wiring(settings.feature_dtype, deployment.release, deployment.streaming)
+    settings = _settings(plan)
     languages = f"{len(settings.languages)} languages" if settings.languages else "English only"
+    dtype, hours = settings.feature_dtype, MAX_AUDIO_SECONDS // 3600
+    source = f"{settings.n_mels} mels in {dtype}" if dtype else "a 16 kHz waveform"
     summary = [
-        ("speech", f"{settings.n_mels} mels in {settings.feature_dtype}, {languages}"),
-        ("audio", f"up to 30 s on {models['ensemble']}, longer on {models['bls']}"),
+        ("speech", f"{source}, {languages}"),
+        ("audio", f"up to 30 s on {models['ensemble']}, {hours} hours on {models['bls']}"),
     ]
-    return EntryPlan(wiring, settings, settings.longest_prompt, summary)
+    parameters = {
+        "max_audio_seconds": str(MAX_AUDIO_SECONDS),
+        "max_prompt_tokens": str(settings.longest_prompt),
+        "languages": ",".join(settings.languages) or "en",
+    }
+    wiring = _wiring(settings, deployment.release, deployment.streaming)
+    return EntryPlan(wiring, settings, settings.longest_prompt, summary, parameters=parameters)
 
 
-def _wiring(feature_dtype: str, release: Release, streaming: bool) -> Wiring:
+def _wiring(settings: SpeechSettings, release: Release, streaming: bool) -> Wiring:
     available = inputs_of(release)
-    prepared = (
-        replace(available["encoder_input_features"], dtype=TRITON_DTYPES[feature_dtype]),
-        *(
-            available[name]
-            for name in (
-                "input_lengths",
-                "encoder_output_lengths",
-                "decoder_input_ids",
-                "request_output_len",
-                "end_id",
-                "pad_id",
-                "bad_words_list",
-            )
-        ),
-    )
+    source = [_WAVEFORM, available["input_lengths"]]
+    if settings.feature_dtype:
+        dtype = TRITON_DTYPES.get(settings.feature_dtype, "BF16")
+        source[0] = replace(available["encoder_input_features"], dtype=dtype)
+        source.append(available["encoder_output_lengths"])
+    prepared = (*source, *(available[name] for name in _DECODER_INPUTS))
+    # `stop` requests need `input_ids`, as a dummy.
+    from_bls = ("input_ids", "stop", "temperature", "runtime_top_p", *settings.seed_inputs)
     tokens = tuple(replace(OUTPUTS[name], optional=False) for name in TOKENS)
     texts = (Tensor("TRANSCRIPTS", "STRING"), Tensor("text_output", "STRING"))
     with_reason = (*texts, replace(FINISH_REASON, dims=(1,)))
@@ -62,19 +72,25 @@ def _wiring(feature_dtype: str, release: Release, streaming: bool) -> Wiring:
     interfaces = {
         "ensemble": Interface(_SPEECH_INPUTS, outputs),
         "preprocessing": Interface(plain(_SPEECH_INPUTS, ragged=True), plain(prepared)),
-        # `stop` requests need `input_ids`, as a dummy.
-        "engine": Interface((*prepared, available["input_ids"], available["stop"]), tokens),
+        "engine": Interface((*prepared, *(available[name] for name in from_bls)), tokens),
         "postprocessing": Interface(plain((*tokens, *budget), ragged=True), outputs),
-        "bls": Interface(plain(_SPEECH_INPUTS, ragged=True), with_reason),
+        "bls": Interface(
+            plain(_SPEECH_INPUTS + _BLS_INPUTS, ragged=True), with_reason + _BLS_OUTPUTS
+        ),
     }
     return Wiring(interfaces)
 
 
-def _settings(
-    sources: Sources, engine: Engine, contract: Contract, long_audio_model: str
-) -> SpeechSettings:
+def _settings(plan: EnginePlan) -> SpeechSettings:
+    sources, deployment, contract = plan.sources, plan.deployment, plan.contract
+    engine, ids = deployment.engine, sources.tokenizer.ids
     assert engine.encoder and contract.n_mels
-    ids = sources.tokenizer.ids
+    for name in ("<|startoftranscript|>", "<|notimestamps|>"):
+        if name not in ids:
+            raise InputError(
+                f"the tokenizer has no {name} token, so no Whisper prompt can be made",
+                "give the Whisper model that the engines were built from as --hf-model.",
+            )
     # The languages lie between these two tokens, in an English-only vocabulary too.
     first, last = ids["<|startoftranscript|>"], ids.get("<|translate|>", 0)
     languages = {
@@ -86,14 +102,17 @@ def _settings(
     return SpeechSettings(
         vocab_size=contract.vocab_size,
         n_mels=contract.n_mels,
-        feature_dtype=engine.encoder.dtype,
+        feature_dtype=None if _WAVEFORM.name in contract.inputs else engine.encoder.dtype,
         longest_prompt=contract.longest_prompt,
         max_seq_len=contract.max_seq_len,
         max_batch_size=engine.max_batch_size,
         languages=dict(sorted(languages.items())) if multilingual else {},
         suppress_ids=sources.token_ids("suppress_tokens"),
         suppress_first_ids=sources.token_ids("begin_suppress_tokens"),
-        long_audio_model=long_audio_model,
+        seed_inputs=[
+            name for name in ("seed", "random_seed") if name in inputs_of(deployment.release)
+        ],
+        long_audio_model=deployment.models["bls"],
     )
 
 
@@ -103,5 +122,6 @@ SPEECH = Family(
     "whisper_bls",
     False,
     _plan,
-    ("# For audio other than 16 kHz PCM WAV.", "soundfile>=0.12", "soxr"),
+    ("# For audio other than 16 kHz PCM WAV.", "av>=14"),
+    searches_beams=False,
 )

@@ -1,34 +1,25 @@
-"""`whisper_bls`: audio of any length, as windows that the engine transcribes side by side."""
+"""`whisper_bls`: audio of any length to a transcript, with its language and timestamps."""
 
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future
-from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from .. import settings
-from ..bls.orchestration import Exchange, Orchestrator
+from ..bls.orchestration import OpenRequest, Orchestrator
 from ..bls.settings import EngineLink
-from ..inputs import Array, Tensors, batch_size, column
+from ..inputs import Array, Cancelled, Tensors, batch_size
 from ..vocabulary import Vocabulary
-from .audio import DurationLimit, read_clip
-from .features import SAMPLE_RATE
+from .audio import DurationLimit, decoder, read_blocks
 from .prompts import DecoderPrompt, DecoderPrompts
-from .settings import SpeechSettings
-from .transcripts import transcript_tensors
-from .windows import halves, is_silent, windows
+from .settings import MAX_AUDIO_SECONDS, SpeechSettings
+from .transcription import Transcription
+from .transcripts import segments_json, string_tensor, text_tensors
+from .windows import windows
 
-LIMIT = DurationLimit(30 * 60, "split it into shorter files")
+_LIMIT = DurationLimit(MAX_AUDIO_SECONDS, "split it into shorter files")
 _MAX_CONCURRENT_WINDOWS = 8
-# Audio this short reaches the token limit only in a repetition loop, which halving would not end.
-_MIN_SAMPLES_TO_HALVE = 2 * SAMPLE_RATE
-
-
-@dataclass(frozen=True)
-class Transcript:
-    tokens: list[int]
-    cut_short: bool
 
 
 class TritonPythonModel:
@@ -39,6 +30,7 @@ class TritonPythonModel:
         self._prompts = DecoderPrompts(self._vocabulary, speech)
         self._concurrency = min(speech.max_batch_size, _MAX_CONCURRENT_WINDOWS)
         self._orchestrator = Orchestrator(settings.load(EngineLink, folder), self._answer)
+        decoder()  # Its import is slow, and the first request should not wait for it.
 
     def execute(self, requests: list[Any]) -> None:
         self._orchestrator.execute(requests)
@@ -46,53 +38,32 @@ class TritonPythonModel:
     def finalize(self) -> None:
         self._orchestrator.close()
 
-    def _answer(self, exchange: Exchange, request: Tensors) -> None:
-        rows = range(batch_size(request))
-        clips = [(read_clip(request, r, LIMIT), self._prompts.prompt(request, r)) for r in rows]
-        result = [self._transcribe(exchange, samples, prompt) for samples, prompt in clips]
-        tensors = transcript_tensors(
-            self._vocabulary, [r.tokens for r in result], [r.cut_short for r in result]
-        )
-        exchange.reply.send(tensors, ends_part=True)
+    def _answer(self, client: OpenRequest, request: Tensors) -> None:
+        clips = [
+            (self._prompts.prompt(request, row), read_blocks(request, row, _LIMIT))
+            for row in range(batch_size(request))
+        ]
+        rows = [self._transcribe(client, prompt, blocks) for prompt, blocks in clips]
+        tensors = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
+        client.reply.send(tensors, ends_part=True)
 
-    def _transcribe(self, exchange: Exchange, samples: Array, prompt: DecoderPrompt) -> Transcript:
-        parts = [window for window in windows(samples) if not is_silent(window)]
-        # A single window detects its own language. Several are given that of the first.
-        if len(parts) > 1 and self._prompts.detects_language(prompt):
-            tensors = self._prompts.tensors(parts[0], prompt) | {"request_output_len": column([1])}
-            for token in self._generate(exchange, tensors):
-                prompt = self._prompts.in_language(prompt, token)
-        tokens: list[int] = []
-        cut_short = False
-        for result in self._in_order(exchange, parts, prompt):
-            tokens += result.tokens
-            cut_short |= result.cut_short
-            if prompt.max_tokens and len(tokens) >= prompt.max_tokens:
-                return Transcript(tokens[: prompt.max_tokens], cut_short=True)
-        return Transcript(tokens, cut_short)
+    def _transcribe(
+        self, client: OpenRequest, prompt: DecoderPrompt, blocks: Iterator[Array]
+    ) -> Tensors:
+        def generate(tensors: Tensors) -> list[int]:
+            return list(chain.from_iterable(client.call(tensors, []).tokens()))
 
-    def _in_order(
-        self, exchange: Exchange, parts: list[Array], prompt: DecoderPrompt
-    ) -> Iterator[Transcript]:
-        """Only the windows in flight have features, which keeps the memory flat."""
-        running: deque[Future[Transcript]] = deque()
-        for part in parts:
-            if len(running) == self._concurrency:
-                yield running.popleft().result()
-            running.append(exchange.pool.submit(self._window, exchange, part, prompt))
-        while running:
-            yield running.popleft().result()
+        def while_wanted() -> Iterator[Array]:
+            for block in blocks:
+                if client.reply.closed:
+                    raise Cancelled
+                yield block
 
-    def _window(self, exchange: Exchange, samples: Array, prompt: DecoderPrompt) -> Transcript:
-        if is_silent(samples):
-            return Transcript([], cut_short=False)
-        tokens = self._generate(exchange, self._prompts.tensors(samples, prompt))
-        engine_full = len(tokens) >= self._prompts.max_new_tokens(prompt)
-        if not engine_full or len(samples) < _MIN_SAMPLES_TO_HALVE:
-            return Transcript(self._prompts.text_tokens(tokens), engine_full)
-        first, second = (self._window(exchange, half, prompt) for half in halves(samples))
-        return Transcript(first.tokens + second.tokens, first.cut_short or second.cut_short)
-
-    @staticmethod
-    def _generate(exchange: Exchange, tensors: Tensors) -> list[int]:
-        return list(chain.from_iterable(exchange.call(tensors, []).tokens()))
+        work = Transcription(self._prompts, prompt, generate)
+        transcript = work.run(windows(while_wanted()), client.pool, self._concurrency)
+        segments = transcript.segments if prompt.timestamps else []
+        return text_tensors(self._vocabulary, transcript.tokens, transcript.incomplete) | {
+            "segments": string_tensor(segments_json(self._vocabulary, segments)),
+            "detected_language": string_tensor(self._prompts.language(work.prompt)),
+            "duration": np.array([work.seconds], np.float32),
+        }

@@ -6,16 +6,15 @@ from .. import settings
 from ..inputs import Tensors, beams_of, scalar
 from ..triton import answer_each
 from ..vocabulary import Vocabulary
-from .prompts import DecoderPrompts
-from .settings import SpeechSettings
-from .transcripts import transcript_tensors
+from .control import ControlTokens
+from .transcripts import text_tensors
 
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
         self._vocabulary = Vocabulary.load(folder)
-        self._prompts = DecoderPrompts(self._vocabulary, settings.load(SpeechSettings, folder))
+        self._control = ControlTokens(self._vocabulary)
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return answer_each(requests, self._decode)
@@ -24,5 +23,5 @@ class TritonPythonModel:
         tokens = beams_of(response)[0]
         # After a decoupled engine, no step can be told the budget.
         budget = scalar(response, "request_output_len", 0)
-        cut_short = None if budget is None else [len(tokens) >= budget]
-        return transcript_tensors(self._vocabulary, [self._prompts.text_tokens(tokens)], cut_short)
+        cut_short = None if budget is None else len(tokens) >= budget
+        return text_tensors(self._vocabulary, self._control.text_of(tokens), cut_short)

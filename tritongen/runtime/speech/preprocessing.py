@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from .. import settings
 from ..inputs import RequestError, Tensors, batch_size
 from ..triton import answer_each
 from ..vocabulary import Vocabulary
-from .audio import DurationLimit, read_clip
+from .audio import DurationLimit, decoder, read_blocks
 from .features import WINDOW_SECONDS
 from .prompts import DecoderPrompts
 from .settings import SpeechSettings
@@ -18,6 +20,7 @@ class TritonPythonModel:
         speech = settings.load(SpeechSettings, folder)
         self._prompts = DecoderPrompts(Vocabulary.load(folder), speech)
         self._limit = DurationLimit(WINDOW_SECONDS, f"send it to {speech.long_audio_model}")
+        decoder()  # Its import is slow, and the first request should not wait for it.
 
     def execute(self, requests: list[Any]) -> list[Any]:
         return answer_each(requests, self._prepare)
@@ -26,4 +29,5 @@ class TritonPythonModel:
         if batch_size(request) > 1:
             raise RequestError(f"the ensemble takes no batch of clips: {self._limit.advice}")
         prompt = self._prompts.prompt(request, 0)
-        return self._prompts.tensors(read_clip(request, 0, self._limit), prompt)
+        samples = np.concatenate(list(read_blocks(request, 0, self._limit)))
+        return self._prompts.tensors(self._prompts.encoder_input(samples), prompt)

@@ -1,18 +1,22 @@
 """Whisper's decoder prompt, and the engine's tensors for one window."""
 
 import re
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .. import wordlists
-from ..inputs import Array, RequestError, Tensors, column, positive, string
+from ..inputs import Array, RequestError, Tensors, column, positive, scalar, string
 from ..vocabulary import Vocabulary
+from .control import TASKS, ControlTokens
 from .features import FRAMES, log_mel
 from .settings import SpeechSettings
 
-_TASKS = ("transcribe", "translate")
-_MAX_PREFIX_LENGTH = 8192
+_MAX_CHARACTERS = 8192
+_MAX_TEMPERATURE = 2
+# Dividing logits by less than this can overflow, and sampling would be greedy anyway.
+_MIN_TEMPERATURE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -20,121 +24,179 @@ class DecoderPrompt:
     ids: list[int]
     task: str
     max_tokens: int | None
+    timestamps: bool
+    temperature: float
 
 
 class DecoderPrompts:
+    """A prompt is a hint, the start token and a header: language, task, and timestamps or none."""
+
     def __init__(self, vocabulary: Vocabulary, settings: SpeechSettings) -> None:
-        self._vocabulary = vocabulary
+        self.vocabulary = vocabulary
+        self.control = ControlTokens(vocabulary)
         self._settings = settings
-        self._start = self._token("startoftranscript")
-        self._end = self._token("endoftext")
-        self._no_timestamps = self._token("notimestamps")
 
     def prompt(self, request: Tensors, row: int) -> DecoderPrompt:
-        prefix = string(request, "TEXT_PREFIX", row)
-        language = string(request, "language", row).strip()
         task = string(request, "task", row).strip().lower()
-        if task not in ("", *_TASKS):
+        if task not in ("", *TASKS):
             raise RequestError(f"task must be transcribe or translate, not {task!r:.40}")
-        ids = self._encode(prefix)
-        if self._start not in ids:
-            ids = self._hint(ids) + self._header(language, task or _TASKS[0])
-        elif language or task:
-            raise RequestError("give language and task, or a TEXT_PREFIX that holds them, not both")
-        elif not self._settings.languages:
-            # Clients send the multilingual prefix to every model; this one was not trained on it.
-            needless = (self._token("en"), self._token("transcribe"))
-            ids = [token for token in ids if token not in needless]
-        prompt = DecoderPrompt(ids, task or _TASKS[0], positive(request, "max_tokens", row))
-        # With the header complete, as `whisper_bls` sends it once it has detected the language.
-        length = len(ids) + self.header_tokens_left(prompt)
-        if length > self._settings.longest_prompt:
+        temperature = scalar(request, "temperature", row, 0)
+        if not 0 <= temperature <= _MAX_TEMPERATURE:
             raise RequestError(
-                f"Prompt length ({length}) exceeds maximum input length "
-                f"({self._settings.longest_prompt}): shorten TEXT_PREFIX."
+                f"temperature must be from 0 to {_MAX_TEMPERATURE}, not {temperature:g}"
             )
-        return prompt
+        prompt = DecoderPrompt(
+            self._ids(request, row, task),
+            task or TASKS[0],
+            positive(request, "max_tokens", row),
+            bool(scalar(request, "timestamps", row)),
+            temperature,
+        )
+        self._check_length(prompt, "prompt" if string(request, "prompt", row) else "TEXT_PREFIX")
+        return prompt if self.lacks_language(prompt) else self.completed(prompt, [])
 
-    def header_tokens_left(self, prompt: DecoderPrompt) -> int:
-        """How many of language, task and "no timestamps" the model has yet to generate."""
-        if self._no_timestamps in prompt.ids:
-            return 0
-        written = len(prompt.ids) - prompt.ids.index(self._start) - 1
-        return max((3 if self._settings.languages else 1) - written, 0)
+    def lacks_language(self, prompt: DecoderPrompt) -> bool:
+        return bool(self._settings.languages) and prompt.ids[-1] == self.control.start
 
-    def detects_language(self, prompt: DecoderPrompt) -> bool:
-        return bool(self._settings.languages) and prompt.ids[-1] == self._start
+    def language(self, prompt: DecoderPrompt) -> str:
+        codes = self._settings.languages
+        return next((code for code in codes if codes[code] in prompt.ids), "") if codes else "en"
 
-    def in_language(self, prompt: DecoderPrompt, token: int) -> DecoderPrompt:
-        """The prompt completed with a detected language, or as it was if `token` is none."""
-        if token not in self._settings.languages.values():
-            return prompt
-        header = [token, self._token(prompt.task), self._no_timestamps]
-        return DecoderPrompt(prompt.ids + header, prompt.task, prompt.max_tokens)
+    def completed(self, prompt: DecoderPrompt, detected: list[int]) -> DecoderPrompt:
+        """With the whole header. It stays open if it lacks a language and `detected` is none."""
+        control, ids = self.control, prompt.ids
+        if self.lacks_language(prompt):
+            if not detected or detected[0] not in self._settings.languages.values():
+                return prompt
+            prompt = replace(prompt, ids=[*ids, detected[0]])
+        rest = [control.tasks[prompt.task], control.no_timestamps]
+        ids = prompt.ids + rest[len(rest) - self._header_tokens_left(prompt) :]
+        if prompt.timestamps:
+            ids = [control.first_timestamp if t == control.no_timestamps else t for t in ids]
+        return replace(prompt, ids=ids)
 
     def max_new_tokens(self, prompt: DecoderPrompt) -> int:
         return self._settings.max_seq_len - len(prompt.ids)
 
-    def tensors(self, samples: Array, prompt: DecoderPrompt) -> Tensors:
-        features = log_mel(samples, self._settings.n_mels).astype(self._settings.feature_dtype)
+    def tensors(self, source: Tensors, prompt: DecoderPrompt) -> Tensors:
         budget = self.max_new_tokens(prompt)
-        if prompt.max_tokens:
-            budget = min(budget, prompt.max_tokens + self.header_tokens_left(prompt))
+        # `max_tokens` counts text, and how many timestamps come with that is not known.
+        if prompt.max_tokens and not prompt.timestamps:
+            budget = min(budget, prompt.max_tokens + self._header_tokens_left(prompt))
+        tensors = source | self._decoder_input(prompt.ids, budget)
+        tensors["bad_words_list"] = wordlists.pack([self._bad_words(prompt)])
+        if prompt.temperature >= _MIN_TEMPERATURE:
+            # Without a top-p the backend is greedy at any temperature, and its seed is always 0.
+            tensors["temperature"] = column([prompt.temperature], np.float32)
+            tensors["runtime_top_p"] = column([1], np.float32)
+            seed = column([secrets.randbits(32)], np.uint64)
+            tensors |= dict.fromkeys(self._settings.seed_inputs, seed)
+        return tensors
+
+    def probe_tensors(self, source: Tensors) -> Tensors:
+        """For the one token that follows the start token: a language, or "no speech"."""
+        return source | self._decoder_input([self.control.start], 1)
+
+    def encoder_input(self, samples: Array) -> Tensors:
+        if not (dtype := self._settings.feature_dtype):
+            waveform = samples[np.newaxis].astype(np.float32)
+            return {"encoder_input_waveform": waveform, "input_lengths": column([len(samples)])}
+        features = log_mel(samples, self._settings.n_mels).astype(dtype)
         return {
             "encoder_input_features": features[np.newaxis],
             "input_lengths": column([FRAMES]),
             "encoder_output_lengths": column([FRAMES // 2]),
-            "decoder_input_ids": np.array([prompt.ids], np.int32),
-            "request_output_len": column([budget]),
-            "end_id": column([self._end]),
-            "pad_id": column([self._end]),
-            "bad_words_list": wordlists.pack([self._bad_words(prompt)]),
         }
 
-    def text_tokens(self, tokens: list[int]) -> list[int]:
-        """Without the control tokens and timestamps, which all follow the end token."""
-        return [token for token in tokens if token < self._end]
+    def _decoder_input(self, ids: list[int], budget: int) -> Tensors:
+        return {
+            "decoder_input_ids": np.array([ids], np.int32),
+            "request_output_len": column([budget]),
+            "end_id": column([self.control.end]),
+            "pad_id": column([self.control.end]),
+        }
+
+    def _header_tokens_left(self, prompt: DecoderPrompt) -> int:
+        if self.control.no_timestamps in prompt.ids:
+            return 0
+        written = len(prompt.ids) - prompt.ids.index(self.control.start) - 1
+        return max((3 if self._settings.languages else 1) - written, 0)
 
     def _bad_words(self, prompt: DecoderPrompt) -> list[wordlists.Word]:
         """What Whisper's own decoding suppresses, and what steers a header that is left open."""
-        banned = set(self._settings.suppress_ids)
-        if self.header_tokens_left(prompt):
-            banned |= {self._token(task) for task in _TASKS}
-            banned -= {self._token(prompt.task)} if self._settings.languages else set()
-            banned |= set(range(self._no_timestamps + 1, self._settings.vocab_size))
-        first = [(self._no_timestamps, token) for token in self._settings.suppress_first_ids]
+        control, banned = self.control, set(self._settings.suppress_ids)
+        if self._header_tokens_left(prompt):
+            banned |= set(control.tasks.values())
+            banned -= {control.tasks[prompt.task]}
+            banned |= set(range(control.first_timestamp, self._settings.vocab_size))
+        last = control.first_timestamp if prompt.timestamps else control.no_timestamps
+        first = [(last, token) for token in self._settings.suppress_first_ids]
         return [*((token,) for token in sorted(banned)), *first]
+
+    def _check_length(self, prompt: DecoderPrompt, name: str) -> None:
+        """An overflow of the decoder's step would end the requests of all clients."""
+        on_engine, limit = self._settings.feature_dtype, self._settings.longest_prompt
+        if not on_engine and prompt.ids[0] != self.control.start:
+            raise RequestError(
+                f"a hint in {name} cannot be honoured: the PyTorch runtime takes only a prompt "
+                "that starts with <|startoftranscript|>"
+            )
+        if (length := len(prompt.ids) + self._header_tokens_left(prompt)) > limit:
+            source = "the decoder engine's max_input_len" if on_engine else "max_target_positions"
+            rebuild = ", or build the decoder with a larger --max_input_len" if on_engine else ""
+            raise RequestError(
+                f"Prompt length ({length}) exceeds maximum input length ({limit}), which comes "
+                f"from {source} and includes the control tokens: shorten {name}{rebuild}."
+            )
+
+    def _ids(self, request: Tensors, row: int, task: str) -> list[int]:
+        control, language = self.control, string(request, "language", row).strip()
+        hint, prefix = (self._text(request, name, row) for name in ("prompt", "TEXT_PREFIX"))
+        ids = self._encode_prefix(prefix)
+        if hint and ids and ids[0] != control.start:
+            raise RequestError("give a hint as prompt or in TEXT_PREFIX, not both")
+        if control.start not in ids:
+            # A prefix of plain text is a hint at names and spelling, as `prompt` is.
+            earlier = [control.previous, *control.text_of(ids)] if ids else []
+            ids = [*earlier, control.start, *self._header(language, task or TASKS[0])]
+        elif language or task:
+            raise RequestError("give language and task, or a TEXT_PREFIX that holds them, not both")
+        elif not self._settings.languages:
+            # Clients send the multilingual prefix to every model; this one was not trained on it.
+            ids = [t for t in ids if t not in (control.english, control.tasks["transcribe"])]
+        return [control.previous, *self._encode_hint(hint), *ids] if hint else ids
 
     def _header(self, language: str, task: str) -> list[int]:
         languages = self._settings.languages
         code = re.split("[-_]", language.lower())[0]
-        if not languages:
-            if code not in ("", "auto", "en") or task != _TASKS[0]:
-                raise RequestError("this model is English-only: it can only transcribe English")
-            return [self._start, self._no_timestamps]
-        if code in ("", "auto"):
-            return [self._start]
+        if not languages and (code not in ("", "auto", "en") or task != TASKS[0]):
+            wrong = f"language {language!r:.40}" if task == TASKS[0] else f"task {task!r}"
+            raise RequestError(f"{wrong}: this model is English-only and can only transcribe")
+        if not languages or code in ("", "auto"):
+            return []
         if code not in languages:
             raise RequestError(
                 f"unknown language {language!r:.40}: use one of {', '.join(sorted(languages))}"
             )
-        return [self._start, languages[code], self._token(task), self._no_timestamps]
+        return [languages[code]]
 
-    def _encode(self, prefix: str) -> list[int]:
-        if len(prefix) > _MAX_PREFIX_LENGTH:
-            raise RequestError(f"TEXT_PREFIX is longer than {_MAX_PREFIX_LENGTH} characters")
+    @staticmethod
+    def _text(request: Tensors, name: str, row: int) -> str:
+        text = string(request, name, row)
+        if len(text) > _MAX_CHARACTERS:
+            raise RequestError(f"{name} is longer than {_MAX_CHARACTERS} characters")
+        return text if text.strip() else ""
+
+    def _encode_hint(self, hint: str) -> list[int]:
+        # Cut within each "<|", so that the name of a control token stays text.
+        pieces = re.split(r"(?<=<)(?=\|)", f" {hint.strip()}")
+        return [token for piece in pieces for token in self.vocabulary.encode(piece)]
+
+    def _encode_prefix(self, prefix: str) -> list[int]:
         for name in re.findall(r"<\|[^|<>]*\|>", prefix):
-            if self._vocabulary.tokenizer.token_to_id(name) is None:
+            if self.vocabulary.tokenizer.token_to_id(name) is None:
                 raise RequestError(f"TEXT_PREFIX holds {name:.40}, an unknown language or token")
-        ids = self._vocabulary.encode(prefix if prefix.strip() else "")
-        if self._start not in ids and self.text_tokens(ids[1:]) != ids[1:]:
+        ids = self.vocabulary.encode(prefix)
+        if self.control.start not in ids and self.control.text_of(ids[1:]) != ids[1:]:
             raise RequestError("a TEXT_PREFIX with control tokens needs <|startoftranscript|>")
         return ids
-
-    def _hint(self, ids: list[int]) -> list[int]:
-        """A prefix of plain text is a hint at names and spelling, as Whisper's `prompt` is."""
-        return [self._token("startofprev"), *self.text_tokens(ids)] if ids else []
-
-    def _token(self, name: str) -> int:
-        token: int = self._vocabulary.tokenizer.token_to_id(f"<|{name}|>")
-        return token

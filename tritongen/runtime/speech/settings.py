@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
+MAX_AUDIO_SECONDS = 4 * 60 * 60
+
 
 @dataclass(frozen=True)
 class SpeechSettings:
     vocab_size: int
     n_mels: int
-    feature_dtype: str
+    feature_dtype: str | None
+    """None on the PyTorch runtime, which takes the waveform and computes the features itself."""
     longest_prompt: int
     max_seq_len: int
     max_batch_size: int
@@ -15,4 +18,6 @@ class SpeechSettings:
     """Empty for an English-only model."""
     suppress_ids: list[int]
     suppress_first_ids: list[int]
+    seed_inputs: list[str]
+    """The engine's names for a seed."""
     long_audio_model: str

@@ -1,17 +1,45 @@
 """The outputs of both speech entry points."""
 
+import json
+from dataclasses import dataclass
+
 import numpy as np
 
-from ..inputs import Tensors
+from ..inputs import Array, Tensors
 from ..vocabulary import Vocabulary
+from .segments import Segment
 
 
-def transcript_tensors(
-    vocabulary: Vocabulary, rows: list[list[int]], cut_short: list[bool] | None
-) -> Tensors:
-    texts = np.array([vocabulary.decode(ids).strip().encode() for ids in rows], np.object_)
-    tensors = {"TRANSCRIPTS": texts, "text_output": texts}
-    if cut_short is not None:
-        reasons = [b"length" if cut else b"stop" for cut in cut_short]
-        tensors["finish_reason"] = np.array(reasons, np.object_)
+@dataclass(frozen=True)
+class Transcript:
+    segments: list[Segment]
+    incomplete: bool = False
+    """It was cut short, or holds a repetition loop."""
+
+    @property
+    def tokens(self) -> list[int]:
+        return [token for segment in self.segments for token in segment.tokens]
+
+    def __add__(self, later: "Transcript") -> "Transcript":
+        return Transcript(self.segments + later.segments, self.incomplete or later.incomplete)
+
+
+def text_tensors(vocabulary: Vocabulary, tokens: list[int], incomplete: bool | None) -> Tensors:
+    text = string_tensor(vocabulary.decode(tokens).strip())
+    tensors = {"TRANSCRIPTS": text, "text_output": text}
+    if incomplete is not None:
+        tensors["finish_reason"] = string_tensor("length" if incomplete else "stop")
     return tensors
+
+
+def segments_json(vocabulary: Vocabulary, segments: list[Segment]) -> str:
+    entries = [
+        {"start": round(segment.start, 3), "end": round(segment.end, 3), "text": text}
+        for segment in segments
+        if (text := vocabulary.decode(segment.tokens).strip())
+    ]
+    return json.dumps(entries, ensure_ascii=False)
+
+
+def string_tensor(text: str) -> Array:
+    return np.array([text.encode()], np.object_)

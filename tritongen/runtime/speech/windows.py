@@ -1,41 +1,106 @@
-"""Cutting long audio where it is quiet, so that no word lies across a cut."""
+"""Finding the pauses in audio: to cut it into windows, and to see where speech begins and ends."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..inputs import Array
 from .features import SAMPLE_RATE, WINDOW_SAMPLES
 
-_FRAME = SAMPLE_RATE // 100
+_FRAMES_PER_SECOND = 100
+_FRAME = SAMPLE_RATE // _FRAMES_PER_SECOND
 # Longer than the closure of a consonant, and as long as a pause between sentences.
 _PAUSE_FRAMES = 25
 _SILENCE = 1e-4
+_TENTH = SAMPLE_RATE // 10
+_MIN_STEADY_TENTHS = 30
+# By chance, the loudest tenth of white noise has up to twice the median's power in a band.
+_STEADY_RATIO = 2.5
 
 
-def is_silent(samples: Array) -> bool:
-    """Whisper hallucinates on silence, so silent windows are not sent to it."""
-    return float(np.abs(samples).max()) < _SILENCE
+@dataclass(frozen=True, eq=False)
+class Window:
+    offset: int
+    """How many samples of the audio come before it."""
+    samples: Array
+
+    @property
+    def start(self) -> float:
+        return self.offset / SAMPLE_RATE
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / SAMPLE_RATE
+
+    @property
+    def is_silent(self) -> bool:
+        return float(np.abs(self.samples).max()) < _SILENCE
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether no tenth of a second stands out in any band of speech, as in hiss or hum."""
+        tenths = self.samples[: len(self.samples) // _TENTH * _TENTH].reshape(-1, _TENTH)
+        if len(tenths) < _MIN_STEADY_TENTHS:
+            return False
+        # A bin is 10 Hz wide, so these are six bands of 600 Hz from 200 Hz up.
+        bins = np.abs(np.fft.rfft(tenths * np.hanning(_TENTH))[:, 20:380]) ** 2
+        bands = bins.reshape(len(tenths), 6, -1).sum(axis=2)
+        return bool((bands.max(axis=0) < _STEADY_RATIO * np.median(bands, axis=0)).all())
+
+    def halves(self) -> tuple["Window", "Window"]:
+        return self.cut(len(self.samples) // 4, len(self.samples) * 3 // 4)
+
+    def cut(self, earliest: int, latest: int) -> tuple["Window", "Window"]:
+        """At the quietest moment between two samples, so that no word lies across the cut."""
+        energy = np.convolve(_power(self.samples[earliest:latest]), np.ones(_PAUSE_FRAMES), "valid")
+        last_quietest = len(energy) - 1 - int(energy[::-1].argmin())
+        at = earliest + (last_quietest + _PAUSE_FRAMES // 2) * _FRAME
+        return Window(self.offset, self.samples[:at]), Window(self.offset + at, self.samples[at:])
+
+    def without_pauses(self, start: float, end: float) -> tuple[float, float]:
+        """A span of seconds within this window, narrowed to the sound in it."""
+        loud = self._loud[(start <= self._loud) & (self._loud < end)]
+        if not len(loud):
+            return start, end
+        return max(start, float(loud[0]) - 0.1), min(end, float(loud[-1]) + 0.2)
+
+    def has_sound_after(self, time: float) -> bool:
+        return int((self._loud > time).sum()) > _PAUSE_FRAMES
+
+    @cached_property
+    def _loud(self) -> Array:
+        """The times of the frames that stand out from the background."""
+        if len(power := _power(self.samples)) < _PAUSE_FRAMES:
+            return np.empty(0)
+        power = np.convolve(power, np.ones(5), "same")
+        threshold = max(3 * np.percentile(power, 5), power.max() / 3000)
+        return np.flatnonzero(power > threshold) / _FRAMES_PER_SECOND
 
 
-def windows(samples: Array) -> Iterator[Array]:
-    """Consecutive views of `samples`, each of at most 30 s."""
-    while len(samples) > WINDOW_SAMPLES:
-        # At least a second is left: Whisper hallucinates on a shorter remainder.
-        latest = min(WINDOW_SAMPLES, len(samples) - SAMPLE_RATE)
-        cut = _quietest(samples, WINDOW_SAMPLES // 2, latest)
-        yield samples[:cut]
-        samples = samples[cut:]
-    yield samples
+def windows(blocks: Iterable[Array]) -> Iterator[Window]:
+    """Consecutive windows of at most 30 s. Little more than one is held at a time."""
+    # At least a second is left after a cut: Whisper hallucinates on a shorter remainder.
+    enough = WINDOW_SAMPLES + SAMPLE_RATE
+    offset, held, length = 0, [], 0
+    for block in blocks:
+        held.append(block)
+        length += len(block)
+        while length >= enough:
+            window, rest = Window(offset, np.concatenate(held)).cut(
+                WINDOW_SAMPLES // 2, WINDOW_SAMPLES
+            )
+            yield window
+            offset, held, length = rest.offset, [rest.samples], len(rest.samples)
+    last = Window(offset, np.concatenate(held))
+    if length > WINDOW_SAMPLES:
+        yield from last.cut(WINDOW_SAMPLES // 2, length - SAMPLE_RATE)
+    else:
+        yield last
 
 
-def halves(samples: Array) -> tuple[Array, Array]:
-    cut = _quietest(samples, len(samples) // 4, len(samples) * 3 // 4)
-    return samples[:cut], samples[cut:]
-
-
-def _quietest(samples: Array, start: int, end: int) -> int:
-    frames = samples[start : end - (end - start) % _FRAME].reshape(-1, _FRAME).astype(np.float64)
-    energy = np.convolve(np.square(frames).mean(axis=1), np.ones(_PAUSE_FRAMES), "valid")
-    last_quietest = len(energy) - 1 - int(energy[::-1].argmin())
-    return start + (last_quietest + _PAUSE_FRAMES // 2) * _FRAME
+def _power(samples: Array) -> Array:
+    frames = samples[: len(samples) - len(samples) % _FRAME].reshape(-1, _FRAME)
+    power: Array = np.square(frames).mean(axis=1, dtype=np.float64)
+    return power
