@@ -20,6 +20,8 @@ class Gated(echo_backend.ScriptedContext):
     def prefill(self):
         if (GATES / "error").exists():
             raise RuntimeError("an illegal memory access was encountered")
+        with (GATES / "jobs").open("a") as jobs:
+            jobs.write(f"{self.job.max_tokens} ")
         wait_while("hang")
         return super().prefill()
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from tests.stack.tools import add_engine, add_pytorch, free_ports
+from tests.stack.tools import add_engine, add_pytorch, free_ports, stub_of
 from tests.support.triton import generate, serving, stream
 from tests.support.waiting import until
 from tritongen.serve.server import Launch, running
@@ -45,7 +45,7 @@ def gates(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    settings = {"max_queue_size": "1", "triton_max_batch_size": "1"}
+    settings = {"max_queue_size": "2", "triton_max_batch_size": "1"}
     return add_engine(tmp_path_factory.mktemp("health") / "repo", settings=settings)
 
 
@@ -90,6 +90,55 @@ def full_queue(server, gates):
 
 def test_a_healthy_engine_passes(server):
     assert check(server, "--ready", "ensemble") == (0, "ensemble: answers")
+
+
+def test_a_bls_model_can_be_named_too(server):
+    assert check(server, "tensorrt_llm_bls") == (0, "tensorrt_llm_bls: answers")
+    status, message = check(server, "whisper_bls")
+    assert status == 1
+    assert "unknown model" in message
+
+
+def test_a_working_engine_is_sent_nothing(server, gates):
+    with rambling(server, gates):
+        jobs = (gates / "jobs").read_text()
+        assert check(server) == (0, "ensemble: busy, and making progress")
+        assert (gates / "jobs").read_text() == jobs
+
+
+def test_an_engine_in_one_long_step_is_sent_nothing(server, gates):
+    """Nothing moves during a long prefill, and the engine is not idle."""
+    with ThreadPoolExecutor() as pool, gate(gates, "ramble"):
+        with gate(gates, "hang") as reached:
+            pool.submit(stream, server, "ensemble", text_input="the", max_tokens=2000)
+            reached()
+            jobs = (gates / "jobs").read_text()
+            verdict = pool.submit(check, server)
+            time.sleep(3)  # Past the check's first look at the counters.
+        assert verdict.result() == (0, "ensemble: busy, and making progress")
+        assert (gates / "jobs").read_text() == jobs
+
+
+@pytest.mark.parametrize(
+    "model, route, fate",
+    [
+        ("tensorrt_llm_bls", "ensemble", signal.SIGKILL),
+        ("preprocessing", "tensorrt_llm_bls", signal.SIGKILL),
+        ("postprocessing", "tensorrt_llm_bls", signal.SIGSTOP),
+    ],
+)
+def test_a_lost_python_model_fails_whether_the_engine_is_idle_or_works(
+    repository, gates, model, route, fate
+):
+    with serving(repository, GATED) as server:
+        os.kill(stub_of(server.process.pid, model), fate)
+        with rambling(server, gates, route):
+            verdicts = [check(server)]
+        verdicts.append(check(server))
+        server.process.kill()
+    for status, message in verdicts:
+        assert status == 1
+        assert f"(from {model})" in message or f"Stub process '{model}_0" in message
 
 
 def test_an_engine_error_fails_with_its_text(server, gates):

@@ -35,6 +35,38 @@ def free_ports(count):
         return [listener.getsockname()[1] for listener in sockets]
 
 
+def loopback_only():
+    """mpirun listens on every interface, so it gets a network of its own where that is allowed."""
+    prefix = [
+        "unshare",
+        "--map-root-user",
+        "--net",
+        "sh",
+        "-c",
+        'ip link set lo up && exec "$@"',
+        "sh",
+    ]
+    return prefix if subprocess.run(["env", *prefix, "true"]).returncode == 0 else []
+
+
+def descendants(pid):
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for file in files for child in file.read_text().split()]
+    return [*children, *(grandchild for child in children for grandchild in descendants(child))]
+
+
+def command_line(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_text()
+    except OSError:
+        return ""
+
+
+def stub_of(ancestor, model):
+    """The id of the process that runs a Python model."""
+    return next(pid for pid in descendants(ancestor) if f"\0{model}_0" in command_line(pid))
+
+
 def add_engine(repository, name="", ranks=1, version="0.19.0", folder=None, **options):
     """Renders a synthetic engine, which lies beside the repository."""
     mapping = {"world_size": ranks, "tp_size": ranks, "pp_size": 1}
@@ -48,9 +80,17 @@ def add_engine(repository, name="", ranks=1, version="0.19.0", folder=None, **op
     return rendered(repository, model, engine=engine, name=name, **options)
 
 
-def add_pytorch(repository, name="", hub_id=None, **settings):
+def add_pytorch(repository, name="", hub_id=None, allow=(), **settings):
     model = write_model(repository.parent / "model")
-    rendered(repository, model, runtime="pytorch", name=name, trtllm="1.2.1", settings=settings)
+    rendered(
+        repository,
+        model,
+        runtime="pytorch",
+        name=name,
+        trtllm="1.2.1",
+        settings=settings,
+        allow=allow,
+    )
     if hub_id:
         edit_manifest(repository, weights=hub_id)
     return repository
@@ -93,14 +133,18 @@ def composed(repository, *flags):
     return compose_config("-", text=written("compose", repository, *flags))
 
 
-def objects(repository, *flags):
-    """The Kubernetes objects by kind, once they have passed strict schema validation."""
+def listed(repository, *flags):
+    """The Kubernetes objects, once they have passed strict schema validation."""
     import kubernetes_validate
 
     found = list(yaml.safe_load_all(written("kubernetes", repository, *flags)))
     for item in found:
         kubernetes_validate.validate(item, kubernetes_validate.latest_version(), strict=True)
-    return {item["kind"]: item for item in found}
+    return found
+
+
+def objects(repository, *flags):
+    return {item["kind"]: item for item in listed(repository, *flags)}
 
 
 def pod(found, kind="Deployment"):
