@@ -12,9 +12,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import openai
 import pytest
+import requests
 
-from tests.stack.tools import free_ports
+from tests.stack.tools import (
+    add_engine,
+    add_pytorch,
+    command_line,
+    descendants,
+    free_ports,
+    stub_of,
+)
 from tests.support import double
 from tests.support.cli import tritongen
 from tests.support.engines import write_engine
@@ -67,27 +76,16 @@ def tritonserver_on_path(folder, repository, rehearses):
 
 
 @contextmanager
-def served(repository, environment):
-    command = [sys.executable, "-m", "tritongen", "serve", repository, *FREE_PORTS]
+def served(repository, environment, *flags):
+    command = [sys.executable, "-m", "tritongen", "serve", repository, *FREE_PORTS, *flags]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
-            ready = re.match(r"ready: HTTP (127\.0\.0\.1:\d+)", process.stdout.readline())
-            yield SimpleNamespace(http=ready[1], process=process)
+            line = process.stdout.readline()
+            ready = re.match(r"ready: HTTP (127\.0\.0\.1:\d+)", line)
+            openai = line.partition("OpenAI ")[2].strip()
+            yield SimpleNamespace(http=ready[1], openai=openai, process=process)
         finally:
             process.terminate()
-
-
-def descendants(pid):
-    files = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for file in files for child in file.read_text().split()]
-    return [*children, *(grandchild for child in children for grandchild in descendants(child))]
-
-
-def command_line(pid):
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_text()
-    except OSError:
-        return ""
 
 
 def shm_prefix(family):
@@ -104,7 +102,7 @@ def test_a_signal_leaves_no_process_and_no_shared_memory_even_after_a_crash(
         prefix = shm_prefix(family)
         assert list(Path("/dev/shm").glob(f"{prefix}*"))
         if stop == signal.SIGTERM:
-            os.kill(next(p for p in family if "tensorrt_llm_0" in command_line(p)), signal.SIGKILL)
+            os.kill(stub_of(server.process.pid, "tensorrt_llm"), signal.SIGKILL)
             # Impatient, as `timeout` is: it signals the process and then its group.
             server.process.send_signal(signal.SIGINT)
         server.process.send_signal(stop)
@@ -126,6 +124,21 @@ def test_sigkill_leaves_no_process_and_no_file(tmp_path, repository):
     assert not list((tmp_path / "scratch").glob("tritongen-*"))
 
 
+def test_the_gateway_is_served_with_its_key_and_drains_before_triton_stops(tmp_path, repository):
+    environment = tritonserver_on_path(tmp_path, repository, True) | {"TRITONGEN_API_KEY": "key"}
+    with served(repository, environment, "--openai-port", "0") as server:
+        assert requests.get(f"{server.openai}/models", timeout=60).status_code == 401
+        client = openai.OpenAI(base_url=server.openai, api_key="key")
+        (model,) = client.models.list()
+        text = "Hello world " * 100
+        request = {"model": model.id, "prompt": text, "max_tokens": 1999, "temperature": 0}
+        chunks = client.completions.create(**request, stream=True)
+        first = next(chunks)
+        server.process.terminate()
+        assert "".join(chunk.choices[0].text for chunk in (first, *chunks)) == text
+        assert server.process.wait(60) == 0
+
+
 def test_one_port_cannot_serve_twice(repository):
     (port,) = free_ports(1)
     ports = ["--http-port", port, "--metrics-port", port, "--grpc-port", 0]
@@ -140,6 +153,16 @@ def test_a_busy_port_is_named(repository):
         )
     assert f"port {port}: Address already in use" in printed
     assert "--grpc-port" in printed
+
+
+def test_engines_that_cannot_share_a_server_are_warned_of(tmp_path, monkeypatch):
+    repository = add_engine(tmp_path / "repo", version="1.2.1")
+    monkeypatch.setenv("PATH", "")
+    assert "warning" not in tritongen("serve", repository, *FREE_PORTS, status=2)
+    add_pytorch(repository, "b", allow=("server-conflict",))
+    warning = "warning: this cannot work on a GPU: tensorrt_llm is an engine beside tensorrt_llm_b"
+    assert warning in tritongen("serve", repository, *FREE_PORTS, status=2)
+    assert warning in tritongen("stack", "compose", repository)
 
 
 def test_plain_serve_says_what_it_lacks(tmp_path, model, repository, monkeypatch):
@@ -218,5 +241,5 @@ def test_a_rehearsal_swaps_only_the_pytorch_runtimes_producer(tmp_path, model):
     with serving(rendered(tmp_path / "repository", model, runtime="pytorch")) as server:
         fields = {"text_input": "Hello", "max_tokens": 9}
         assert generate(server, "ensemble", **fields)["text_output"] == "Hello"
-        refused = generate(server, "tensorrt_llm_bls", **fields, guided_decoding_guide="[a-z]+")
+        refused = generate(server, "tensorrt_llm_bls", **fields, lora_task_id=1)
         assert "PyTorch runtime does not support" in refused["error"]

@@ -9,7 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.stack.tools import AWKWARD, add_engine, composed, edit_manifest, objects, pod, tool
+from tests.stack.tools import (
+    AWKWARD,
+    add_engine,
+    composed,
+    edit_manifest,
+    loopback_only,
+    objects,
+    pod,
+    tool,
+)
+from tests.support.waiting import until
 from tritongen.formats.manifest import ROLES
 from tritongen.serve.launch import Launch, triton_command
 from tritongen.trtllm.placement import Placement
@@ -25,6 +35,15 @@ record = {{
 }}
 with open("rank" + os.environ.get("OMPI_COMM_WORLD_RANK", "0"), "w") as file:
     json.dump(record, file)
+"""
+
+
+SLOW_TO_STOP = """#!/bin/sh
+rank=$OMPI_COMM_WORLD_RANK
+trap 'echo signal$rank >>journal; sleep 2; echo drained$rank >>journal; exit' TERM
+touch ready$rank
+until grep -qs drained0 journal; do sleep 0.1; done
+echo ended$rank >>journal
 """
 
 
@@ -52,16 +71,10 @@ def from_kubernetes(repository):
     return command, {entry["name"]: entry["value"] for entry in container["env"]}
 
 
-def loopback_only():
-    """mpirun listens on every interface, so it gets a network of its own where that is allowed."""
-    prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]
-    return prefix if subprocess.run(["env", *prefix, "true"]).returncode == 0 else []
-
-
-def run(folder, command, environment):
-    """The exit status and each rank's record. The two paths of the image lead into `folder`."""
+def start(folder, command, environment, program):
+    """With `program` for Triton. The two paths of the image lead into `folder`."""
     recorder = folder / "recorder"
-    recorder.write_text(RECORDER)
+    recorder.write_text(program)
     recorder.chmod(0o755)
     local = {
         "/opt/tritonserver/bin/tritonserver": recorder,
@@ -69,13 +82,18 @@ def run(folder, command, environment):
     }
     path = [Path(sys.executable).parent, tool("mpirun").parent, os.environ["PATH"]]
     variables = {"PATH": os.pathsep.join(map(str, path)), "PIP_NO_INDEX": "1"}
-    status = subprocess.run(
+    return subprocess.Popen(
         [*loopback_only(), *(local.get(argument, argument) for argument in command)],
         env=os.environ | environment | variables,
         cwd=folder,
         stdin=subprocess.DEVNULL,
-        timeout=120,
-    ).returncode
+    )
+
+
+def run(folder, command, environment):
+    """The exit status and each rank's record."""
+    with start(folder, command, environment, RECORDER) as container:
+        status = container.wait(120)
     return status, [json.loads(file.read_text()) for file in sorted(folder.glob("rank?"))]
 
 
@@ -92,6 +110,22 @@ def test_each_rank_gets_its_own_arguments_and_every_core(tmp_path, platform):
     assert [(rank["size"], rank["orchestrator"], rank["cores"]) for rank in ranks] == [
         ("2", None, sorted(os.sched_getaffinity(0)))
     ] * 2
+
+
+@pytest.mark.parametrize("platform", [from_compose, from_kubernetes])
+def test_sigterm_reaches_rank_zero_alone_and_it_has_time_to_finish(tmp_path, platform):
+    command, environment = platform(add_engine(tmp_path / "repo", ranks=2))
+    with start(tmp_path, command, environment, SLOW_TO_STOP) as container:
+        until(lambda: len([*tmp_path.glob("ready?")]) == 2)
+        container.terminate()
+        assert container.wait(60) == 0
+    assert (tmp_path / "journal").read_text().split() == ["signal0", "drained0", "ended1"]
+
+
+def test_a_rank_that_fails_fails_the_container(tmp_path):
+    command, environment = from_compose(add_engine(tmp_path / "repo", ranks=2))
+    with start(tmp_path, command, environment, "#!/bin/sh\nexit 3\n") as container:
+        assert container.wait(120) == 3
 
 
 def test_several_engines_run_as_one_orchestrating_rank(tmp_path):

@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,9 @@ _PORT = click.IntRange(0, 65535)
 @click.option("--http-port", type=_PORT, metavar="N", default=8000, help="[default: 8000]")
 @click.option("--grpc-port", type=_PORT, metavar="N", default=8001, help="[default: 8001]")
 @click.option("--metrics-port", type=_PORT, metavar="N", default=8002, help="[default: 8002]")
+@click.option("--openai-port", type=_PORT, metavar="N", help="Also serve the OpenAI API here.")
 @click.option("--verbose", is_flag=True, help="Show Triton's own log.")
-def serve(verbose: bool, **options: Any) -> None:
+def serve(verbose: bool, openai_port: int | None, **options: Any) -> None:
     """Start Triton Inference Server on REPO, and stop it on Ctrl-C. Port 0 picks a free one.
 
     Without --rehearse this runs the `tritonserver` on PATH, under `mpirun` if the engines need it.
@@ -33,8 +35,17 @@ def serve(verbose: bool, **options: Any) -> None:
 
     launch = Launch(**options)
     try:
-        with running(launch, progress, verbose) as server:
-            click.echo(f"ready: HTTP {server.http}, gRPC {server.grpc}, metrics {server.metrics}")
+        with ExitStack() as stack:
+            api = None
+            if openai_port is not None:
+                from tritongen.serve.gateway import gateway
+
+                api = stack.enter_context(gateway(launch.host, openai_port))
+            server = stack.enter_context(running(launch, progress, verbose))
+            ready = f"ready: HTTP {server.http}, gRPC {server.grpc}, metrics {server.metrics}"
+            if api:
+                ready += f", OpenAI {stack.enter_context(api.serving(server.grpc))}"
+            click.echo(ready)
             progress(f"next: tritongen smoke --url {server.http}")
             server.wait()
     except KeyboardInterrupt:

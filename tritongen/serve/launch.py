@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Manifest
-from tritongen.trtllm.placement import Placement, gpu_count, needs_orchestrator
+from tritongen.serve import drain
+from tritongen.trtllm.placement import Placement, conflicts, gpu_count, needs_orchestrator
 
 NO_AUTO_COMPLETE = "--disable-auto-complete-config"
 
@@ -33,10 +34,6 @@ class ServerCommand:
     """What to add to the inherited one."""
 
 
-Command = ServerCommand
-Topology = tuple[Placement, ...]
-
-
 def placements_of(manifest: Manifest) -> list[Placement]:
     """The engines that would run on GPUs."""
     for deployment in manifest.deployments:
@@ -49,8 +46,20 @@ def placements_of(manifest: Manifest) -> list[Placement]:
     return [deployment.placement for deployment in manifest.deployments]
 
 
+def placement_warnings(placements: Sequence[Placement]) -> list[str]:
+    """`render` refuses these, but earlier versions did not, and `--allow` overrides it."""
+    return [
+        f"warning: this cannot work on a GPU: {conflict.message}\n  fix: {conflict.fix}"
+        for conflict in conflicts(placements)
+    ]
+
+
 def triton_command(
-    executable: str, launch: Launch, placements: Sequence[Placement] = (), shm_prefix: str = "rank"
+    executable: str,
+    launch: Launch,
+    placements: Sequence[Placement] = (),
+    shm_prefix: str = "rank",
+    python: str = "python3",
 ) -> ServerCommand:
     """`launch.repository` is the path as the server sees it."""
     host = f"[{launch.host}]" if ":" in launch.host else launch.host
@@ -68,8 +77,9 @@ def triton_command(
             f"--backend-config=python,shm-region-prefix-name={shm_prefix}{rank}_",
         ]
 
+    mpirun = [python, "-I", "-c", Path(drain.__file__).read_text("utf-8")]
     # Without --oversubscribe, Open MPI pins a rank to one core, with all its Python models.
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe"]
+    mpirun += ["mpirun", "--allow-run-as-root", "--oversubscribe"]
     if needs_orchestrator(placements):
         # The workers do all the GPU work, so Triton itself is kept from reserving memory there.
         pools = [f"--cuda-memory-pool-byte-size={gpu}:0" for gpu in range(gpu_count(placements))]

@@ -21,7 +21,7 @@ from tritongen.serve.process import Process, dead_children, supervised
 from tritongen.serve.production import production_command
 from tritongen.serve.rehearsal import rehearsal_command
 
-__all__ = ["Launch", "RunningServer", "Server", "running"]
+__all__ = ["Launch", "RunningServer", "running"]
 
 _POLL_S = 0.05
 # A little over the time that Triton itself gives to running requests.
@@ -47,9 +47,6 @@ class RunningServer:
         raise failure(f"Triton ended with status {self.process.returncode}", self.log)
 
 
-Server = RunningServer
-
-
 @contextmanager
 def running(
     launch: Launch,
@@ -70,10 +67,10 @@ def running(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tritongen-")))
         launch = replace(launch, repository=ascii_path(launch.repository, scratch))
         if launch.rehearse:
-            command = rehearsal_command(launch, scratch, shm_prefix)
+            command = rehearsal_command(launch, scratch, shm_prefix, progress)
             progress("starting Triton with the rehearsal backend, which is not TensorRT-LLM")
         else:
-            command = production_command(launch, shm_prefix)
+            command = production_command(launch, shm_prefix, progress)
             progress("starting Triton")
         inherited = {key: value for key, value in os.environ.items() if key != REHEARSAL_VARIABLE}
         log = scratch / "triton.log"
