@@ -55,7 +55,6 @@ def test_two_engines_cannot_be_mounted_over_each_other(tmp_path, second):
         ({"engine_path": "/opt"}, "keeps the repository in /opt/tritongen"),
         ({"engine_path": "/a/../b"}, "not a plain absolute path"),
         ({"engine_path": "/a:b"}, "has a colon"),
-        ({"engine_source": os.fsdecode(b"/\xff")}, "not valid UTF-8"),
         ({"engine_path": 7}, "is damaged"),
         ({"models": {"engine": "tensorrt_llm"}}, "is damaged"),
         ({"settings": {"gpu_device_ids": "first"}}, "is damaged"),
@@ -67,12 +66,20 @@ def test_a_manifest_that_no_container_fits_is_refused_with_the_cause(repository,
     assert cause in refusal("kubernetes", repository)
 
 
+def test_a_folder_whose_name_yaml_cannot_hold_is_refused(repository):
+    moved = repository.rename(repository.with_name(os.fsdecode(b"\xff")))
+    assert "not valid UTF-8" in refusal("kubernetes", moved)
+
+
 @pytest.mark.parametrize(
     "platform, flag, value",
     [
         ("compose", "--name", "Two Words"),
         ("compose", "--host", "localhost"),
         ("compose", "--image", ""),
+        ("compose", "--gpus", "first"),
+        ("compose", "--gpus", "0,1"),
+        ("compose", "--openai-port", "0"),
         ("kubernetes", "--smoke-image", "two words"),
         ("kubernetes", "--claim", "Not_A_Name"),
         ("kubernetes", "--replicas", "-1"),

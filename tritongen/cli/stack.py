@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 _SECONDS = click.IntRange(1, 86_400)
 _SHARED = (
-    click.argument("repository", metavar="REPO", type=click.Path(path_type=Path)),
+    click.argument(
+        "repositories", metavar="REPO...", nargs=-1, required=True, type=click.Path(path_type=Path)
+    ),
     click.option(
         "-o",
         "--output",
@@ -25,7 +27,23 @@ _SHARED = (
     click.option("--force", is_flag=True, help="Overwrite a FILE that was edited by hand."),
     click.option("--name", help="What to call the stack. [default: triton-<REPO's name>]"),
     click.option(
-        "--image", metavar="IMAGE", help="Triton's. [default: NVIDIA's for the engine's release]"
+        "--image",
+        "images",
+        metavar="IMAGE",
+        multiple=True,
+        help="Triton's, once or for each REPO. [default: NVIDIA's for the engine's release]",
+    ),
+    click.option(
+        "--openai-port",
+        type=click.IntRange(1, 65535),
+        metavar="N",
+        help="Add a gateway that serves the OpenAI API for every REPO on this port.",
+    ),
+    click.option(
+        "--templates",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="A folder with your own stack/compose.yml.j2 or stack/kubernetes.yml.j2.",
     ),
     click.option(
         "--smoke-image",
@@ -57,9 +75,9 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.group(short_help="Write the compose or Kubernetes file that serves a repository.")
+@click.group(short_help="Write the compose or Kubernetes file that serves repositories.")
 def stack() -> None:
-    """Write the file that serves a rendered repository on GPUs.
+    """Write the file that serves rendered repositories on GPUs, each with a server of its own.
 
     It holds the image, the GPU count, the mounts, the launch command, and a health check that
     sees a dead engine.
@@ -71,12 +89,26 @@ def stack() -> None:
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to publish the ports on."
 )
-def compose(output: Path | None, force: bool, host: str, **options: Any) -> None:
-    """Write a Docker Compose file for REPO."""
+@click.option(
+    "--gpus",
+    metavar="IDS",
+    multiple=True,
+    help="The host's GPUs, such as 0,1: once for all, or for each REPO. [default: each its own]",
+)
+def compose(
+    output: Path | None,
+    force: bool,
+    templates: Path | None,
+    host: str,
+    gpus: tuple[str, ...],
+    **options: Any,
+) -> None:
+    """Write a Docker Compose file with a service for each REPO."""
     from tritongen.stack import plan, platforms
+    from tritongen.templating import Templates
 
     planned = plan.plan_stack(plan.StackOptions(**options))
-    _deliver(platforms.compose(planned, host, output), output, force)
+    _deliver(platforms.compose(planned, Templates(templates), host, gpus, output), output, force)
 
 
 @stack.command()
@@ -86,7 +118,7 @@ def compose(output: Path | None, force: bool, host: str, **options: Any) -> None
     type=click.IntRange(0, 2**31 - 1),
     default=1,
     metavar="N",
-    help="How many servers. [default: 1]",
+    help="How many pods for each server. [default: 1]",
 )
 @click.option(
     "--claim",
@@ -94,16 +126,22 @@ def compose(output: Path | None, force: bool, host: str, **options: Any) -> None
     help="A PersistentVolumeClaim with the repository and engines. [default: the nodes' folders]",
 )
 def kubernetes(
-    output: Path | None, force: bool, replicas: int, claim: str | None, **options: Any
+    output: Path | None,
+    force: bool,
+    templates: Path | None,
+    replicas: int,
+    claim: str | None,
+    **options: Any,
 ) -> None:
-    """Write a Deployment, a Service and a smoke Job for REPO.
+    """Write a Deployment, a Service and a smoke Job for each REPO.
 
     The Job needs --smoke-image, since tritongen's image is in no registry.
     """
     from tritongen.stack import plan, platforms
+    from tritongen.templating import Templates
 
     planned = plan.plan_stack(plan.StackOptions(**options))
-    _deliver(platforms.kubernetes(planned, replicas, claim), output, force)
+    _deliver(platforms.kubernetes(planned, Templates(templates), replicas, claim), output, force)
 
 
 def _deliver(document: "Document", output: Path | None, force: bool) -> None:
