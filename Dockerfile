@@ -1,22 +1,26 @@
 # tritongen with its rehearsal backend: the demo's server, and the smoke suite for any stack.
 # It has no TensorRT-LLM. `tritongen stack` chooses NVIDIA's image for that.
-FROM python:3.11-slim-bookworm
+ARG BASE_IMAGE=python:3.11-slim-bookworm
+FROM $BASE_IMAGE
 
 WORKDIR /app
 ENV PATH=/app/.venv/bin:$PATH HF_HOME=/cache PIP_NO_CACHE_DIR=1
 
 # Only what the install reads, so that a change to the code does not download torch again.
 ARG TORCH_INDEX_URL
-COPY pyproject.toml constraints.txt README.md ./
+COPY pyproject.toml constraints.txt ./
 COPY scripts/install.py scripts/
 COPY tritongen/__init__.py tritongen/
-COPY templates templates
-RUN python3 scripts/install.py .venv
+RUN touch README.md && mkdir templates && python3 scripts/install.py .venv
 
+COPY templates templates
 COPY tritongen tritongen
 COPY tritongen.yaml ./
 
+# COPY keeps the checkout's modes, which may shut other users out.
 # A new volume takes the owner of the folder that it is mounted on.
-RUN useradd --create-home --uid 1000 tritongen && install -d -o tritongen /cache model_repos
+RUN useradd --create-home --uid 1000 tritongen \
+    && chmod -R a+rX templates tritongen tritongen.yaml \
+    && install -d -o tritongen /cache model_repos
 USER 1000
 CMD ["tritongen", "--help"]

@@ -3,16 +3,18 @@
 #   docker compose up                 serves Llama and Whisper on localhost, and tests them
 #   docker compose run --rm smoke     exits with the smoke suite's verdict
 #
+# The OpenAI API is at http://localhost:8080/v1.
 # For your own engine on a GPU, `tritongen stack compose` writes the file.
 name: tritongen
 
 x-tritongen: &tritongen
   build:
     context: .
-    args: [TORCH_INDEX_URL]
+    args: [BASE_IMAGE, TORCH_INDEX_URL]
   environment:
     HF_HOME: ${TRITONGEN_CACHE:-/cache}
     HF_TOKEN:
+    TRITONGEN_API_KEY:
   volumes:
     - huggingface:${TRITONGEN_CACHE:-/cache}
     - model_repos:${TRITONGEN_ROOT:-/app}/model_repos
@@ -36,12 +38,14 @@ services:
       - --http-port=${TRITONGEN_HTTP_PORT:-8000}
       - --grpc-port=${TRITONGEN_GRPC_PORT:-8001}
       - --metrics-port=${TRITONGEN_METRICS_PORT:-8002}
+      - --openai-port=${TRITONGEN_OPENAI_PORT:-8080}
     ports:
       - 127.0.0.1:${TRITONGEN_HTTP_PORT:-8000}:${TRITONGEN_HTTP_PORT:-8000}
       - 127.0.0.1:${TRITONGEN_GRPC_PORT:-8001}:${TRITONGEN_GRPC_PORT:-8001}
       - 127.0.0.1:${TRITONGEN_METRICS_PORT:-8002}:${TRITONGEN_METRICS_PORT:-8002}
+      - 127.0.0.1:${TRITONGEN_OPENAI_PORT:-8080}:${TRITONGEN_OPENAI_PORT:-8080}
     shm_size: 2gb  # each Python model talks to Triton through it; Docker's default is 64 MB
-    stop_grace_period: 15s
+    stop_grace_period: 45s  # the gateway gives running requests 30 s, then Triton stops
     healthcheck:
       test:
         - CMD
