@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.11 python3.10; do \
 	&& echo $$p && exit; done; echo python3)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint test-runtimes
+.PHONY: demo test test-slow test-containers lint test-runtimes
 
 demo: .venv/.installed
 	$(BIN)/tritongen render
@@ -15,6 +15,9 @@ test: lint
 
 test-slow: .venv/.installed
 	$(BIN)/pytest --timeout 1800 -m slow
+
+test-containers: .venv/.installed
+	$(BIN)/pytest --timeout 1800 -m containers tests/containers
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -29,7 +32,7 @@ test-runtimes:
 	.venv-oldest/bin/pip install --quiet pytest jinja2 'tokenizers==0.19.1' 'numpy<2'
 	.venv-oldest/bin/pytest tests/runtime
 	$(PYTHON) -m venv .venv-newest
-	.venv-newest/bin/pip install --quiet --upgrade pytest jinja2 tokenizers 'numpy>=2' soundfile soxr
+	.venv-newest/bin/pip install --quiet --upgrade pytest jinja2 tokenizers 'numpy>=2' av soundfile soxr
 	.venv-newest/bin/pytest tests/runtime
 
 .venv/.installed: pyproject.toml constraints.txt

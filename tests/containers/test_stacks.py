@@ -1,0 +1,103 @@
+"""The root compose file, and what `stack compose` writes, in real containers."""
+
+from copy import deepcopy
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.containers.project import offline_models, project
+from tests.stack.tools import ROOT, free_ports, written
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.containers
+
+SERVERS = ("triton-whisper", "triton-llama")
+# Podman counts no failed check within this time, even of a container that has been healthy.
+LOAD_TIMEOUT_S = 120
+KILL_ENGINE = r"""
+for process in /proc/[0-9]*; do
+  if grep -qzx tensorrt_llm_0_0 $process/cmdline; then kill -KILL ${process#/proc/}; exit; fi
+done
+exit 1
+"""
+
+
+def assert_answers(answers):
+    assert "Paris" in answers["chat"]
+    assert "door" in answers["heard"].lower()
+    assert answers["needs_key"]
+
+
+def test_the_image_has_a_cpu_torch_and_no_root(engine, image):
+    script = (
+        "import os, torch, tritongen; print(torch.version.cuda, tritongen.__path__[0], os.getuid())"
+    )
+    printed = engine.call("run", "--rm", "--workdir=/", image, "python3", "-c", script)
+    assert printed.split() == ["None", "/app/tritongen", "1000"]
+
+
+@pytest.mark.usefixtures("repositories")
+def test_the_demo_passes_smoke_and_answers_through_its_gateway(engine, image, tmp_path):
+    override = tmp_path / "override.yml"
+    services = {
+        name: {"image": image, **offline_models()} for name in ("render", "triton", "smoke")
+    }
+    override.write_text(yaml.safe_dump({"services": services}))
+    ports = dict(zip(("HTTP", "GRPC", "METRICS", "OPENAI"), free_ports(4), strict=True))
+    variables = {f"TRITONGEN_{name}_PORT": str(port) for name, port in ports.items()}
+    with project(engine, [ROOT / "docker-compose.yml", override], variables) as demo:
+        demo.up(["triton"])
+        assert engine.call("wait", demo.container("smoke")).strip() == "0"
+        assert demo.state("render")["ExitCode"] == 0
+        assert_answers(demo.ask_gateway(ports["OPENAI"]))
+        assert demo.health("triton") == "healthy"
+        demo.compose("stop")
+        assert demo.state("triton")["ExitCode"] == 0
+
+
+def rehearsing(engine, image):
+    """An override that swaps in the rehearsal's image and Triton, and drops what needs a GPU."""
+    triton = f"{Path(__file__).with_name('tritonserver.py')}:/opt/tritonserver/bin/tritonserver:ro"
+    server = {
+        "image": image,
+        **offline_models(),
+        "deploy": "!reset",
+        "ulimits": {"memlock": "!reset"},
+    }
+    server["volumes"].append(triton)
+    if not engine.network:
+        server["ports"] = "!reset"  # They are fixed, and this is the machine's own network.
+    services = {**{name: deepcopy(server) for name in SERVERS}, "gateway": {"image": image}}
+    return yaml.safe_dump({"services": services}).replace("'!reset'", "!reset null")
+
+
+def test_two_generated_servers_start_in_order_answer_fail_visibly_and_stop(
+    engine, image, repositories, tmp_path
+):
+    (port,) = free_ports(1)
+    files = [tmp_path / "compose.yml", tmp_path / "override.yml"]
+    flags = ["--gpus=0", f"--openai-port={port}", f"--load-timeout={LOAD_TIMEOUT_S}"]
+    written("compose", *repositories, *flags, "-o", files[0])
+    files[1].write_text(rehearsing(engine, image))
+    first, second = SERVERS
+    with project(engine, files) as stack:
+
+        def second_waits_for_first():
+            assert (
+                not stack.state(second)["Running"]
+                or stack.state(first)["Health"]["Status"] == "healthy"
+            )
+
+        stack.up([*SERVERS, "gateway"], watch=second_waits_for_first)
+        assert_answers(stack.ask_gateway(port))
+
+        engine.call("exec", stack.container(first), "sh", "-c", KILL_ENGINE)
+        until(lambda: stack.health(first) == "unhealthy", patience=2 * LOAD_TIMEOUT_S, pause=3)
+        assert stack.health(second) == "healthy"
+
+        # Compose kills what outlasts its grace, and the status is then 137.
+        stack.compose("stop")
+        statuses = {service: stack.state(service)["ExitCode"] for service in (*SERVERS, "gateway")}
+        assert (statuses["gateway"], statuses[second]) == (0, 0)
+        assert statuses[first] != 137
