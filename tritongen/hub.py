@@ -12,13 +12,8 @@ from tritongen.errors import InputError
 
 # Tokenizer configs list every added token.
 _MAX_JSON_BYTES = 32 * 2**20
-_CONFIG_FILES = (
-    "generation_config.json",
-    "tokenizer_config.json",
-    "tokenizer.json",
-    "chat_template.jinja",
-    "chat_template.json",
-)
+_ESSENTIAL_FILES = ("generation_config.json", "tokenizer_config.json", "tokenizer.json")
+_CONFIG_FILES = (*_ESSENTIAL_FILES, "chat_template.jinja", "chat_template.json")
 
 
 @dataclass(frozen=True)
@@ -74,9 +69,11 @@ def _download(repository: str, revision: str | None, files: Sequence[str]) -> Pa
                 hf_hub_download(repository, name, revision=folder.name)
             except errors.EntryNotFoundError as error:
                 # A file that could not be fetched is not an absent one: end tokens would be lost.
-                if isinstance(error, errors.LocalEntryNotFoundError) and not (
+                # The others must not stop a cached model from working without a network.
+                unreached = isinstance(error, errors.LocalEntryNotFoundError) and not (
                     constants.HF_HUB_OFFLINE or _is_404(error.__cause__)
-                ):
+                )
+                if unreached and name in _ESSENTIAL_FILES:
                     raise
     except errors.GatedRepoError:
         raise InputError(

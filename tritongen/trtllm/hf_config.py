@@ -9,6 +9,9 @@ from tritongen.trtllm.fields import Fields
 
 Half = Literal["encoder", "decoder"]
 
+QUANT_CONFIG = "hf_quant_config.json"
+"""Where ModelOpt records the quantisation of the weights beside it."""
+
 # By TensorRT-LLM's key, its spellings in Hugging Face configs. `{}` is "encoder" or "decoder".
 _SPELLINGS = {
     "vocab_size": "vocab_size",
@@ -65,6 +68,26 @@ def stated_by(config: Mapping[str, Any], half: Half = "decoder") -> dict[str, An
     return stated
 
 
+def stored_quantization(model: HubModel) -> tuple[str | None, str | None]:
+    """The `quant_algo` and `kv_cache_quant_algo` of weights that are quantised already. A method
+    that TensorRT-LLM has no name for keeps its own."""
+    path = model.folder / "config.json"
+    stated = Fields(path, model.config).section("quantization_config")
+    modelopt = Fields(path.with_name(QUANT_CONFIG), model.json(QUANT_CONFIG))
+    for each in (modelopt.section("quantization"), stated.section("quantization"), stated):
+        if algo := each.get("quant_algo", str):
+            return algo, each.get("kv_cache_quant_algo", str)
+    if not stated.values:
+        return None, None
+    method, groups = stated.get("quant_method", str) or "unknown", stated.section("config_groups")
+    weights = groups.section(next(iter(groups.values), "")).section("weights")
+    bits = stated.get("bits", int) or weights.get("num_bits", int)
+    kind = "float" if "fp8" in method else weights.get("type", str) or "int"
+    names = {("float", 8): "FP8", ("float", 4): "NVFP4", ("int", 8): "W8A16"}
+    names["int", 4] = "W4A16_GPTQ" if method == "gptq" else "W4A16_AWQ"
+    return names.get((kind, bits or 8 * ("fp8" in method)), method), None
+
+
 def beyond_the_formula(model: HubModel) -> str | None:
     """Why the model's memory cannot be worked out from its config, if it cannot."""
     config = model.config
@@ -98,7 +121,13 @@ def as_checkpoint(model: HubModel, half: Half = "decoder") -> PretrainedConfig:
     stated["tie_word_embeddings"] = bool(tied) and architecture != "DecoderModel"
     stated["mlp_type"] = int(gated)
     if not beyond_the_formula(model):
-        stated["intermediate_size"] = _mlp_width(config, Fields(config.path, stated))
+        sizes = Fields(config.path, stated)
+        stated.setdefault(
+            "head_size", sizes.size("hidden_size") // sizes.size("num_attention_heads")
+        )
+        for key in (*_NEEDED, "num_key_value_heads", "head_size"):
+            sizes.size(key, default=1)  # Refuses what is not a size.
+        stated["intermediate_size"] = _mlp_width(config, sizes)
     return model_from(Fields(config.path, stated))
 
 

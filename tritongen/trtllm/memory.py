@@ -28,6 +28,10 @@ _QUANTISED_BYTES = {
 }
 
 
+def knows_size_of(quant_algo: str | None) -> bool:
+    return quant_algo is None or quant_algo.startswith(tuple(_QUANTISED_BYTES))
+
+
 def weight_bytes(model: PretrainedConfig) -> int:
     """On the rank that holds the most. Norms and biases are too small to count."""
     hidden, tp, layers = model.hidden_size, model.tp_size, model.layers

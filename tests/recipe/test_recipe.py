@@ -1,0 +1,322 @@
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from tests.check.support import found
+from tests.support.cli import tritongen
+from tests.support.engines import SHARED, needs_shared, write_engine
+from tests.support.models import (
+    BART,
+    LLAMA_8B,
+    LLAMA_70B,
+    MIXTRAL,
+    QWEN,
+    SMOL,
+    T5,
+    WHISPER_LARGE,
+    write_config,
+)
+from tests.support.tokenizers import write_model
+from tritongen.cli import main
+from tritongen.cli.recipe import _QUANTIZATIONS
+from tritongen.recipe.setup import QUANTIZATIONS
+from tritongen.trtllm.hf_config import stated_by
+
+FP8 = {"quantization_config": {"quant_method": "fp8"}}
+
+
+@pytest.fixture
+def ask(tmp_path):
+    def ask(config, *flags, status=0):
+        model = write_config(tmp_path / "model", config)
+        printed = tritongen(
+            "recipe", "--hf-model", model, *flags, "--format", "json", status=status
+        )
+        document = json.loads(printed)
+        assert document["ok"] == (status == 0)
+        return document["recipe"] | {"ids": [each["id"] for each in document["results"]]}
+
+    return ask
+
+
+def command(recipe, word):
+    return next(each for each in recipe["commands"] if any(w.endswith(word) for w in each[:2]))
+
+
+def value(words, flag, default=None):
+    return words[words.index(flag) + 1] if flag in words else default
+
+
+def ways_out(recipe):
+    return [" ".join(each["flags"]) for each in recipe["alternatives"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "split"),
+    [
+        ("", (2, 1)),
+        ("--max-seq-len 131072", (4, 1)),
+        ("--quantization fp8", (1, 1)),
+        ("--gpus 16", (8, 2)),
+        ("--gpus 5", (1, 5)),
+    ],
+)
+def test_it_takes_the_fewest_gpus_or_splits_the_given_ones(ask, flags, split):
+    recipe = ask(LLAMA_70B, "--gpu", "H100", *flags.split())
+    assert (recipe["tensor_parallel"], recipe["pipeline_parallel"]) == split
+    convert = recipe["commands"][0]
+    assert (value(convert, "--tp_size"), value(convert, "--pp_size")) == tuple(map(str, split))
+
+
+def test_the_figures_add_up(ask):
+    recipe = ask(LLAMA_8B, "--gpu", "L4")
+    free = recipe["usable_mib_per_gpu"] - 15317 - recipe["reserve_mib_per_gpu"]
+    assert (recipe["weights_mib_per_gpu"], recipe["kv_bytes_per_token_per_gpu"]) == (15316, 131072)
+    assert recipe["kv_tokens"] == pytest.approx(0.9 * free * 8, abs=48)
+    assert recipe["full_length_requests"] == recipe["kv_tokens"] // 8192
+
+
+def test_what_does_not_fit_gets_alternatives_that_do_and_no_script(ask, tmp_path):
+    flags = ["--gpu", "A10", "--gpus", "1", "--max-seq-len", "65536"]
+    recipe = ask(LLAMA_8B, *flags, status=1)
+    assert (recipe["ids"], recipe["commands"]) == (["gpu-memory"], [])
+    quantised = ["--quantization int8", "--quantization int4-awq"]
+    assert ways_out(recipe) == ["--gpus 2", *quantised, "--max-seq-len 16384"]
+    for each in recipe["alternatives"]:
+        ask(LLAMA_8B, *flags, *each["flags"])
+    tritongen("recipe", "--hf-model", tmp_path / "model", *flags, "-o", tmp_path / "x", status=1)
+    assert not (tmp_path / "x").exists()
+
+
+@pytest.mark.parametrize(
+    ("config", "flags", "rule", "way_out"),
+    [
+        (
+            WHISPER_LARGE,
+            "--gpu H100 --quantization fp8",
+            "whisper-quantized-kv-cache",
+            "--quantization int8",
+        ),
+        (WHISPER_LARGE, "--gpu L4 --trtllm 0.14.0", "whisper-release-too-old", "--trtllm 1.2.1"),
+        (WHISPER_LARGE, "--gpu L4 --gpus 2", "parallelism-mismatch", "--gpus 1"),
+        (WHISPER_LARGE, "--gpu L4 --max-seq-len 500", "no-recipe", "--max-seq-len 448"),
+        (LLAMA_8B, "--gpu A100 --quantization fp8", "gpu-unsupported", "--quantization int8"),
+        (
+            LLAMA_8B,
+            "--gpu B200 --quantization int4-awq --trtllm 1.0.0",
+            "gpu-unsupported",
+            "--quantization nvfp4",
+        ),
+        (SMOL, "--gpu T4", "gpu-unsupported", "--trtllm 0.14.0"),
+        (LLAMA_8B, "--gpu L4 --gpus 3", "parallelism-mismatch", "--gpus 2"),
+        (
+            LLAMA_8B,
+            "--gpu L4 --trtllm 1.3.0 --runtime engine",
+            "release-without-engines",
+            "--runtime pytorch",
+        ),
+        (QWEN, "--gpu L4 --runtime engine", "no-recipe", "--runtime pytorch"),
+        (QWEN, "--gpu L4 --quantization fp8", "no-recipe", "--quantization none"),
+    ],
+)
+def test_a_faulty_combination_gets_its_finding_and_a_way_out(ask, config, flags, rule, way_out):
+    recipe = ask(config, *flags.split(), status=1)
+    assert (rule in recipe["ids"], way_out in ways_out(recipe)) == (True, True), recipe
+
+
+def checkpoint_of(config, convert, half):
+    """What the converter in a recipe would write, judged from its flags alone."""
+    algos = {"fp8": "FP8", "int4_awq": "W4A16_AWQ", "w4a8_awq": "W4A8_AWQ", "nvfp4": "NVFP4"}
+    algo = "W8A16" if "--use_weight_only" in convert else algos.get(value(convert, "--qformat"))
+    cache = value(convert, "--kv_cache_dtype", "").upper() or None
+    encoder = "WhisperEncoder" if config is WHISPER_LARGE else "EncoderModel"
+    architecture = {"encoder": encoder, "decoder": "DecoderModel"}.get(half)
+    return stated_by(config, "encoder" if half == "encoder" else "decoder") | {
+        "architecture": architecture or config["architectures"][0],
+        "model_type": config["model_type"],
+        "dtype": value(convert, "--dtype"),
+        "mapping": {key: int(value(convert, f"--{key}", 1)) for key in ("tp_size", "pp_size")},
+        "quantization": {"quant_algo": algo, "kv_cache_quant_algo": cache, "group_size": 128},
+    }
+
+
+def test_no_recipe_makes_a_known_fault(tmp_path):
+    rng, built = random.Random(0), 0
+    releases = "0.12.0 0.13.0 0.14.0 0.15.0 0.16.0 0.17.0.post1 0.18.2 0.19.0 0.21.0 1.0.0 1.2.1"
+    for _ in range(250):
+        config = rng.choice([LLAMA_8B, LLAMA_70B, MIXTRAL, SMOL, WHISPER_LARGE, T5, BART])
+        gpu = rng.choice(["T4", "A10", "A100-40GB", "L4", "L40S", "H100", "H200", "B200"])
+        target = ["--gpu", gpu, "--trtllm", rng.choice(releases.split())]
+        flags = ["--quantization", rng.choice([*QUANTIZATIONS, *["none"] * 4]), "--format", "json"]
+        flags += rng.choice([[], [], ["--max-seq-len", rng.choice(["300", "40000"])]])
+        flags += rng.choice([[], [], ["--gpus", rng.choice("124")]])
+        model = str(write_config(tmp_path / "model", config))
+        result = CliRunner().invoke(
+            main, ["recipe", "--hf-model", model, *target, *flags], catch_exceptions=False
+        )
+        document = json.loads(result.stdout)
+        recipe = document["recipe"]
+        assert result.exit_code == (not recipe["commands"])
+        printed = {each["id"] + "?" for each in document["results"]} | {"config-only?"}
+        for build in (each for each in recipe["commands"] if each[1] == "build"):
+            convert = [each for each in recipe["commands"] if each[0] == "python3"][-1]
+            half = value(build, "--checkpoint_dir").rpartition("/")[2]
+            checkpoint = write_config(tmp_path / "ckpt", checkpoint_of(config, convert, half))
+            assert set(found(checkpoint, *target, "--build", " ".join(build[3:]))) <= printed, build
+            built += 1
+    assert built > 100
+
+
+def test_whispers_decoder_takes_every_prompt_that_the_executor_admits(ask):
+    encoder, decoder = (c for c in ask(WHISPER_LARGE, "--gpu", "L4")["commands"] if c[1] == "build")
+    limits = ("--max_input_len", "--max_seq_len", "--max_encoder_input_len")
+    assert [value(decoder, flag) for flag in limits] == ["447", "448", "3000"]
+    assert [value(encoder, flag) for flag in limits] == ["3000", "3000", None]
+
+
+@pytest.mark.parametrize(
+    ("release", "folder", "verified"),
+    [
+        ("0.14.0", "TensorRT-LLM-v0.14.0/examples/llama", True),
+        ("0.19.0", "/app/examples/llama", False),
+        ("1.2.1", "/app/examples/models/core/llama", False),
+    ],
+)
+def test_the_converter_is_that_releases(ask, release, folder, verified):
+    recipe = ask(LLAMA_8B, "--gpu", "H100", "--trtllm", release)
+    assert command(recipe, ".py")[1] == f"{folder}/convert_checkpoint.py"
+    assert ("unverified" not in recipe["notes"][-1]) == verified
+
+
+def test_a_quantised_engine_is_compared_with_a_baseline(ask):
+    commands = ask(LLAMA_8B, "--gpu", "H100", "--quantization", "fp8")["commands"]
+    save, compare = (each for each in commands if each[1] == "smoke")
+    assert value(save, "--save-baseline") == value(compare, "--baseline") is not None
+
+
+@pytest.mark.parametrize(
+    ("config", "flags", "why"),
+    [
+        (QWEN, [], "model_type qwen3"),
+        (QWEN, ["--trtllm", "0.19.0"], "so this uses 1.2.1"),
+        (LLAMA_8B, ["--trtllm", "1.3.0"], "has no engines"),
+        (LLAMA_8B | FP8, [], "already quantised"),
+    ],
+)
+def test_without_a_converter_it_is_the_pytorch_runtime(ask, config, flags, why):
+    recipe = ask(config, "--gpu", "H100", *flags)
+    assert (recipe["runtime"], why in recipe["notes"][0]) == ("pytorch", True)
+    assert [each[1] for each in recipe["commands"]] == ["render", "stack", "compose", "smoke"]
+
+
+def test_weights_that_are_already_quantised_count_as_they_are(ask, tmp_path):
+    awq = {"quantization_config": {"quant_method": "awq", "bits": 4}}
+    assert ask(LLAMA_8B | awq, "--gpu", "L4")["weights_mib_per_gpu"] == 5436
+    quantization = {"quantization": {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}}
+    (tmp_path / "model/hf_quant_config.json").write_text(json.dumps(quantization))
+    recipe = ask(LLAMA_8B, "--gpu", "L4")
+    assert (recipe["weights_mib_per_gpu"], recipe["kv_bytes_per_token_per_gpu"]) == (8660, 65536)
+
+
+@pytest.mark.parametrize(
+    "unusual",
+    [
+        {"kv_lora_rank": 512},
+        {"layer_types": ["linear_attention"]},
+        {"model_type": "mamba"},
+        {"quantization_config": {"quant_method": "bitsandbytes"}},
+    ],
+)
+def test_it_does_not_guess_beyond_the_formula(ask, unusual):
+    recipe = ask(QWEN | unusual, "--gpu", "H100")
+    assert recipe["ids"] == ["memory-unknown"]
+    assert recipe["kv_tokens"] is recipe["weights_mib_per_gpu"] is recipe["tensor_parallel"] is None
+
+
+@pytest.mark.parametrize(
+    ("config", "gpu", "words"),
+    [
+        (LLAMA_8B, "90", "does not tell the memory"),
+        ({}, "L4", "has no model's config.json"),
+        ({"architecture": "X", "dtype": "float16"}, "L4", "is a TensorRT-LLM checkpoint"),
+        (LLAMA_8B | {"num_attention_heads": 0}, "L4", "num_attention_heads must be a positive"),
+        (LLAMA_8B | {"hidden_size": "big"}, "L4", "hidden_size must be of type int"),
+        (LLAMA_8B | {"hidden_size": 4}, "L4", "head_size"),
+    ],
+)
+def test_bad_input_exits_2_and_names_the_cause(config, gpu, words, tmp_path):
+    model = write_config(tmp_path, config)
+    assert words in tritongen("recipe", "--hf-model", model, "--gpu", gpu, status=2)
+
+
+@pytest.mark.parametrize("runtime", ["engine", "pytorch"])
+def test_its_render_and_stack_commands_run(ask, runtime, tmp_path, monkeypatch):
+    config = SMOL | {"vocab_size": 512, "max_position_embeddings": 32768}
+    monkeypatch.chdir(tmp_path)
+    write_model(tmp_path / "model")
+    recipe = ask(
+        config, "--gpu", "L4", "--gpus", "3", "--max-seq-len", "20000", "--runtime", runtime
+    )
+    built = {"vocab_size": 512, "mapping": {"world_size": 3, "tp_size": 3}}
+    paged = {"use_paged_context_fmha": True}
+    write_engine(tmp_path / "engines/model", "1.2.1", built, {"max_seq_len": 20000}, paged)
+    assert "prompt 19999, sequence 20000, world size 3" in tritongen(*command(recipe, "render")[1:])
+    tritongen(*command(recipe, "stack")[1:])
+
+
+def run_script(script, folder, failing=""):
+    """With programs that only record their arguments."""
+    log = folder / "calls"
+    for name in ("docker", "tritongen"):
+        record = f'printf "%s\\0" "$@" >> {log}; [ "$1" != "{failing}" ]'
+        (folder / name).write_text(f"#!/bin/sh\n{record}\n")
+        (folder / name).chmod(0o755)
+    log.write_text("")
+    environment = {"PATH": f"{folder}:{os.environ['PATH']}"}
+    status = subprocess.run([script], cwd=folder, env=environment, check=False).returncode
+    return status, log.read_text().split("\0")
+
+
+def test_the_script_keeps_a_path_as_text_and_stops_at_the_first_failure(tmp_path):
+    model = write_config(tmp_path / "-a, 'b' \"$(touch ran)\" `x` \u201cc\u201d\n\\", LLAMA_8B)
+    script = tmp_path / "recipe.sh"
+    for _ in range(2):
+        tritongen("recipe", "--hf-model", model, "--gpu", "L4", "-o", script)
+    status, words = run_script(script, tmp_path)
+    assert (status, words.count(str(model)), words[-2]) == (0, 2, "3600")
+    assert words.count("nvcr.io/nvidia/tritonserver:26.07-trtllm-python-py3") == 2
+    assert not (tmp_path / "ran").exists()
+    status, words = run_script(script, tmp_path, failing="run")
+    assert (status, words.count("run"), "render" in words) == (1, 1, False)
+    if not shutil.which("shellcheck"):
+        pytest.skip("shellcheck is not installed")
+    subprocess.run(["shellcheck", script], check=True)
+
+
+def test_another_file_is_not_overwritten(tmp_path):
+    model = write_config(tmp_path, LLAMA_8B)
+    flags = ("--hf-model", model, "--gpu", "L4", "-o", model / "config.json")
+    assert "is no recipe" in tritongen("recipe", *flags, status=2)
+
+
+def test_it_imports_nothing_heavy_and_offers_every_quantisation(tmp_path):
+    arguments = ["recipe", "--hf-model", write_config(tmp_path, LLAMA_8B), "--gpu", "L4"]
+    python = [sys.executable, "-X", "importtime", "-m", "tritongen"]
+    log = subprocess.run([*python, *arguments], capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert not imported & {"torch", "transformers", "huggingface_hub", "grpc"}
+    assert tuple(QUANTIZATIONS) == _QUANTIZATIONS
+
+
+@needs_shared
+@pytest.mark.parametrize("model", sorted(SHARED.glob("samples/models/*/")), ids=lambda p: p.name)
+def test_every_public_config_gets_an_answer(model):
+    printed = tritongen("recipe", "--hf-model", model, "--gpu", "H200")
+    assert ("beyond the formula" in printed) == model.name.startswith(("DeepSeek", "Qwen3.5"))
+    assert ("[quantization-unstated]" in printed) == model.name.endswith("FP8")

@@ -1,0 +1,1 @@
+"""From a model and a GPU to a layout that fits, and the commands that serve it."""
