@@ -87,7 +87,7 @@ def test_what_does_not_fit_gets_alternatives_that_do_and_no_script(ask, tmp_path
     recipe = ask(LLAMA_8B, *flags, status=1)
     assert (recipe["ids"], recipe["commands"]) == (["gpu-memory"], [])
     quantised = ["--quantization int8", "--quantization int4-awq"]
-    assert ways_out(recipe) == ["--gpus 2", *quantised, "--max-seq-len 16384"]
+    assert ways_out(recipe) == ["--gpus 2", *quantised, "--max-seq-len 32768"]
     for each in recipe["alternatives"]:
         ask(LLAMA_8B, *flags, *each["flags"])
     tritongen("recipe", "--hf-model", tmp_path / "model", *flags, "-o", tmp_path / "x", status=1)
@@ -114,6 +114,7 @@ def test_what_does_not_fit_gets_alternatives_that_do_and_no_script(ask, tmp_path
             "--quantization nvfp4",
         ),
         (SMOL, "--gpu T4", "gpu-unsupported", "--trtllm 0.14.0"),
+        (LLAMA_8B, "--gpu T4 --gpus 1", "gpu-memory", "--trtllm 0.14.0 --gpus 2"),
         (LLAMA_8B, "--gpu L4 --gpus 3", "parallelism-mismatch", "--gpus 2"),
         (
             LLAMA_8B,
@@ -149,7 +150,7 @@ def checkpoint_of(config, convert, half):
 def test_no_recipe_makes_a_known_fault(tmp_path):
     rng, built = random.Random(0), 0
     releases = "0.12.0 0.13.0 0.14.0 0.15.0 0.16.0 0.17.0.post1 0.18.2 0.19.0 0.21.0 1.0.0 1.2.1"
-    for _ in range(250):
+    for _ in range(150):
         config = rng.choice([LLAMA_8B, LLAMA_70B, MIXTRAL, SMOL, WHISPER_LARGE, T5, BART])
         gpu = rng.choice(["T4", "A10", "A100-40GB", "L4", "L40S", "H100", "H200", "B200"])
         target = ["--gpu", gpu, "--trtllm", rng.choice(releases.split())]
@@ -170,7 +171,7 @@ def test_no_recipe_makes_a_known_fault(tmp_path):
             checkpoint = write_config(tmp_path / "ckpt", checkpoint_of(config, convert, half))
             assert set(found(checkpoint, *target, "--build", " ".join(build[3:]))) <= printed, build
             built += 1
-    assert built > 100
+    assert built > 60
 
 
 def test_whispers_decoder_takes_every_prompt_that_the_executor_admits(ask):

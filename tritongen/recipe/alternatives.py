@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations, islice, product
+from itertools import chain, combinations, islice, product
 from typing import Any
 
+from tritongen.check.engines.limits import gpu_memory
+from tritongen.check.engines.models import parallelism_mismatch
 from tritongen.recipe.fit import GPUS_IN_A_MACHINE
 from tritongen.recipe.plan import Recipe, plan
 from tritongen.recipe.setup import QUANTIZATIONS, Wanted
@@ -25,14 +27,36 @@ class Alternative:
 
 
 def alternatives_to(recipe: Recipe) -> list[Alternative]:
-    """Changes of one option. Only where none of those works, changes of two."""
+    """Changes of one option. Where none is enough, those of one more after a fault is mended."""
     wanted, options = recipe.setup.wanted, _options(recipe)
+    if _lacks_only_room(recipe):
+        del options["release"], options["runtime"]
+    if (found := _single_changes(wanted, options, {})) or _lacks_only_room(recipe):
+        return found
+    kinds = [options[name] for name in ("release", "runtime", "quantization")]
+    pairs = (a | b for one, other in combinations(kinds, 2) for a, b in product(one, other))
+    for mend in chain(*kinds, pairs):
+        if (mended := plan(replace(wanted, **mend))).works:
+            return [Alternative(_flags(mend), mended)]
+        if _lacks_only_room(mended):
+            others = {name: changes for name, changes in options.items() if name not in mend}
+            return _single_changes(wanted, others, mend)
+    return []
+
+
+def _lacks_only_room(recipe: Recipe) -> bool:
+    errors = {each.rule for each in recipe.findings if each.severity == "error"}
+    return errors <= {gpu_memory.id, parallelism_mismatch.id}
+
+
+def _single_changes(
+    wanted: Wanted, options: dict[str, list[Change]], mend: Change
+) -> list[Alternative]:
+    """Every quantisation that works, and the nearest value of each other option."""
     found: list[Alternative] = []
     for name, changes in options.items():
-        found += islice(_working(wanted, changes), None if name == "quantization" else 1)
-    if not found:
-        for one, other in combinations(options.values(), 2):
-            found += islice(_working(wanted, [a | b for a, b in product(one, other)]), 1)
+        working = _working(wanted, [mend | change for change in changes])
+        found += islice(working, None if name == "quantization" else 1)
     return found
 
 
@@ -43,6 +67,8 @@ def _options(recipe: Recipe) -> dict[str, list[Change]]:
     counts = [count for count in range(1, _MOST_GPUS + 1) if count <= 16 or count % 8 == 0]
     shorter = {2**power for power in range(24) if 2**power >= _SHORTEST}
     shorter.add(recipe.setup.decoder.positions)
+    # Without --gpus, those of one machine have been tried.
+    counts = [count for count in counts if wanted.gpus or count > gpus]
     values: dict[str, list[Any]] = {
         "gpus": sorted(counts, key=lambda count: abs(count - gpus)),
         "quantization": [*QUANTIZATIONS],
@@ -59,6 +85,13 @@ def _options(recipe: Recipe) -> dict[str, list[Change]]:
 def _working(wanted: Wanted, changes: list[Change]) -> Iterator[Alternative]:
     for change in changes:
         if (recipe := plan(replace(wanted, **change))).works:
-            flags = {name.replace("release", "trtllm"): value for name, value in change.items()}
-            words = [(f"--{name.replace('_', '-')}", str(value)) for name, value in flags.items()]
-            yield Alternative([word for pair in words for word in pair], recipe)
+            yield Alternative(_flags(change), recipe)
+
+
+def _flags(change: Change) -> list[str]:
+    names = (name.replace("release", "trtllm").replace("_", "-") for name in change)
+    return [
+        w
+        for name, value in zip(names, change.values(), strict=True)
+        for w in (f"--{name}", str(value))
+    ]

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tritongen.check.checkpoints import check_build
-from tritongen.check.engines import models, releases
-from tritongen.check.findings import Finding
+from tritongen.check.checkpoints import attention, check_build
+from tritongen.check.checkpoints.plan import PlannedBuild
+from tritongen.check.engines import limits, models, releases
+from tritongen.check.findings import Finding, apply
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Runtime
 from tritongen.recipe.fit import GPUS_IN_A_MACHINE, Fit, fit_of, splits
@@ -50,7 +51,7 @@ def plan(wanted: Wanted) -> Recipe:
     setup = _with_attention_that_builds(set_up(wanted, runtime, release))
     setup, fit, on_memory = _lay_out(setup)
     # `_lay_out` has the stricter view of the memory.
-    faults = [each for each in _rule_findings(setup) if each.rule != "gpu-memory"]
+    faults = [each for each in _rule_findings(setup) if each.rule != limits.gpu_memory.id]
     faults = [replace(each, severity="error") if each.rule in _NEVER else each for each in faults]
     if not any(each.severity == "error" for each in faults):
         faults += [Finding("no-recipe", "error", *words) for words in _obstacles(setup)]
@@ -75,9 +76,11 @@ def _why_no_converter(wanted: Wanted) -> str | None:
 
 def _with_attention_that_builds(setup: Setup) -> Setup:
     """Paged context FMHA gives chunked context and KV reuse, but some builders refuse it."""
-    plain = replace(setup, chunks_context=False)
-    on_fmha = any("fmha" in each.rule for each in _rule_findings(setup))
-    return plain if on_fmha else setup
+    if setup.runtime == "pytorch" or setup.encoder:
+        return setup
+    command = parse_command(build_flags(setup, ""), setup.release.series)
+    build = PlannedBuild(Path(setup.name), command, setup.release, setup.decoder, setup.wanted.gpu)
+    return replace(setup, chunks_context=not apply(attention.RULES, build))
 
 
 def _rule_findings(setup: Setup) -> list[Finding]:
@@ -136,7 +139,9 @@ def _no_room(setup: Setup, fit: Fit) -> Finding:
         f"{memory.gib(fit.reserve)}, and one sequence of {tokens:,} tokens "
         f"{memory.gib(tokens * fit.kv_bytes_per_token)}."
     )
-    return Finding("gpu-memory", "error", message, "use more GPUs, fewer bits or fewer tokens.")
+    return Finding(
+        limits.gpu_memory.id, "error", message, "use more GPUs, fewer bits or fewer tokens."
+    )
 
 
 def _obstacles(setup: Setup) -> Iterator[tuple[str, str]]:

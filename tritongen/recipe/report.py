@@ -30,7 +30,7 @@ def as_text(recipe: Recipe, alternatives: Sequence[Alternative]) -> str:
         rows = (f"  {' '.join(each.flags)}: {_headline(each.recipe)}" for each in alternatives)
         blocks.append("\n".join(["What would work:", *rows]))
     else:
-        blocks.append("No change of one or two options works on this GPU.")
+        blocks.append("No nearby options work on this GPU.")
     return "\n\n".join([*blocks, "\n".join(one_line(f"note: {each}") for each in notes(recipe))])
 
 
@@ -97,7 +97,7 @@ def _notes_on_commands(recipe: Recipe) -> Iterator[str]:
         yield f"No NVIDIA image with {release} is known. Make one, and tag it {setup.image}."
     if calibrates(setup):
         whole = weight_bytes(replace(setup.split(1, 1).decoder, quant_algo=None))
-        yield f"quantize.py loads the unquantised {gib(whole)} on the GPUs, and downloads cnn_dailymail."
+        yield f"quantize.py loads the unquantised {gib(whole)} on the GPUs, and fetches a data set."
     if setup.runtime == "pytorch":
         checked = f"That {release} loads this architecture and these weights is unverified."
     elif parsers_were_read(release):
