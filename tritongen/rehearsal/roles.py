@@ -16,7 +16,7 @@ from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.llm_arguments import unusable
 from tritongen.trtllm.loading import refusals
 from tritongen.trtllm.parameters import Value, effective
-from tritongen.trtllm.placement import Placement, conflicts
+from tritongen.trtllm.placement import conflicts
 from tritongen.trtllm.planned import plan_engine
 from tritongen.trtllm.releases import OLDEST, Release, series_text
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS
@@ -34,27 +34,17 @@ def roles_in(repository: Path, weights: str | None) -> dict[str, Role]:
     models = list(engine_models(repository, read_manifest(repository)))
     # A repository that no GPU server would be given may hold anything.
     exempt = any(model.deployment and model.deployment.rehearsal_only for model in models)
-    found = [] if exempt else conflicts([_placement(model) for model in models])
+    found = [] if exempt else conflicts([model.placement for model in models])
     reasons = {each.model: f"{each.message} To mend it, {each.fix}" for each in found}
     return {m.folder.name: _role(m, weights, reasons.get(m.folder.name)) for m in models}
-
-
-def _placement(model: EngineModel) -> Placement:
-    engine, values = model.find_engine(), effective(model.parameters, OLDEST)
-    return Placement(
-        model.folder.name,
-        instances=model.instances,
-        has_encoder=bool(engine.encoder) if engine else "encoder_model_path" in values,
-        on_pytorch=_on_pytorch(model),
-    )
 
 
 def _role(model: EngineModel, weights: str | None, conflict: str | None) -> Role:
     deployment, written = model.deployment, model.parameters
     engine = model.find_engine()
     release = deployment.release if deployment else engine.release if engine else _guess(model)
-    values = effective(written, release.series)
-    if _on_pytorch(model):
+    values, on_pytorch = effective(written, release.series), model.placement.on_pytorch
+    if on_pytorch:
         errors = list(filter(None, map(unusable, deployment.settings if deployment else ())))
     else:
         # An engine that is only planned cannot contradict the config.
@@ -87,19 +77,17 @@ def _role(model: EngineModel, weights: str | None, conflict: str | None) -> Role
             longest_prompt=build.longest_prompt(bool(values.get("enable_chunked_context"))),
             refused=contract.refused | _NOT_REHEARSED | _lora_refusal(model, engine),
         ),
-        limits=_limits(model, engine, values, conflict),
+        limits=ExecutorLimits(engine.max_batch_size, on_pytorch=True)
+        if on_pytorch
+        else _limits(engine, values, conflict),
         weights=source,
         revision=revision,
-        normalize_log_probs=not _on_pytorch(model) and bool(values.get("normalize_log_probs", 1)),
+        normalize_log_probs=not on_pytorch and bool(values.get("normalize_log_probs", 1)),
         guide_vocabulary=_guide_vocabulary(model, values, weights),
         reuses_kv_cache=can_reuse
         and bool(values.get("enable_kv_cache_reuse", release.series >= (0, 19))),
         load_errors=errors,
     )
-
-
-def _on_pytorch(model: EngineModel) -> bool:
-    return bool(model.config.backend != "tensorrtllm")
 
 
 def _missing_files(model: EngineModel, values: Mapping[str, Value]) -> Iterator[str]:
@@ -110,11 +98,7 @@ def _missing_files(model: EngineModel, values: Mapping[str, Value]) -> Iterator[
         yield f"{_TOKENIZER_INFO} is {info}, which is not a file in the repository"
 
 
-def _limits(
-    model: EngineModel, engine: Engine, values: Mapping[str, Value], conflict: str | None
-) -> ExecutorLimits:
-    if _on_pytorch(model):
-        return ExecutorLimits(engine.max_batch_size, on_pytorch=True)
+def _limits(engine: Engine, values: Mapping[str, Value], conflict: str | None) -> ExecutorLimits:
     build = engine.decoder
     evicts = values.get("batch_scheduler_policy") == "max_utilization"
     windows = str(values.get("max_attention_window_size", "")).split(",")

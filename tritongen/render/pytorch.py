@@ -23,6 +23,7 @@ from tritongen.trtllm.llm_arguments import (
     OPEN_SECTIONS,
     unusable,
 )
+from tritongen.trtllm.memory import DEFAULT_NUM_TOKENS
 from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS, Parameter
 from tritongen.trtllm.planned import plan_engine
 from tritongen.trtllm.releases import Release
@@ -32,17 +33,11 @@ OLDEST = (1, 2)
 # T5 and BART came in 1.3.0rc19, and Whisper in a later candidate.
 _FIRST_WITH = {"encoder-decoder": Version("1.3.0rc19"), "whisper": Version("1.3.0rc20")}
 _ENCODER_DECODERS = ("t5", "bart", "mbart", "whisper")
-_DEFAULT_NUM_TOKENS = 8192
 _HEAD_COUNTS = (
     "num_attention_heads",
     "num_heads",
     "encoder_attention_heads",
     "decoder_attention_heads",
-)
-
-REFUSED = dict.fromkeys(
-    (*OUTPUT_OPTIONS, *FEATURE_OPTIONS),
-    "tritongen's PyTorch runtime does not support it",
 )
 
 
@@ -57,10 +52,11 @@ class LlmPlan:
 
     def contract(self, on_engine: Contract) -> Contract:
         """The contract that `self.engine` would have on the engine backend, made this runtime's."""
-        beams, inputs, refused = self.engine.decoder.max_beam_width, on_engine.inputs, {**REFUSED}
-        refused |= dict.fromkeys(GUIDE_INPUTS, f"{GUIDED_BACKEND} is not set")
-        if GUIDED_BACKEND in self.arguments:
-            refused = {name: why for name, why in refused.items() if name not in GUIDE_INPUTS}
+        beams, inputs = self.engine.decoder.max_beam_width, on_engine.inputs
+        lacking = (name for name in (*OUTPUT_OPTIONS, *FEATURE_OPTIONS) if name not in GUIDE_INPUTS)
+        refused = dict.fromkeys(lacking, "tritongen's PyTorch runtime does not support it")
+        if GUIDED_BACKEND not in self.arguments:
+            refused |= dict.fromkeys(GUIDE_INPUTS, f"{GUIDED_BACKEND} is not set")
         if beams > 1:
             refused["return_log_probs"] = (
                 "on the PyTorch runtime, beams with log-probs fail every request in their batch"
@@ -117,7 +113,7 @@ def plan_llm(
     guides = not engine.encoder and arguments.get("max_beam_width", 1) == 1
     if not arguments.setdefault(GUIDED_BACKEND, "xgrammar" if guides else ""):
         del arguments[GUIDED_BACKEND]
-    _check_parallelism(arguments["tensor_parallel_size"], model.json("config.json"))
+    _check_parallelism(arguments["tensor_parallel_size"], model.config)
 
     chunked = arguments.get("enable_chunked_prefill")
     limits = replace(
@@ -145,7 +141,7 @@ def _default_arguments(model: HubModel, engine: Engine) -> dict[str, Any]:
         **({"revision": model.revision} if model.revision else {}),
         "max_batch_size": build.max_batch_size,
         "max_seq_len": build.max_seq_len,
-        "max_num_tokens": build.max_num_tokens or _DEFAULT_NUM_TOKENS,
+        "max_num_tokens": build.max_num_tokens or DEFAULT_NUM_TOKENS,
         "tensor_parallel_size": build.world_size // build.pp_size,
         "pipeline_parallel_size": build.pp_size,
     }
@@ -165,7 +161,7 @@ def _default_arguments(model: HubModel, engine: Engine) -> dict[str, Any]:
 
 
 def _with_encoder(plan: LlmPlan, model: HubModel, release: Release) -> LlmPlan:
-    arguments, config = plan.arguments, model.json("config.json")
+    arguments, config = plan.arguments, model.config
     if (kind := config.get("model_type")) not in _ENCODER_DECODERS:
         raise InputError(
             f"the PyTorch runtime has no encoder-decoder of type {kind!r:.40}",
@@ -179,7 +175,7 @@ def _with_encoder(plan: LlmPlan, model: HubModel, release: Release) -> LlmPlan:
     assert planned.encoder
     decoder, prompt = plan.engine.decoder, _decoder_prompt(model)
     encoder = replace(planned.encoder, max_batch_size=decoder.max_batch_size)
-    room = min(arguments["max_num_tokens"], arguments.get("max_seq_len", _DEFAULT_NUM_TOKENS))
+    room = min(arguments["max_num_tokens"], arguments.get("max_seq_len", DEFAULT_NUM_TOKENS))
     controls = []
     if planned.family == "whisper":
         if room < (positions := config["max_source_positions"]):
@@ -204,7 +200,7 @@ def _with_encoder(plan: LlmPlan, model: HubModel, release: Release) -> LlmPlan:
 
 def _decoder_prompt(model: HubModel) -> list[int]:
     """As `LLM()` finds it."""
-    config, generation = model.json("config.json"), model.json("generation_config.json")
+    config, generation = model.config, model.json("generation_config.json")
     starts = (
         source.get(key)
         for key in ("decoder_start_token_id", "bos_token_id")
