@@ -4,17 +4,18 @@ The layers are those of `transformers`. Only attention is replaced, since it alo
 which token belongs to which sequence.
 """
 
-import hashlib
 from collections.abc import Sequence
 from contextvars import ContextVar
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from torch.nn import functional
 
-from tritongen.rehearsal.kv_cache import ReusableCaches, SequenceCache
+from tritongen.rehearsal.kv_cache import PromptCache, SequenceCache
 from tritongen.rehearsal.network import Feed
 from tritongen.rehearsal.weights import encode
 from tritongen.runtime.engine.producer import Job
@@ -25,6 +26,7 @@ _PACKABLE = ("llama", "mistral", "qwen2", "qwen3", "whisper")
 _ATTENTION = "tritongen_packed"
 # A longer prompt has a pass of its own, so that the next one can reuse its keys and values.
 _LONGEST_PACKED_PROMPT = 96
+_KEPT_CLIPS = 32
 
 _batch: ContextVar[Sequence[tuple["PackedContext", slice]]] = ContextVar("batch", default=())
 
@@ -43,7 +45,10 @@ class PackedNetwork:
             _use_onednn(model)
         self._model = model
         self._decoder = model.get_decoder()
-        self._reusable = ReusableCaches()
+        self._prompts = PromptCache()
+        self._encode = lru_cache(_KEPT_CLIPS)(
+            lambda data, dtype, shape: encode(model, np.frombuffer(data, dtype).reshape(shape))
+        )
 
     def context(self, job: Job) -> "PackedContext":
         return PackedContext(self, job, len(self._decoder.layers))
@@ -92,7 +97,7 @@ class PackedNetwork:
             _batch.reset(outer)
         for feed in feeds:
             if not feed.tokens and feed.context.cross is None:
-                self._reusable.keep_prompt(feed.context.job.prompt, feed.context.cache)
+                self._prompts.keep(feed.context.job.prompt, feed.context.cache)
         hidden = hidden[[row for rows in kept for row in rows]]
         logits = model.get_output_embeddings()(hidden).float().cpu().numpy()
         ends = accumulate(map(len, kept))
@@ -102,15 +107,14 @@ class PackedNetwork:
         """Gives a new context what is known, and says how many prompt tokens that covers."""
         job = context.job
         if (source := job.encoder_input) is not None:
-            key = hashlib.blake2b(source.tobytes()).digest()
-            context.cross = self._reusable.get(key, lambda: self._cross_cache(source))
+            context.cross = self._cross_cache(source)
         elif not job.wants_context_logits:
-            self._reusable.restore_prompt(job.prompt, context.cache)
+            self._prompts.restore(job.prompt, context.cache)
         return context.cache.length
 
     def _cross_cache(self, source: Array) -> Any:
         """[layers, keys and values, 1, heads, positions, head size]"""
-        encoded = encode(self._model, source)
+        encoded = self._encode(source.tobytes(), source.dtype, source.shape)
         attentions = [layer.encoder_attn for layer in self._decoder.layers]
         rows = [torch.stack([each.k_proj(encoded), each.v_proj(encoded)]) for each in attentions]
         heads = torch.stack(rows).unflatten(-1, (attentions[0].num_heads, -1))

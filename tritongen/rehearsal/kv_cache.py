@@ -1,7 +1,6 @@
 """The keys and values of packed sequences, and those that later requests can reuse."""
 
 from collections import OrderedDict
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -72,8 +71,8 @@ class SequenceCache:
         return self.length + max(self.length // 8, _SPARE_POSITIONS)
 
 
-class ReusableCaches:
-    """The caches of recent prompts and encoder inputs.
+class PromptCache:
+    """The keys and values of recent prompts.
 
     Generated tokens are never kept, so that a reply which is fed back takes the context phase.
     """
@@ -82,27 +81,22 @@ class ReusableCaches:
         self._tables: OrderedDict[bytes, Any] = OrderedDict()
         self._bytes = 0
 
-    def keep_prompt(self, prompt: list[int], cache: SequenceCache) -> None:
-        if len(prompt) >= _SHORTEST_KEPT_PROMPT:
-            table = cache.table[..., : len(prompt), :]
-            self.get(np.array(prompt, np.int32).tobytes(), table.clone)
+    def keep(self, prompt: list[int], cache: SequenceCache) -> None:
+        table, key = cache.table[..., : len(prompt), :], np.array(prompt, np.int32).tobytes()
+        if key in self._tables:
+            self._tables.move_to_end(key)
+        elif len(prompt) >= _SHORTEST_KEPT_PROMPT and table.nbytes <= _REUSABLE_BYTES:
+            self._bytes += table.nbytes
+            while self._bytes > _REUSABLE_BYTES:
+                self._bytes -= self._tables.popitem(last=False)[1].nbytes
+            self._tables[key] = table.clone()
 
-    def restore_prompt(self, prompt: list[int], cache: SequenceCache) -> None:
+    def restore(self, prompt: list[int], cache: SequenceCache) -> None:
         """The longest known start of the prompt, short of the last token, whose logits are due."""
         wanted = np.array(prompt[:-1], np.int32)
         for key, table in self._tables.items():
             known = np.frombuffer(key, np.int32)[: len(wanted)]
-            same = np.append(known == wanted[: len(known)], False).argmin()
+            same = int(np.append(known == wanted[: len(known)], False).argmin())
             if same > cache.length:
                 # Shared, but full: the cache moves to a table of its own before it writes.
-                cache.table, cache.length = table[..., :same, :], int(same)
-
-    def get(self, key: bytes, compute: Callable[[], Any]) -> Any:
-        """The table under `key`, computed and kept if it is new."""
-        if key not in self._tables:
-            self._tables[key] = compute()
-            self._bytes += self._tables[key].nbytes
-        self._tables.move_to_end(key)
-        while self._bytes > _REUSABLE_BYTES and len(self._tables) > 1:
-            self._bytes -= self._tables.popitem(last=False)[1].nbytes
-        return self._tables[key]
+                cache.table, cache.length = table[..., :same, :], same
