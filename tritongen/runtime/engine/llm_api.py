@@ -98,7 +98,8 @@ class LlmProducer:
     def _parameters(self, job: Job) -> Any:
         beams = job.beam_width > 1
         end_id = -1 if job.end_id is None else job.end_id
-        options: dict[str, Any] = {}
+        # Greedy must be said: what is left unset may be taken from the model's generation config.
+        options: dict[str, Any] = {"top_k": 1}
         if beams:
             count = job.sequences if job.sequences > 1 else job.beam_width
             options = {"use_beam_search": True, "best_of": job.beam_width, "n": count}
