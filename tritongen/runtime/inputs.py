@@ -13,8 +13,20 @@ class RequestError(ValueError):
     """An invalid request. It fails alone, not with the others of its batch."""
 
 
+class PromptTooLong(RequestError):
+    @classmethod
+    def of(cls, length: int | str, limit: int, note: str = "") -> "PromptTooLong":
+        """In the backend's own words, which clients match."""
+        text = f"Prompt length ({length}) exceeds maximum input length ({limit}). {note}"
+        return cls(text.rstrip())
+
+
 class EngineError(Exception):
     """The engine's own error, passed on to the client."""
+
+
+class EngineUnavailable(EngineError):
+    """The engine model has died."""
 
 
 class Cancelled(Exception):

@@ -7,33 +7,49 @@ from typing import Any
 
 import triton_python_backend_utils as pb_utils
 
-from .inputs import Cancelled, EngineError, Tensors
+from . import error_codes
+from .inputs import Cancelled, EngineError, EngineUnavailable, PromptTooLong, Tensors
 
 _CANCELLATION_PERIOD_S = 0.1
 
 
 def tensors_of(request: Any) -> Tensors:
-    return {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+    """Without BF16 LoRA weights, for which NumPy has no type."""
+    tensors = {}
+    for tensor in request.inputs():
+        try:
+            tensors[tensor.name()] = tensor.as_numpy()
+        except pb_utils.TritonModelException as error:
+            if "BF16" not in str(error):
+                raise
+    return tensors
 
 
 def wrap(tensors: Tensors) -> list[Any]:
     return [pb_utils.Tensor(name, array) for name, array in tensors.items()]
 
 
-def response_for(outcome: Tensors | Exception) -> Any:
+def response_for(outcome: Tensors | Exception, with_code: bool = False) -> Any:
     if not isinstance(outcome, Exception):
         return pb_utils.InferenceResponse(wrap(outcome))
-    if isinstance(outcome, ValueError):
-        error = pb_utils.TritonError(str(outcome), pb_utils.TritonError.INVALID_ARG)
-    elif isinstance(outcome, Cancelled):
-        error = pb_utils.TritonError("the request was cancelled", pb_utils.TritonError.CANCELLED)
+    kinds = pb_utils.TritonError
+    message, status = str(outcome) or type(outcome).__name__, kinds.INTERNAL
+    if isinstance(outcome, Cancelled):
+        return pb_utils.InferenceResponse([], kinds("the request was cancelled", kinds.CANCELLED))
+    if isinstance(outcome, PromptTooLong):
+        status, code = kinds.INVALID_ARG, error_codes.PROMPT_TOO_LONG
+    elif isinstance(outcome, ValueError):
+        status, code = kinds.INVALID_ARG, error_codes.INVALID_REQUEST
+    elif isinstance(outcome, EngineUnavailable):
+        status, code = kinds.UNAVAILABLE, error_codes.ENGINE_UNAVAILABLE
     elif isinstance(outcome, EngineError):
-        error = pb_utils.TritonError(str(outcome))
+        code = error_codes.of_triton(message) or error_codes.ENGINE_ERROR
     else:
         # The traceback is for the operator; the client gets one line.
         pb_utils.Logger.log_error("".join(traceback.format_exception(outcome)))
-        error = pb_utils.TritonError(str(outcome) or type(outcome).__name__)
-    return pb_utils.InferenceResponse([], error)
+        code = error_codes.INTERNAL_ERROR
+    text = error_codes.join(message, code) if with_code else message
+    return pb_utils.InferenceResponse([], kinds(text, status))
 
 
 def answer_each(requests: list[Any], answer: Callable[[Tensors], Tensors]) -> list[Any]:
@@ -65,9 +81,9 @@ class Reply:
             self.parts -= ends_part
             self._send(tensors, final=self.parts == 0)
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: Exception, with_code: bool = False) -> None:
         with self._lock:
-            self._send(error, final=True)
+            self._send(error, final=True, with_code=with_code)
         self.abandon()
 
     def on_abandon(self, stop: Callable[[], None]) -> None:
@@ -89,10 +105,10 @@ class Reply:
         with self._lock:
             return not self.closed and self._sender.is_cancelled()
 
-    def _send(self, outcome: Tensors | Exception, final: bool) -> None:
+    def _send(self, outcome: Tensors | Exception, final: bool, with_code: bool = False) -> None:
         if not self.closed:
             flags = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL if final else 0
-            response = response_for(outcome)
+            response = response_for(outcome, with_code)
             self.closed = final
             # Up to Triton 24.11, `send` frees the outputs that the client did not ask for without
             # holding the GIL, which corrupts the heap, unless something else still refers to them.

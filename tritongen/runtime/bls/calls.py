@@ -4,15 +4,16 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import triton_python_backend_utils as pb_utils
 
-from ..inputs import Cancelled, EngineError, Tensors, column
+from ..inputs import Cancelled, EngineError, EngineUnavailable, Tensors, column
 from ..triton import wrap
+from .engine_processes import EngineProcesses
 from .poller import Poller
 from .response_iterator import ResponseQueue, confirmed_type
 from .settings import EngineLink
@@ -21,6 +22,10 @@ from .settings import EngineLink
 # this model's own responses and its `stop` requests.
 _MOST_WAITING = 24
 _KEEP_FINISHED_S = 1.0
+# Each `stop` request leaks in the backend, so a call first gets a moment to end by itself. The
+# request is repeated because, with several instances of the engine, it can reach the wrong one.
+_STOP_AFTER_S = 0.05
+_REPEAT_STOP_S = 0.5
 
 
 class EngineClient:
@@ -31,6 +36,9 @@ class EngineClient:
         self.waiting = 0
         """Roughly how many calls have had no response yet."""
         self.running: set[Call] = set()
+        self._processes = EngineProcesses(link.model)
+        self._dead = False
+        self._unfinished: list[Any] = []
         self._slots = threading.Semaphore(_MOST_WAITING)
         self._finished: deque[tuple[float, Any]] = deque()
         self._poller = Poller(link.longest_pause_ms / 1000)
@@ -43,6 +51,9 @@ class EngineClient:
     @contextmanager
     def slot(self) -> Iterator[None]:
         """Holds a slot of the BLS thread pool, which a call needs until its first response."""
+        self._processes.find()
+        if self._dead:
+            raise self._death()
         self.waiting += 1
         try:
             with self._slots:
@@ -59,11 +70,20 @@ class EngineClient:
             queue = ResponseQueue(responses)
             yield queue.take()
             while not queue.finished:
-                self._poller.wait_for(queue.has_any)
+                self._poller.wait_for(lambda: queue.has_any() or self._dead)
+                if self._dead and not queue.has_any():
+                    # Freeing an unfinished iterator would wait for its last response.
+                    self._unfinished.append(responses)
+                    raise self._death()
                 yield queue.take()
         else:
             yield from ([response] for response in responses)
         self._keep_finished(responses)
+
+    def _death(self) -> EngineUnavailable:
+        return EngineUnavailable(
+            f"The engine model {self.link.model} is not healthy: its process has died."
+        )
 
     def _keep_finished(self, responses: Any) -> None:
         """Keeps a finished iterator until Triton's clean-up thread has let go of it.
@@ -74,12 +94,17 @@ class EngineClient:
         self._finished.append((time.monotonic() + _KEEP_FINISHED_S, responses))
 
     def poll(self) -> None:
-        """Frees finished iterators and repeats `stop` requests. Call it periodically."""
+        """Frees finished iterators, sends `stop` requests and notices a dead engine."""
         self.free_finished()
-        # With several instances of the engine, a `stop` can reach one that does not know the call.
+        if self.running or self._dead:
+            self._dead = not self._processes.are_alive()
         for call in self.running.copy():
-            if call.stopped:
-                call.send_stop()
+            if self._dead:
+                # From here, since the call's own thread may be waiting in `exec` for good.
+                self.running.discard(call)
+                call.fail(self._death())
+            else:
+                call.send_stop_if_due()
 
     def free_finished(self, everything: bool = False) -> None:
         while self._finished and (everything or self._finished[0][0] < time.monotonic()):
@@ -89,14 +114,22 @@ class EngineClient:
 class Call:
     """One request to the engine."""
 
-    def __init__(self, engine: EngineClient, tensors: Tensors, outputs: list[str]) -> None:
+    def __init__(
+        self,
+        engine: EngineClient,
+        inputs: Sequence[Any],
+        outputs: list[str],
+        fail: Callable[[Exception], None],
+    ) -> None:
+        """`inputs` are Triton's tensors. `fail` is told if the engine dies."""
+        self.fail = fail
         self._engine = engine
-        self._tensors = tensors
+        self._inputs = inputs
         # The backend fails a request that does not ask for both of these.
         self._outputs = ["output_ids", "sequence_length", *outputs]
         # The client's own id may be empty, or shared with another client.
         self._id = uuid.uuid4().hex
-        self.stopped = False
+        self._stop_at: float | None = None
 
     def responses(self) -> Iterator[list[Tensors]]:
         """Each response's outputs, with those that arrived together in one list."""
@@ -114,11 +147,11 @@ class Call:
         error = None
         try:
             with self._engine.slot():
-                self._engine.running.add(self)
-                if self.stopped:
+                if self._stop_at is not None:
                     raise Cancelled
-                bursts = self._execute(self._tensors)
-            self._tensors = {}
+                self._engine.running.add(self)
+                bursts = self._execute(self._inputs)
+            self._inputs = ()
             # To the end, even after an error: Triton holds the responses until they are read.
             for burst in bursts:
                 for failure in [response for response in burst if response.has_error()]:
@@ -129,31 +162,33 @@ class Call:
             self.stop()
             deque(bursts, maxlen=0)
             raise
+        except pb_utils.TritonModelException as refusal:
+            error = str(refusal)
         finally:
             self._engine.running.discard(self)
         if error is not None:
             raise EngineError(error)
 
     def stop(self) -> None:
-        if not self.stopped:
-            self.stopped = True
-            self.send_stop()
+        if self._stop_at is None:
+            self._stop_at = time.monotonic() + _STOP_AFTER_S
 
-    def send_stop(self) -> None:
+    def send_stop_if_due(self) -> None:
         """A response iterator cannot be cancelled: the backend takes a `stop` request instead."""
-        if self in self._engine.running:
+        if self._stop_at and self._stop_at < time.monotonic() and self in self._engine.running:
             required = ("input_ids", "input_lengths", "request_output_len")
-            tensors = {name: column([1]) for name in required}
+            tensors = {name: column([1]) for name in required} | {"stop": column([True], np.bool_)}
             # It cannot be sent while Triton shuts down, and must not end the thread that polls.
             with suppress(pb_utils.TritonModelException):
-                deque(self._execute({**tensors, "stop": column([True], np.bool_)}), maxlen=0)
+                deque(self._execute(wrap(tensors)), maxlen=0)
+            self._stop_at = time.monotonic() + _REPEAT_STOP_S
 
-    def _execute(self, tensors: Tensors) -> Iterator[list[Any]]:
+    def _execute(self, inputs: Sequence[Any]) -> Iterator[list[Any]]:
         link = self._engine.link
         request = pb_utils.InferenceRequest(
             request_id=self._id,
             model_name=link.model,
-            inputs=wrap(tensors),
+            inputs=inputs,
             requested_output_names=self._outputs,
             preferred_memory=pb_utils.PreferredMemory(pb_utils.TRITONSERVER_MEMORY_CPU, 0),
         )

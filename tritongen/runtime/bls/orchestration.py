@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..inputs import Tensors
-from ..triton import OpenReplies, Reply, tensors_of
+from ..triton import OpenReplies, Reply, tensors_of, wrap
 from .calls import Call, EngineClient
 from .settings import EngineLink
 
@@ -20,11 +20,16 @@ class OpenRequest:
         self.reply = reply
         self.pool = pool
         self.engine = engine
+        self.bfloat16_inputs: list[Any] = []
+        """NumPy cannot read these, so every call passes them on as they came."""
 
     def call(self, tensors: Tensors, outputs: list[str]) -> Call:
-        call = Call(self.engine, tensors, outputs)
+        call = Call(self.engine, wrap(tensors) + self.bfloat16_inputs, outputs, self.fail)
         self.reply.on_abandon(call.stop)
         return call
+
+    def fail(self, error: Exception) -> None:
+        self.reply.fail(error, with_code=True)
 
     def start(self, work: Callable[..., None], *args: Any) -> None:
         """Runs `work` on a thread of its own. If it raises, the reply fails."""
@@ -34,7 +39,7 @@ class OpenRequest:
         try:
             work(*args)
         except Exception as error:
-            self.reply.fail(error)
+            self.fail(error)
 
 
 class Orchestrator:
@@ -51,12 +56,10 @@ class Orchestrator:
             client = OpenRequest(self._engine, self._replies.open(request), self._pool)
             # The arrays are views of memory that Triton reuses once `execute` returns.
             tensors = {name: array.copy() for name, array in tensors_of(request).items()}
+            client.bfloat16_inputs = [t for t in request.inputs() if t.name() not in tensors]
             client.start(self._answer, client, tensors)
 
     def close(self) -> None:
         self._replies.close()
         self._pool.shutdown(wait=False, cancel_futures=True)
         self._engine.free_finished(everything=True)
-
-
-Exchange = OpenRequest
