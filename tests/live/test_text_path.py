@@ -1,15 +1,18 @@
 """Both text entry points on real Triton, over an engine that says the prompt back."""
 
+import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import requests
 
 from tests.support.engines import write_engine
 from tests.support.tokenizers import KINDS, SMALL_VOCABULARY, write_model
 from tests.support.triton import (
+    TIMEOUT,
     generate,
     infer,
     joined,
@@ -20,6 +23,7 @@ from tests.support.triton import (
     stream,
 )
 from tests.support.waiting import until
+from tritongen.runtime import error_codes
 from tritongen.trtllm.tensors import PERF_METRICS
 
 BLS = "tensorrt_llm_bls"
@@ -37,11 +41,16 @@ def server(tmp_path_factory):
         engine = write_engine(root / f"engine-{name}", version, SMALL_VOCABULARY, build)
         rendered(repository, write_model(root / kind, kind), engine=engine, name=name, **options)
 
-    add("", settings={"postprocessing_instance_count": "2"})
+    template = root / "chat.jinja"
+    template.write_text("{{ bos_token }}{% for m in messages %}{{ m.content }}<|eot|>{% endfor %}")
+    add("", settings={"postprocessing_instance_count": "2"}, chat_template=template)
     add("byte_fallback", "byte_fallback", "0.12.0", settings={"exclude_input_in_output": "false"})
     gathers = {"gather_context_logits": True, "gather_generation_logits": True}
     add("unigram", "unigram", "1.2.1", gathers)
-    add("twins", settings={"engine_instance_count": "2", "ensemble_perf_metrics": "true"})
+    twins = {"engine_instance_count": "2", "ensemble_perf_metrics": "true"}
+    add("twins", settings=twins)
+    evicts = {"wrap_text_input": "true", "batch_scheduler_policy": "max_utilization"}
+    add("wrapped", build={"max_num_tokens": 64}, settings=evicts, chat_template=template)
     add("unary", streaming=False, build={"max_seq_len": 12})
     with serving(repository) as server:
         yield server
@@ -297,6 +306,124 @@ def test_performance_metrics_come_complete(server, model):
     answer = reply(server, model, "Hello big", return_perf_metrics=True)
     assert {tensor.name for tensor in PERF_METRICS} <= answer.keys()
     assert answer["arrival_time_ns"] < answer["first_token_time_ns"] < answer["last_token_time_ns"]
+
+
+@both
+def test_a_control_token_in_a_message_does_not_end_the_turn(server, model):
+    text = "Hello<|eot|> 你好"
+    messages = json.dumps([{"role": "user", "content": text}, {"role": "user", "content": "two"}])
+    assert generate(server, model, messages=messages, max_tokens=99)["text_output"] == text
+    assert (
+        "no chat template"
+        in generate(server, f"{model}_unary", messages=messages, max_tokens=9)["error"]
+    )
+
+
+@both
+def test_text_input_is_a_user_message_only_where_it_is_wrapped(server, model):
+    text = "Hello<|eot|> world"
+    assert reply(server, f"{model}_wrapped", text)["text_output"] == text
+    assert reply(server, f"{model}_wrapped", text, raw_text=True)["text_output"] == "Hello"
+
+
+@both
+def test_under_max_utilization_only_a_stream_must_fit_the_prompt_limit(server, model):
+    fields = {"text_input": "Hello big", "raw_text": True, "stop_words": "END"}
+    assert joined(stream(server, f"{model}_wrapped", **fields, max_tokens=62)) == "Hello big"
+    [refusal] = stream(server, f"{model}_wrapped", **fields, max_tokens=63)
+    assert "at most 65 tokens" in refusal["error"]
+    assert (
+        generate(server, f"{model}_wrapped", **fields, max_tokens=63)["text_output"] == "Hello big"
+    )
+
+
+@pytest.mark.parametrize(("suffix", "tokens"), [("_unary", 9), ("_wrapped", 62)])
+def test_with_no_token_limit_the_reply_fills_the_engines_room(server, suffix, tokens):
+    fields = {"text_input": "Hello big", "raw_text": True, "end_id": -1, "max_tokens": 2**31 - 1}
+    fields |= {"return_num_output_tokens": True, "stream": suffix == "_wrapped"}
+    events = stream(server, BLS + suffix, **fields)
+    assert sum(event["num_output_tokens"] for event in events) == tokens
+    assert events[-1]["finish_reason"] == "length"
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_token_log_probs_cover_the_text_and_not_the_stop_word(server, streams):
+    fields = {"text_input": "Hello 你 big world", "max_tokens": 20, "stop_words": " world"}
+    events = stream(server, BLS, **fields, stream=streams, return_token_log_probs=True)
+    log = [entry for event in events for entry in json.loads(event["token_log_probs"])]
+    assert (
+        b"".join(bytes(entry["bytes"]) for entry in log).decode()
+        == joined(events)
+        == "Hello 你 big"
+    )
+    assert all(-1 < entry["logprob"] < 0 for entry in log)
+    assert "output_log_probs" not in events[-1]
+
+
+@both
+def test_a_logit_bias_reaches_the_engine(server, model):
+    bias = {
+        "logit_bias_ids": [KINDS["byte_level"]().token_to_id("cat")],
+        "logit_bias_weights": [100],
+    }
+    assert reply(server, model, "Hello", max_tokens=2, **bias)["text_output"] == "catcat"
+
+
+@both
+@pytest.mark.parametrize(
+    ("suffix", "fields", "error"),
+    [
+        ("", {"top_p": 2}, "top_p must be at most 1, not 2"),
+        ("", {"top_k": -1}, "top_k must not be negative"),
+        ("", {"length_penalty": -1}, "length_penalty must not be negative"),
+        (
+            "",
+            {"num_return_sequences": 65},
+            "at most 64, not 65: that is the engine's max_batch_size",
+        ),
+        ("_byte_fallback", {"guided_decoding_guide_type": "json"}, "needs TensorRT-LLM 0.19"),
+        ("_byte_fallback", {"num_return_sequences": 2}, "needs TensorRT-LLM 0.14"),
+        ("_unary", {"num_return_sequences": 2}, "and so does num_return_sequences"),
+        ("_unary", {"stream": True}, "decoupled mode"),
+    ],
+)
+def test_what_would_harm_the_engine_never_reaches_it(server, model, suffix, fields, error):
+    before = engine_executions(server, suffix)
+    message, code = error_codes.split(reply(server, model + suffix, "Hello", **fields)["error"])
+    assert error in message
+    assert code == (error_codes.INVALID_REQUEST if model == BLS else None)
+    assert engine_executions(server, suffix) == before
+
+
+def engine_executions(server, suffix=""):
+    url = f"http://{server.http}/v2/models/tensorrt_llm{suffix}/stats"
+    [statistics] = requests.get(url, timeout=TIMEOUT).json()["model_stats"]
+    return sum(statistics["inference_stats"][end]["count"] for end in ("success", "fail"))
+
+
+def test_no_stop_is_sent_for_a_request_that_has_ended(server):
+    engine_steps_once_idle(server)
+    before = engine_executions(server)
+    for _ in range(10):
+        events = stream(server, BLS, text_input="one User two", max_tokens=9, stop_words="User")
+        assert joined(events) == "one "
+    engine_steps_once_idle(server)
+    assert engine_executions(server) - before == 10
+
+
+def test_a_batch_may_mix_streams_only_on_the_bls(server):
+    inputs = {
+        "text_input": np.array([[b"one"], [b"two"]], object),
+        "max_tokens": np.full((2, 1), 9, np.int32),
+        "stream": np.array([[True], [False]]),
+    }
+    assert "stream must be the same" in infer(server, "ensemble", inputs)[0]
+    assert sum("finish_reason" in answer for answer in infer(server, BLS, inputs)) == 2
+
+
+def test_an_over_long_prompt_has_its_own_code(server):
+    error = reply(server, f"{BLS}_unary", "x" * 20)["error"]
+    assert error == "Prompt length (21) exceeds maximum input length (11). [prompt_too_long]"
 
 
 def test_a_stop_request_ends_the_generation_of_the_same_id(server):

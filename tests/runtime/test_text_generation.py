@@ -1,5 +1,6 @@
 """What `tensorrt_llm_bls` sends does not depend on how the engine's responses are grouped."""
 
+import json
 import random
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 
 from tests.support.tokenizers import KINDS
 from tritongen.runtime.text.generation import Generation, ResponsePlan
+from tritongen.runtime.text.stop_words import StopWords
 from tritongen.runtime.text.stream import TextStream
 from tritongen.runtime.vocabulary import Vocabulary
 
@@ -29,7 +31,8 @@ STREAM = ResponsePlan(
 
 
 def generation(stop_words=(), **plan):
-    return Generation(replace(STREAM, **plan), lambda: TextStream(VOCABULARY, stop_words))
+    stops = StopWords(stop_words, VOCABULARY.hidden_names)
+    return Generation(replace(STREAM, **plan), lambda: TextStream(VOCABULARY, stops))
 
 
 def response(token, **extras):
@@ -89,6 +92,21 @@ def test_a_shared_chunk_has_the_newest_log_probs_and_the_prompts_logits_once():
     [(shared, _)] = subject.take(burst)
     assert (shared["cum_log_probs"].item(), shared["context_logits"].item()) == (-2, 7)
     assert "context_logits" not in next(subject.finish())
+
+
+@pytest.mark.parametrize(("stop_words", "kept"), [([], "a🙂 big world"), ([" big w"], "a🙂")])
+def test_the_token_log_spells_each_chunks_text_and_no_stop_word(stop_words, kept):
+    ids = VOCABULARY.encode("a🙂<s> big world")
+    subject = generation(stop_words, logs_tokens=True, withheld=("output_log_probs",))
+    so_far = [[-float(n) for n in range(count + 1)] for count in range(len(ids))]
+    responses = (response(t, output_log_probs=so_far[n]) for n, t in enumerate(ids))
+    sent = [tensors for r in responses for tensors, _ in subject.take([r])] + [*subject.finish()]
+    for tensors in sent:
+        log = json.loads(tensors["token_log_probs"][0])
+        assert b"".join(bytes(entry["bytes"]) for entry in log) == tensors["text_output"][0]
+        assert all(ids[-int(entry["logprob"])] == entry["id"] for entry in log)
+        assert "output_log_probs" not in tensors
+    assert b"".join(tensors["text_output"][0] for tensors in sent).decode() == kept
 
 
 def test_each_tokens_logits_get_a_chunk_of_their_own():

@@ -3,41 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.runtime.text_requests import SETTINGS, VOCABULARY, prepare
 from tests.support.tokenizers import BOS, EOS, EOT, KINDS, VOCAB_SIZE
 from tritongen.runtime import wordlists
-from tritongen.runtime.inputs import RequestError
-from tritongen.runtime.text.prompts import PromptBuilder
-from tritongen.runtime.text.settings import TextSettings
+from tritongen.runtime.inputs import PromptTooLong, RequestError
 from tritongen.runtime.text.words import WordEncoder
 from tritongen.runtime.vocabulary import Vocabulary
 
-SETTINGS = TextSettings(
-    vocab_size=VOCAB_SIZE,
-    longest_prompt=20,
-    longest_token=8,
-    max_seq_len=40,
-    prefix_ids=[BOS],
-    suffix_ids=[],
-    end_ids=[EOS, EOT],
-    decoder_start_ids=[],
-    longest_decoder_prompt=4,
-    engine_spellings=["seed", "min_tokens"],
-    returns_several_sequences=False,
-    decoupled=True,
-)
-VOCABULARY = Vocabulary(KINDS["byte_level"]())
 HELLO = VOCABULARY.tokenizer.token_to_id("Hello")
-
-
-def prepare(text="Hello", settings=SETTINGS, **fields):
-    request = {}
-    for name, value in {"text_input": text, "max_tokens": 5, **fields}.items():
-        values = value if isinstance(value, list) else [value]
-        values = [v.encode() if isinstance(v, str) else v for v in values]
-        request[name] = np.array([values], object if isinstance(values[0], bytes) else None)
-    builder = PromptBuilder(VOCABULARY, settings)
-    (ids,) = builder.tokenize(builder.texts(request))
-    return builder.tensors([builder.prompt(request, 0, ids)], request)
+ENCODER_DECODER = replace(
+    SETTINGS, prefix_ids=[], suffix_ids=[EOS], decoder_start_ids=[EOS, BOS], takes_decoder_text=True
+)
 
 
 @pytest.mark.parametrize("text", ["Hello", "<s>Hello", "<s><s>Hello"])
@@ -93,10 +69,14 @@ def test_an_embedding_bias_touches_the_word_alone():
         ({"stop_words": b"a\xff"}, "stop_words is not valid UTF-8"),
         ({"max_tokens": 0}, "max_tokens must be positive, not 0"),
         ({"text": "x" * 20}, r"Prompt length \(21\) exceeds maximum input length \(20\)"),
-        ({"text": "x" * 161}, r"Prompt length \(161 characters\)"),
-        ({"bad_words": "x" * 2000}, "bad_words takes at most"),
-        ({"num_return_sequences": 2}, "needs TensorRT-LLM 0.14"),
-        ({"num_return_sequences": 10**6}, "at most 256"),
+        ({"text": "x" * (2**20 + 1)}, r"Prompt length \(1048577 bytes\) exceeds .* \(20\)"),
+        ({"text": None}, "give either text_input or messages"),
+        ({"messages": "[]"}, "give either text_input or messages"),
+        ({"decoder_text_input": "a"}, "needs an encoder-decoder"),
+        ({"logit_bias_ids": VOCAB_SIZE, "logit_bias_weights": 1.0}, "from 0 to 511, not 512"),
+        ({"logit_bias_ids": -1, "logit_bias_weights": 1.0}, "from 0 to 511, not -1"),
+        ({"logit_bias_ids": 1, "logit_bias_weights": float("nan")}, "must be numbers"),
+        ({"logit_bias_ids": 1}, "as many logit_bias_weights"),
         ({"embedding_bias_words": "a"}, "as many embedding_bias_weights"),
     ],
 )
@@ -106,21 +86,37 @@ def test_a_bad_request_is_told_what_is_wrong(fields, message):
 
 
 def test_an_encoder_decoder_gets_its_start_token_before_any_decoder_text():
-    settings = replace(SETTINGS, prefix_ids=[], suffix_ids=[EOS], decoder_start_ids=[EOS, BOS])
-    tensors = prepare("Hello</s>", settings, decoder_text_input="Hello")
+    tensors = prepare("Hello</s>", ENCODER_DECODER, decoder_text_input="Hello")
     assert tensors["input_ids"].tolist() == [[HELLO, EOS]]
     assert tensors["decoder_input_ids"].tolist() == [[EOS, BOS, HELLO]]
+
+
+def test_the_decoders_limit_counts_its_start_tokens_and_names_the_build_flag():
+    prepare(settings=ENCODER_DECODER, decoder_text_input="Hello big")
+    with pytest.raises(PromptTooLong, match=r"\(5\) exceeds .* \(4\).* --max_input_len"):
+        prepare(settings=ENCODER_DECODER, decoder_text_input="Hello big world")
+
+
+def test_a_logit_bias_adds_to_the_tokens_that_it_names():
+    tensors = prepare(logit_bias_ids=[7, 9], logit_bias_weights=[-100.0, 2.0])
+    [bias] = tensors["embedding_bias"]
+    assert {token: bias[token] for token in np.flatnonzero(bias)} == {7: -100, 9: 2}
+
+
+def test_an_engine_with_a_prompt_table_gets_an_extra_id_for_each_token():
+    ids = prepare(settings=replace(SETTINGS, has_prompt_table_ids=True))["prompt_table_extra_ids"]
+    assert (ids.tolist(), ids.dtype) == ([[0, 0]], np.uint64)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_word_is_spelt_with_and_without_its_leading_space(kind):
     vocabulary = Vocabulary(KINDS[kind]())
-    spellings = WordEncoder(vocabulary).encode(["User", ""], "stop_words")
+    spellings = WordEncoder(vocabulary).encode(["User", ""])
     assert {vocabulary.decode(ids) for ids in spellings} == {"User", " User"}
 
 
 def test_a_word_that_the_vocabulary_lacks_is_not_spelt_as_the_unknown_token():
-    assert WordEncoder(Vocabulary(KINDS["unigram"]())).encode(["ж"], "bad_words") == []
+    assert WordEncoder(Vocabulary(KINDS["unigram"]())).encode(["ж"]) == []
 
 
 def test_word_lists_have_the_backends_layout():

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from tests.support.tokenizers import BOS, EOS, EOT, KINDS, VOCAB_SIZE
+from tritongen.runtime.text.stop_words import StopWords
 from tritongen.runtime.text.stream import TextStream
 from tritongen.runtime.vocabulary import Vocabulary
 
@@ -29,8 +30,12 @@ def vocabulary(request):
     return Vocabulary(KINDS[request.param]())
 
 
+def stream_of(vocabulary, words=(), opens_text=False):
+    return TextStream(vocabulary, StopWords(words, vocabulary.hidden_names), opens_text)
+
+
 def streamed(vocabulary, ids, rng, *options):
-    stream, deltas, at = TextStream(vocabulary, *options), [], 0
+    stream, deltas, at = stream_of(vocabulary, *options), [], 0
     while at < len(ids):
         size = rng.choice([0, 1, 1, 1, 2, 5])
         deltas.append(stream.feed(ids[at : at + size]))
@@ -68,8 +73,20 @@ def test_text_ends_before_the_stop_word_that_is_completed_first(vocabulary):
         assert "".join(deltas) == whole[: whole.index(stop)]
 
 
+def test_of_many_stop_words_the_first_to_be_completed_counts(vocabulary):
+    rng = random.Random(4)
+    for text in texts(rng, 100):
+        ids = vocabulary.encode(text)
+        words = ["".join(rng.choices(FRAGMENTS, k=3)) for _ in range(200)]
+        prefixes = (vocabulary.decode(ids[:n]) for n in range(len(ids) + 1))
+        first = next((p for p in prefixes if any(word in p for word in words)), None)
+        expected = first and first[: min(first.index(word) for word in words if word in first)]
+        expected = vocabulary.decode(ids) if first is None else expected
+        assert "".join(streamed(vocabulary, ids, rng, words)) == expected
+
+
 def test_text_that_only_begins_like_a_stop_word_is_held_and_then_released(vocabulary):
-    stream = TextStream(vocabulary, ["world peace"], opens_text=True)
+    stream = stream_of(vocabulary, ["world peace"], opens_text=True)
     assert stream.feed(vocabulary.encode("Hello world")) == "Hello "
     assert stream.finish() == "world"
     assert not stream.stopped
@@ -77,7 +94,7 @@ def test_text_that_only_begins_like_a_stop_word_is_held_and_then_released(vocabu
 
 def test_a_stop_word_can_hold_a_special_token(vocabulary):
     hello, user = vocabulary.encode("Hello"), vocabulary.encode(" User")
-    stream = TextStream(vocabulary, ["<|eot|>" + vocabulary.decode(user)], opens_text=True)
+    stream = stream_of(vocabulary, ["<|eot|>" + vocabulary.decode(user)], opens_text=True)
     assert stream.feed([*hello, EOT, *hello, EOT, *user, *hello]) == "Hello" + vocabulary.decode(
         hello
     )
@@ -85,7 +102,7 @@ def test_a_stop_word_can_hold_a_special_token(vocabulary):
 
 
 def test_what_a_stream_holds_back_never_grows_with_its_length(vocabulary):
-    stream = TextStream(vocabulary, ["aaab"])
+    stream = stream_of(vocabulary, ["aaab"])
     letter = vocabulary.tokenizer.token_to_id("a")
     assert [len(stream.feed([letter])) for _ in range(1000)] == [0, 0, 0] + [1] * 997
 

@@ -29,6 +29,7 @@ _LIMITS: dict[str, _Limit] = {
     "min_tokens": _NOT_NEGATIVE,
     "min_length": _NOT_NEGATIVE,
 }
+SAMPLING_INPUTS = tuple(_LIMITS)
 
 ENGINE_NAMES = {
     "max_tokens": "request_output_len",

@@ -6,11 +6,11 @@ half a character. Bytes can be joined at any cut, which is what a stream needs.
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 
@@ -39,9 +39,9 @@ class Vocabulary:
         """Special tokens and those in `hidden` decode to nothing."""
         decoder = tokenizer.decoder
         self._steps = _decoder_steps(json.loads(decoder.__getstate__())) if decoder else set()
-        # From tokenizers 1.0, only the compiled form encodes and decodes.
-        self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-        added = self.tokenizer.get_added_tokens_decoder()
+        self._parts = tokenizer
+        self.tokenizer = _compiled(tokenizer)
+        self.added = added = self.tokenizer.get_added_tokens_decoder()
         self._hidden = {token for token, entry in added.items() if entry.special} | set(hidden)
         self.hidden_names = {added[t].content: t for t in sorted(self._hidden) if t in added}
         # A first word, after which the tokenizer decodes a token as it would within a text.
@@ -64,6 +64,21 @@ class Vocabulary:
         encode = getattr(self.tokenizer, "encode_batch_fast", self.tokenizer.encode_batch)
         return [encoding.ids for encoding in encode(texts, add_special_tokens=False)]
 
+    def with_added_tokens_named(self, names: Mapping[int, str]) -> Any:
+        """A second tokenizer over the same model. Its added tokens may have other ids."""
+        other = Tokenizer(self._parts.model)
+        for part in ("normalizer", "pre_tokenizer", "piece_normalizer"):  # The last from 1.0.
+            if (step := getattr(self._parts, part, None)) is not None:
+                setattr(other, part, step)
+        tokens = []
+        for token, name in names.items():
+            entry = self.added[token]
+            normalized = entry.normalized and name == entry.content
+            strips = {"lstrip": entry.lstrip, "rstrip": entry.rstrip}
+            tokens.append(AddedToken(name, normalized=normalized, **strips))
+        other.add_tokens(tokens)
+        return _compiled(other)
+
     def decode(self, ids: Sequence[int], opens_text: bool = False) -> str:
         text = b"".join(map(self.pieces.__getitem__, ids)).decode(errors="replace")
         return self.opening(text) if opens_text else text
@@ -85,6 +100,11 @@ class Vocabulary:
             return bytes.fromhex(byte[1])
         text: str = self.tokenizer.decode([*self._lead, token], skip_special_tokens=False)
         return text.removeprefix(self._lead_text).encode()
+
+
+def _compiled(tokenizer: Tokenizer) -> Any:
+    """From tokenizers 1.0, only the compiled form encodes and decodes."""
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
 def _decoder_steps(decoder: dict[str, Any]) -> set[str]:

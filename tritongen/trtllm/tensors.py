@@ -70,6 +70,7 @@ _INPUTS = (
     _option("return_num_output_tokens", "BOOL", (1, 0)),
     _array("prompt_embedding_table", "FP16", (-1, -1)),
     _option("prompt_vocab_size", "INT32"),
+    _array("prompt_table_extra_ids", "UINT64", (-1,), (0, 13)),
     _option("lora_task_id", "UINT64"),
     _array("lora_weights", "FP16", (-1, -1)),
     _array("lora_config", "INT32", (-1, 3)),
@@ -122,11 +123,15 @@ FEATURE_OPTIONS = (
 # 0.20 renamed these, with no alias.
 RENAMED = {"min_length": "min_tokens", "random_seed": "seed"}
 
+# LoRA weights must have the engine's own dtype, where upstream's template always declares FP16.
+_LORA_DTYPES = {"float16": "FP16", "bfloat16": "BF16", "float32": "FP32"}
+
 # From this release the logits are declared in the engine's own dtype.
 TYPED_LOGITS_SINCE: Series = (0, 17)
 
 
-def inputs_of(release: Release) -> dict[str, Tensor]:
+def inputs_of(release: Release, dtype: str = "float16") -> dict[str, Tensor]:
+    """`dtype` is the engine's."""
     series = release.series
     # Builds between 0.19.0 and 0.20.0 exist with either spelling; the other one is ignored.
     between = series == (0, 19) or (series == (0, 20) and release.version.is_prerelease)
@@ -138,6 +143,7 @@ def inputs_of(release: Release) -> dict[str, Tensor]:
     }
     if "encoder_input_features" not in inputs:
         inputs["input_ids"] = replace(inputs["input_ids"], optional=False)
+    inputs["lora_weights"] = replace(inputs["lora_weights"], dtype=_LORA_DTYPES.get(dtype, "FP16"))
     return inputs
 
 

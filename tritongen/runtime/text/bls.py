@@ -1,6 +1,9 @@
 """`tensorrt_llm_bls`: the ensemble's job with state, which exact streams and stop words need."""
 
+import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +11,21 @@ import numpy as np
 from .. import settings, wordlists
 from ..bls.orchestration import OpenRequest, Orchestrator
 from ..bls.settings import EngineLink
-from ..inputs import RequestError, Tensors, column, scalar, strings
+from ..inputs import EngineError, RequestError, Tensors, column, scalar, strings
 from ..vocabulary import Vocabulary
 from .generation import Generation, ResponsePlan
+from .guides import GUIDE
+from .limits import check_request
 from .prompts import PromptBuilder, TextPrompt
 from .settings import TextSettings
+from .sources import PromptSources
+from .stop_words import StopWords
 from .stream import TextStream
 
+NO_TOKEN_LIMIT = 2**31 - 1
+# The text is checked for every stop word, so the engine is spared the long ones.
+_LONGEST_ENGINE_STOP = 32
+_BLAMES_THE_GUIDE = re.compile("guide|grammar|schema", re.IGNORECASE)
 _ASKED_BY = {
     "cum_log_probs": "return_log_probs",
     "output_log_probs": "return_log_probs",
@@ -29,6 +40,7 @@ class TritonPythonModel:
         self._settings = settings.load(TextSettings, folder)
         self._link = settings.load(EngineLink, folder)
         self._vocabulary = Vocabulary.load(folder, hidden=self._settings.end_ids)
+        self._sources = PromptSources(self._vocabulary, self._settings, folder)
         self._prompts = PromptBuilder(self._vocabulary, self._settings)
         self._orchestrator = Orchestrator(self._link, self._answer)
 
@@ -39,21 +51,41 @@ class TritonPythonModel:
         self._orchestrator.close()
 
     def _answer(self, client: OpenRequest, request: Tensors) -> None:
-        ids = self._prompts.tokenize(self._prompts.texts(request))
-        rows = [{k: v[row : row + 1] for k, v in request.items()} for row in range(len(ids))]
-        prompts = [self._prompts.prompt(row, 0, ids[index]) for index, row in enumerate(rows)]
-        crowded = client.engine.is_crowded
-        plans = [
-            self._plan(row, prompts[index], index if len(rows) > 1 else None, crowded)
-            for index, row in enumerate(rows)
-        ]
-        client.reply.parts = sum(plan.sequences for plan in plans)
-        if not self._link.decoupled:
-            _refuse_what_needs_decoupling(request, client.reply.parts)
+        check_request(request, self._settings)
+        ids = self._sources.tokenize(self._sources.read(request))
+        if client.bfloat16_inputs and len(ids) > 1:
+            raise RequestError("send BF16 lora_weights with one prompt, or ask the ensemble")
+        # The rows of a batch often have the same stop words.
+        stops_of = cache(partial(StopWords, hidden_names=self._vocabulary.hidden_names))
+        jobs = []
+        for index, tokens in enumerate(ids):
+            row = {name: array[index : index + 1] for name, array in request.items()}
+            prompt = self._prompts.prompt(row, 0, tokens)
+            plan = self._plan(
+                row, prompt, index if len(ids) > 1 else None, client.engine.is_crowded
+            )
+            opens_text = bool(prompt.decoder_ids) and (
+                prompt.decoder_ids == self._settings.decoder_start_ids
+            )
+            stops = stops_of(tuple(strings(row, "stop_words", 0)))
+            jobs.append(
+                (row, prompt, plan, partial(TextStream, self._vocabulary, stops, opens_text))
+            )
+        client.reply.parts = sum(plan.sequences for _, _, plan, _ in jobs)
         # Each prompt is an engine request of its own, so that it can be stopped alone.
-        for others in zip(rows[1:], prompts[1:], plans[1:], strict=True):
-            client.start(self._generate, client, *others)
-        self._generate(client, rows[0], prompts[0], plans[0])
+        for job in jobs[1:]:
+            client.start(self._generate, client, *job)
+        self._generate(client, *jobs[0])
+
+    def _budget(self, row: Tensors, prompt: TextPrompt) -> int:
+        """How many tokens the engine is asked for."""
+        wanted: int = scalar(row, "max_tokens", 0)
+        length = len(prompt.decoder_ids or prompt.ids)
+        if scalar(row, "stream", 0):
+            if wanted == NO_TOKEN_LIMIT:
+                wanted = self._settings.longest_stream - length
+            self._prompts.check_stream(prompt, wanted)
+        return min(wanted, self._settings.max_seq_len - length)
 
     def _plan(
         self, row: Tensors, prompt: TextPrompt, batch_index: int | None, crowded: bool
@@ -66,15 +98,16 @@ class TritonPythonModel:
         # Seeing the tokens as they come lets a stop word end the engine's work, and frees a slot of
         # the BLS thread pool at the first token. Beams cannot stream, as their tokens can change.
         watch = (crowded or any(strings(row, "stop_words", 0))) and not logits
+        decoder_prompt, budget = prompt.decoder_ids or prompt.ids, self._budget(row, prompt)
+        watch = watch and len(decoder_prompt) + budget <= self._settings.longest_stream
         engine_streams = self._link.decoupled and beams == 1 and (streams or watch)
-        decoder_prompt = prompt.decoder_ids or prompt.ids
         echoes = not streams and not scalar(
             row, "exclude_input_in_output", 0, not self._link.echoes
         )
         every_response = {} if batch_index is None else {"batch_index": column([batch_index])}
         if scalar(row, "return_num_input_tokens", 0):
             every_response["num_input_tokens"] = column([len(prompt.ids)])
-        room = self._settings.max_seq_len - len(decoder_prompt)
+        logs_tokens = bool(scalar(row, "return_token_log_probs", 0))
         return ResponsePlan(
             engine_streams=engine_streams,
             client_streams=streams,
@@ -83,20 +116,23 @@ class TritonPythonModel:
             sequences=scalar(row, "num_return_sequences", 0, 1) if beams == 1 else 1,
             skip=len(decoder_prompt) if self._link.echoes and not engine_streams else 0,
             echo=self._vocabulary.decode(decoder_prompt, opens_text=True) if echoes else "",
-            budget=min(scalar(row, "max_tokens", 0), room),
+            budget=budget,
             end_ids=frozenset(w[0] for w in prompt.other_ends + prompt.stop_words if len(w) == 1),
             every_response=every_response,
             counts_output=bool(scalar(row, "return_num_output_tokens", 0)),
+            logs_tokens=logs_tokens,
+            withheld=() if scalar(row, "return_log_probs", 0) else ("output_log_probs",),
         )
 
     def _generate(
-        self, client: OpenRequest, row: Tensors, prompt: TextPrompt, plan: ResponsePlan
+        self,
+        client: OpenRequest,
+        row: Tensors,
+        prompt: TextPrompt,
+        plan: ResponsePlan,
+        new_stream: Callable[[], TextStream],
     ) -> None:
-        stop_words = strings(row, "stop_words", 0)
-        opens_text = bool(prompt.decoder_ids) and (
-            prompt.decoder_ids == self._settings.decoder_start_ids
-        )
-        generation = Generation(plan, lambda: TextStream(self._vocabulary, stop_words, opens_text))
+        generation = Generation(plan, new_stream)
         outputs = self._outputs(row, plan)
         call = client.call(self._engine_inputs(row, prompt, plan), outputs)
         if plan.beams == 1 and plan.shares_chunks and not outputs:
@@ -104,11 +140,17 @@ class TritonPythonModel:
         else:
             chunks = map(generation.take, call.responses())
         reply = client.reply
-        for burst in chunks:
-            for tensors, is_last in burst:
-                reply.send(tensors, ends_part=is_last)
-            if plan.engine_streams and generation.done:
-                call.stop()
+        try:
+            for burst in chunks:
+                for tensors, is_last in burst:
+                    reply.send(tensors, ends_part=is_last)
+                if plan.engine_streams and generation.done:
+                    call.stop()
+        except EngineError as error:
+            # Triton drops the status of a call's error, so only its text can blame the client.
+            if GUIDE in row and _BLAMES_THE_GUIDE.search(str(error)):
+                raise RequestError(str(error)) from None
+            raise
         for tensors in generation.finish():
             reply.send(tensors, ends_part=True)
 
@@ -118,31 +160,20 @@ class TritonPythonModel:
         safe = [
             word
             for word in prompt.stop_words
-            if not any(wordlists.ends_with(before, word[:n]) for n in range(1, len(word)))
+            if len(word) <= _LONGEST_ENGINE_STOP
+            and not any(wordlists.ends_with(before, word[:n]) for n in range(1, len(word)))
         ]
         tensors = self._prompts.tensors([replace(prompt, stop_words=safe)], row)
         tensors.update((name, row[ours]) for ours, name in self._link.inputs.items() if ours in row)
+        tensors["request_output_len"] = column([plan.budget])
+        if plan.logs_tokens:
+            tensors["return_log_probs"] = column([True], np.bool_)
         if plan.engine_streams:
             tensors["streaming"] = column([True], np.bool_)
         return tensors
 
     def _outputs(self, row: Tensors, plan: ResponsePlan) -> list[str]:
-        return [
-            name
-            for name in self._link.outputs
-            if (
-                plan.sequences > 1
-                if name == "sequence_index"
-                else scalar(row, _ASKED_BY.get(name, "return_perf_metrics"), 0)
-            )
-        ]
-
-
-def _refuse_what_needs_decoupling(request: Tensors, responses: int) -> None:
-    if "stream" in request and request["stream"].any():
-        raise RequestError("Streaming is only supported if model is deployed using decoupled mode.")
-    if responses > 1:
-        raise RequestError(
-            "Batch size > 1 requires the tensorrt_llm backend to be using decoupled transaction "
-            "policy, and so does num_return_sequences > 1"
-        )
+        needed = {"sequence_index": plan.sequences > 1, "output_log_probs": plan.logs_tokens}
+        asked = (n for n in self._link.outputs if n != "sequence_index")
+        outputs = [n for n in asked if scalar(row, _ASKED_BY.get(n, "return_perf_metrics"), 0)]
+        return outputs + [name for name in needed if needed[name] and name not in outputs]

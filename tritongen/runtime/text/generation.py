@@ -7,6 +7,7 @@ import numpy as np
 
 from ..inputs import Tensors, beams_of, column, scalar
 from .stream import TextStream
+from .token_log import TokenLog
 
 Chunk = tuple[Tensors, bool]
 """A response for the client, and whether it is the last of its sequence."""
@@ -32,12 +33,16 @@ class ResponsePlan:
     end_ids: frozenset[int]
     every_response: Tensors
     counts_output: bool
+    logs_tokens: bool = False
+    withheld: tuple[str, ...] = ()
+    """Outputs of the engine that the client did not ask for."""
 
 
 @dataclass
 class _Beam:
     stream: TextStream
     unsent: list[str]
+    log: TokenLog | None
     ends_in_end_token: bool = False
 
 
@@ -94,7 +99,7 @@ class Generation:
         for beam, sent in zip(sequence.beams, beams, strict=True):
             if ids := sent[self._plan.skip :]:
                 beam.ends_in_end_token = ids[-1] in self._plan.end_ids
-            if text := beam.stream.feed(ids):
+            if text := (beam.log or beam.stream).feed(ids):
                 beam.unsent.append(text)
         if not self._plan.engine_streams or sequence.beams[0].stream.stopped:
             yield self._last(sequence), True
@@ -105,7 +110,10 @@ class Generation:
             yield self._unsent(sequence), False
 
     def _new_beam(self) -> _Beam:
-        return _Beam(self._new_stream(), [self._plan.echo] if self._plan.echo else [])
+        stream, echo = self._new_stream(), self._plan.echo
+        return _Beam(
+            stream, [echo] if echo else [], TokenLog(stream) if self._plan.logs_tokens else None
+        )
 
     def _last(self, sequence: _Sequence) -> Tensors:
         sequence.done = True
@@ -126,6 +134,12 @@ class Generation:
             **sequence.extras,
             **self._plan.every_response,
         }
+        if self._plan.logs_tokens:
+            [log_probs] = sequence.extras.get("output_log_probs", [[[]] * len(sequence.beams)])
+            logs = [b.log.take(log_probs[at]) for at, b in enumerate(sequence.beams) if b.log]
+            tensors["token_log_probs"] = np.array(logs, np.object_)
+        for name in self._plan.withheld:
+            tensors.pop(name, None)
         # Streamed logits belong to their own tokens: they must not be repeated.
         for name in _LOGITS:
             sequence.extras.pop(name, None)

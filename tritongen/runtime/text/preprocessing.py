@@ -1,44 +1,63 @@
-"""The ensemble's first step: text to tokens."""
+"""The ensemble's first step: text to tokens, and the refusal of what would harm the engine."""
 
 from itertools import islice
 from typing import Any
 
 from .. import settings
-from ..inputs import RequestError, Tensors
+from ..inputs import RequestError, Tensors, scalar
 from ..triton import response_for, tensors_of
 from ..vocabulary import Vocabulary
+from .limits import check_request
 from .prompts import PromptBuilder
 from .settings import TextSettings
+from .sources import PromptSources, Source
 
-# This step is given the input only where the ensemble lacks the outputs.
-_NO_METRICS = (
-    "return_perf_metrics: ask tensorrt_llm_bls, or render with --set ensemble_perf_metrics=true"
-)
+# Options for outputs that the ensemble lacks. This step is given only those that it must refuse.
+_ELSEWHERE = {
+    "return_perf_metrics": "ask tensorrt_llm_bls, or render with --set ensemble_perf_metrics=true",
+    "return_token_log_probs": "ask tensorrt_llm_bls",
+}
 
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
-        self._prompts = PromptBuilder(Vocabulary.load(folder), settings.load(TextSettings, folder))
+        vocabulary = Vocabulary.load(folder)
+        self._settings = settings.load(TextSettings, folder)
+        self._sources = PromptSources(vocabulary, self._settings, folder)
+        self._prompts = PromptBuilder(vocabulary, self._settings)
 
     def execute(self, requests: list[Any]) -> list[Any]:
         outcomes: dict[int, Tensors | Exception] = {}
-        accepted: dict[int, tuple[Tensors, list[str]]] = {}
+        accepted: dict[int, tuple[Tensors, list[Source]]] = {}
         for index, request in enumerate(map(tensors_of, requests)):
             try:
-                if "return_perf_metrics" in request and request["return_perf_metrics"].any():
-                    raise RequestError(_NO_METRICS)
-                accepted[index] = request, self._prompts.texts(request)
+                self._check(request)
+                accepted[index] = request, self._sources.read(request)
             except Exception as error:
                 outcomes[index] = error
 
-        # One call for all the requests, which `tokenizers` can spread over its threads.
-        ids = iter(self._prompts.tokenize([t for _, texts in accepted.values() for t in texts]))
-        for index, (request, texts) in accepted.items():
-            rows = list(islice(ids, len(texts)))
+        ids = iter(self._sources.tokenize([s for _, rows in accepted.values() for s in rows]))
+        for index, (request, sources) in accepted.items():
+            rows = list(islice(ids, len(sources)))
             try:
-                prompts = [self._prompts.prompt(request, *row) for row in enumerate(rows)]
-                outcomes[index] = self._prompts.tensors(prompts, request)
+                outcomes[index] = self._tensors(request, rows)
             except Exception as error:
                 outcomes[index] = error
         return [response_for(outcomes[index]) for index in range(len(requests))]
+
+    def _check(self, request: Tensors) -> None:
+        for name, advice in _ELSEWHERE.items():
+            if name in request and request[name].any():
+                raise RequestError(f"{name}: {advice}")
+        # The backend would let the first row decide for all.
+        if "stream" in request and len(set(request["stream"].flat)) > 1:
+            raise RequestError("stream must be the same for every prompt of a batch")
+        check_request(request, self._settings)
+
+    def _tensors(self, request: Tensors, rows: list[list[int]]) -> Tensors:
+        prompts = [self._prompts.prompt(request, row, ids) for row, ids in enumerate(rows)]
+        for row, prompt in enumerate(prompts):
+            if scalar(request, "stream", row):
+                self._prompts.check_stream(prompt, scalar(request, "max_tokens", row))
+        return self._prompts.tensors(prompts, request)

@@ -1,18 +1,20 @@
 """A client's text request, turned into the engine's tensors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .. import wordlists
 from ..inputs import (
     Array,
+    PromptTooLong,
     RequestError,
     Tensors,
     column,
     padded,
-    positive,
     scalar,
     string,
     strings,
@@ -20,10 +22,10 @@ from ..inputs import (
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
 from .settings import TextSettings
+from .sources import framed
 from .words import WordEncoder
 
 IGNORE_END = -1
-MAX_SEQUENCES = 256
 _RENAMED = (("seed", "random_seed"), ("min_tokens", "min_length"))
 
 
@@ -46,31 +48,12 @@ class PromptBuilder:
         self._vocabulary = vocabulary
         self._settings = settings
         self._words = WordEncoder(vocabulary)
-        self.tokenize = vocabulary.encode_batch
-
-    def texts(self, request: Tensors) -> list[str]:
-        """The request's prompts, checked as far as is possible without tokenising them."""
-        settings = self._settings
-        most = settings.longest_prompt * settings.longest_token
-        texts = [string(request, "text_input", row) for row in range(len(request["text_input"]))]
-        for row, text in enumerate(texts):
-            positive(request, "max_tokens", row)
-            if len(text) > most:
-                raise self._too_long(f"{len(text)} characters", settings.longest_prompt)
-        return texts
 
     def prompt(self, request: Tensors, row: int, ids: list[int]) -> TextPrompt:
-        settings = self._settings
         if not ids:
             raise RequestError("text_input is empty")
-        ids = _framed(ids, settings.prefix_ids, settings.suffix_ids)
-        if len(ids) > settings.longest_prompt:
-            raise self._too_long(len(ids), settings.longest_prompt)
-        sequences = positive(request, "num_return_sequences", row) or 1
-        if sequences > MAX_SEQUENCES:
-            raise RequestError(f"num_return_sequences must be at most {MAX_SEQUENCES}")
-        if sequences > 1 and not settings.returns_several_sequences:
-            raise RequestError("num_return_sequences needs TensorRT-LLM 0.14 or later")
+        if len(ids) > self._settings.longest_prompt:
+            raise PromptTooLong.of(len(ids), self._settings.longest_prompt)
         end_id, *other_ends = self._end_ids(scalar(request, "end_id", row))
         return TextPrompt(
             ids=ids,
@@ -81,6 +64,15 @@ class PromptBuilder:
             bad_words=self._word_list(request, "bad_words", row),
             bias=self._bias(request, row),
         )
+
+    def check_stream(self, prompt: TextPrompt, max_tokens: int) -> None:
+        longest = self._settings.longest_stream
+        if min(len(prompt.ids) + max_tokens, self._settings.max_seq_len) > longest:
+            raise RequestError(
+                f"A streamed request takes at most {longest} tokens, and this prompt has "
+                f"{len(prompt.ids)} beside max_tokens of {max_tokens}. The limit comes from "
+                "batch_scheduler_policy max_utilization without enable_chunked_context."
+            )
 
     def tensors(self, prompts: Sequence[TextPrompt], request: Tensors) -> Tensors:
         """What the engine needs beside the options that reach it unchanged."""
@@ -99,6 +91,9 @@ class PromptBuilder:
             tensors["bad_words_list"] = wordlists.pack(bad_words)
         if biases := [prompt.bias for prompt in prompts if prompt.bias is not None]:
             tensors["embedding_bias"] = np.stack(biases)
+        if self._settings.has_prompt_table_ids:
+            # With KV reuse, a prompt table needs an id for each token. That of a text's token is 0.
+            tensors["prompt_table_extra_ids"] = np.zeros_like(tensors["input_ids"], np.uint64)
         if "pad_id" in request and all(map(self._in_vocabulary, request["pad_id"].flat)):
             tensors["pad_id"] = request["pad_id"]
         for spellings in _RENAMED:
@@ -108,7 +103,7 @@ class PromptBuilder:
         return tensors
 
     def _word_list(self, request: Tensors, name: str, row: int) -> list[Word]:
-        return self._words.encode(strings(request, name, row), name) if name in request else []
+        return self._words.encode(strings(request, name, row)) if name in request else []
 
     def _end_ids(self, requested: int | None) -> list[int]:
         if requested == IGNORE_END:
@@ -122,41 +117,43 @@ class PromptBuilder:
 
     def _decoder_ids(self, text: str) -> list[int]:
         settings = self._settings
-        if not text:
-            return settings.decoder_start_ids
-        if not settings.decoder_start_ids:
-            raise RequestError("decoder_text_input needs an encoder-decoder model")
-        if len(text) > settings.longest_decoder_prompt * settings.longest_token:
-            raise self._too_long(f"{len(text)} characters", settings.longest_decoder_prompt)
-        ids = _framed(self._vocabulary.encode(text), settings.decoder_start_ids, [])
+        ids = settings.decoder_start_ids
+        if text and not settings.takes_decoder_text:
+            raise RequestError("decoder_text_input needs an encoder-decoder on a TensorRT engine")
+        if text:
+            ids = framed(self._vocabulary.encode(text), ids, []) or ids
         if len(ids) > settings.longest_decoder_prompt:
-            raise self._too_long(len(ids), settings.longest_decoder_prompt)
+            source = (
+                "This is the decoder's prompt, with its start tokens. The limit is the "
+                "--max_input_len of the decoder's build."
+            )
+            raise PromptTooLong.of(len(ids), settings.longest_decoder_prompt, source)
         return ids
 
     def _bias(self, request: Tensors, row: int) -> Array | None:
-        words = strings(request, "embedding_bias_words", row)
-        has_weights = "embedding_bias_weights" in request
-        weights = request["embedding_bias_weights"][row].tolist() if has_weights else []
-        if len(words) != len(weights):
-            raise RequestError("give as many embedding_bias_weights as embedding_bias_words")
-        if not words:
+        words = _weighted(request, "embedding_bias_words", "embedding_bias_weights", row)
+        tokens = _weighted(request, "logit_bias_ids", "logit_bias_weights", row)
+        if not (words or tokens):
             return None
         bias = np.zeros(self._settings.vocab_size, np.float32)
-        for word, weight in zip(words, weights, strict=True):
-            spellings = self._words.encode([word], "embedding_bias_words")
-            bias[sorted({token for ids in spellings for token in ids})] += weight
+        for word, weight in words:
+            bias[list({token for ids in self._words.encode([word]) for token in ids})] += weight
+        for token, weight in tokens:
+            if not self._in_vocabulary(token):
+                raise RequestError(f"logit_bias_ids must be from 0 to {len(bias) - 1}, not {token}")
+            bias[token] += weight
         return bias
 
-    @staticmethod
-    def _too_long(length: int | str, limit: int) -> RequestError:
-        return RequestError(f"Prompt length ({length}) exceeds maximum input length ({limit}).")
 
-
-def _framed(ids: list[int], prefix: list[int], suffix: list[int]) -> list[int]:
-    """`ids` between exactly one prefix and suffix, though a chat template may have written them."""
-    start, end = 0, len(ids)
-    while prefix and ids[start : start + len(prefix)] == prefix:
-        start += len(prefix)
-    if suffix and ids[-len(suffix) :] == suffix:
-        end -= len(suffix)
-    return prefix + ids[start:end] + suffix if prefix or suffix else ids
+def _weighted(request: Tensors, name: str, weights_name: str, row: int) -> list[tuple[Any, float]]:
+    if name not in request and weights_name not in request:
+        return []
+    items = request[name][row].tolist() if name in request else []
+    weights = request[weights_name][row].tolist() if weights_name in request else []
+    if len(items) != len(weights):
+        raise RequestError(f"give as many {weights_name} as {name}")
+    if not all(weight < math.inf for weight in weights):
+        raise RequestError(f"{weights_name} must be numbers, and none may be +inf")
+    if name.endswith("words"):
+        items = strings(request, name, row)
+    return list(zip(items, weights, strict=True))

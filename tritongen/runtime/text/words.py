@@ -2,24 +2,18 @@
 
 from functools import lru_cache
 
-from ..inputs import RequestError
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
 
-MAX_WORD_LENGTH = 1024
-MAX_WORDS = 4096
+_CACHED_WORDS = 4096
 
 
 class WordEncoder:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self._cached = lru_cache(MAX_WORDS)(self._spellings)
+        self._cached = lru_cache(_CACHED_WORDS)(self._spellings)
 
-    def encode(self, words: list[str], name: str) -> list[Word]:
-        if len(words) > MAX_WORDS or any(len(word) > MAX_WORD_LENGTH for word in words):
-            raise RequestError(
-                f"{name} takes at most {MAX_WORDS} words of {MAX_WORD_LENGTH} characters"
-            )
+    def encode(self, words: list[str]) -> list[Word]:
         return list(dict.fromkeys(ids for word in words if word for ids in self._cached(word)))
 
     def _spellings(self, word: str) -> list[Word]:
