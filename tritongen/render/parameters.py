@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tritongen.errors import InputError
+from tritongen.render import guided
 from tritongen.render.families.family import Family
 from tritongen.render.settings import ON_EVERY_RUNTIME, OTHER_FLAGS, Entry, checked, unknown_key
 from tritongen.render.sources import Sources
@@ -13,13 +14,21 @@ from tritongen.trtllm.releases import Series, series_text
 
 
 def engine_parameters(
-    sources: Sources, family: Family, settings: Mapping[str, str], engine: Engine, path: str
+    sources: Sources,
+    family: Family,
+    settings: Mapping[str, str],
+    engine: Engine,
+    path: str,
+    model: str,
 ) -> list[Entry]:
     series = sources.release.series
     entries = {entry.key: entry for entry in _derived(sources, family, engine, path)}
+    if series >= PARAMETERS[guided.BACKEND].since:
+        entries |= {each[0]: Entry(*each) for each in guided.parameters(engine, model, settings)}
     for written, text in settings.items():
         parameter = _parameter(written, series)
-        value = checked(replace(parameter, name=written), text, series)
+        switched_off = not text and written in GUIDED_DECODING_KEYS
+        value = "" if switched_off else checked(replace(parameter, name=written), text, series)
         text = str(value).lower() if isinstance(value, bool) else str(value)
         entries[parameter.name] = Entry(parameter.name, text, "--set")
     return list(entries.values())
@@ -61,12 +70,9 @@ def _derived(sources: Sources, family: Family, engine: Engine, path: str) -> Ite
         yield Entry(
             "cross_kv_cache_fraction", _cross_fraction(engine), "by the two caches' lengths"
         )
-    if series >= (0, 19):
-        can_reuse = build.use_paged_context_fmha and not build.gather_context_logits
-        if engine.encoder or (sources.options.engine and not can_reuse):
-            yield Entry("enable_kv_cache_reuse", "false", "on by default, but not for this engine")
-        for key in GUIDED_DECODING_KEYS:
-            yield Entry(key, "", "must exist; empty is off")
+    can_reuse = build.use_paged_context_fmha and not build.gather_context_logits
+    if series >= (0, 19) and (engine.encoder or (sources.options.engine and not can_reuse)):
+        yield Entry("enable_kv_cache_reuse", "false", "on by default, but not for this engine")
 
 
 def _cross_fraction(engine: Engine) -> str:

@@ -69,7 +69,7 @@ def make_plan(sources: Sources) -> Plan:
         if not options.engine:
             engine = _as_the_settings_imply(sources, settings)
         path = engine_path or f"/engines/{options.name or 'default'}"
-        parameters = engine_parameters(sources, family, settings, engine, path)
+        parameters = engine_parameters(sources, family, settings, engine, path, models["engine"])
 
     values = effective({entry.key: entry.value for entry in parameters}, release.series)
     contract = contract_of(engine, release, values, streaming)

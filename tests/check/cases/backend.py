@@ -62,6 +62,11 @@ POLICY, SHARED_GPU = "batch_scheduler_policy", setting(FRACTION, "0.4")
 TWO_INSTANCES, THREE_RANKS = swap(LLM, "count: 1", "count: 2"), {"model": split(tp=3)}
 BEAMS, FOR_BEAMS = setting("max_beam_width", "2"), {"build": {"max_beam_width": 2}}
 UNPACKED = {"plugins": {"remove_input_padding": False}}
+HALF_LORA = add(LLM, 'input { name: "lora_weights" data_type: TYPE_FP16 dims: 1 optional: true }')
+LORA = {
+    "plugins": {"lora_plugin": "auto"},
+    "build": {"lora_config": {"lora_target_modules": ["q"]}},
+}
 IN_VERSION_FOLDER = setting("gpt_model_path", f"/models/{LLM}/1")
 
 
@@ -236,6 +241,16 @@ CASES = [
     ),
     values(
         "offload", "host-kv-offload?", "kv_cache_host_memory_bytes", "9", "0", release="1.2.0rc0"
+    ),
+    values(
+        "no tokenizer info",
+        "guided-decoding-file?",
+        "xgrammar_tokenizer_info_path",
+        f"{LLM}/1/info.json",
+        f"{LLM}/config.pbtxt",
+    ),
+    engines(
+        "half LoRA", "backend-tensor?", HALF_LORA, {"model": {"dtype": "bfloat16"}} | LORA, LORA
     ),
     values("no beams", "parameter-misfit?", "decoding_mode", "beam_search", "top_p", engine={}),
     Case(

@@ -1,5 +1,6 @@
 """Rules for what a `tensorrtllm` model points at and declares."""
 
+import os
 from collections.abc import Iterator
 
 from tritongen.check.findings import Problem, quoted, rule
@@ -65,7 +66,8 @@ def _has_encoder(served: Served) -> bool:
 @rule("backend-tensor", "error", "backend source", "0.12 on")
 def backend_tensor(served: Served) -> Iterator[Problem]:
     """A tensor that the backend needs is not declared, or has a type whose bytes it would
-    misread. A warning for a name that the release has renamed, or logits of the wrong type."""
+    misread. A warning for a name that the release has renamed, or for logits or LoRA weights in
+    another type than the engine's."""
     config, engine = served.config, served.engine
     if not config.whole:
         return
@@ -86,6 +88,15 @@ def backend_tensor(served: Served) -> Iterator[Problem]:
             if one in names and one not in read and other not in names:
                 message = f"{served.release} reads {other}, so the input {one} has no effect."
                 yield config.problem(one, message, f"rename it to {other}.", certain=False)
+    if engine and engine.decoder.lora:
+        wanted = f"TYPE_{inputs_of(engine.release, engine.decoder.dtype)['lora_weights'].dtype}"
+        for tensor in (tensor for tensor in config.message.input if tensor.name == "lora_weights"):
+            if dtype_name(tensor) != wanted:
+                message = (
+                    f"lora_weights is {dtype_name(tensor)}, and the engine is "
+                    f"{engine.decoder.dtype}. By the executor's source, it refuses every adapter."
+                )
+                yield config.problem(tensor.name, message, f"declare it {wanted}.", certain=False)
     if engine and served.series[0] >= TYPED_LOGITS_SINCE:
         wanted = "TYPE_FP16" if engine.decoder.logits_dtype == "float16" else "TYPE_FP32"
         for tensor in (tensor for tensor in config.message.output if tensor.name in _LOGITS):
@@ -95,6 +106,20 @@ def backend_tensor(served: Served) -> Iterator[Problem]:
                     f"{engine.decoder.logits_dtype}. A request for them fails."
                 )
                 yield config.problem(tensor.name, message, f"declare it {wanted}.", certain=False)
+
+
+@rule("guided-decoding-file", "warning", "backend source", "0.19 on")
+def guided_decoding_file(served: Served) -> Iterator[Problem]:
+    """`xgrammar_tokenizer_info_path` is relative, and the repository has no such file."""
+    key = "xgrammar_tokenizer_info_path"
+    path = str(served.values.get(key, "/"))
+    if not path.startswith("/") and not os.access(served.config.folder.parent / path, os.F_OK):
+        yield served.config.problem(
+            key,
+            f"{key} is {quoted(path)}. The backend opens it from Triton's working folder, and "
+            "does not load without it. The repository has no such file.",
+            "restore the file, or give an absolute path.",
+        )
 
 
 @rule("batch-size-above-engine", "warning", "backend source")
@@ -151,5 +176,10 @@ def beams_with_streaming(served: Served) -> Iterator[Problem]:
         )
 
 
-ANY_RELEASE_RULES = (batch_size_above_engine, engine_instances, beams_with_streaming)
+ANY_RELEASE_RULES = (
+    guided_decoding_file,
+    batch_size_above_engine,
+    engine_instances,
+    beams_with_streaming,
+)
 RULES = (engine_path, backend_tensor, *ANY_RELEASE_RULES, *server.RULES)
