@@ -248,6 +248,8 @@ def test_it_does_not_guess_beyond_the_formula(ask, unusual):
         ({"architecture": "X", "dtype": "float16"}, "L4", "is a TensorRT-LLM checkpoint"),
         (LLAMA_8B | {"num_attention_heads": 0}, "L4", "num_attention_heads must be a positive"),
         (LLAMA_8B | {"hidden_size": "big"}, "L4", "hidden_size must be of type int"),
+        (LLAMA_8B | {"max_position_embeddings": -1}, "L4", "must be a positive"),
+        (MIXTRAL | {"num_local_experts": 10**400}, "L4", "is too large"),
         (LLAMA_8B | {"hidden_size": 4}, "L4", "head_size"),
     ],
 )

@@ -69,8 +69,6 @@ def _report(name: str, request: Request) -> Report:
     path = Path(name)
     try:
         if name == STDIN:
-            if sys.stdin is None:
-                raise InputError("standard input is closed", "pipe a log in, or name its file.")
             return logs.check_log(sys.stdin.buffer, "<stdin>")
         if not path.exists():
             raise InputError(f"{path} does not exist", _WHAT_IT_READS)

@@ -18,7 +18,7 @@ from tritongen.trtllm.qserve import (
 )
 from tritongen.trtllm.releases import Release
 
-_EVIDENCE = "TensorRT-LLM #2507"
+_EVIDENCE = "TensorRT-LLM #2507; observed in upstream's conversion functions"
 _WAY_OUT = {
     Convention.lmquant: "convert with TensorRT-LLM 0.15.0, or quantise again with DeepCompressor.",
     Convention.DeepCompressor: "convert with TensorRT-LLM 0.16.0 (inferred) or later.",
@@ -34,15 +34,9 @@ class Conversion:
     converter: Converter | None
 
     @property
-    def certain(self) -> bool:
-        """Of the per-channel path, only the current formula is known."""
-        known = self.layers[0].per_group or self.convention is Convention.DeepCompressor
-        old_per_channel = not self.layers[0].per_group and self.release.series <= (0, 16)
-        return known and not old_per_channel and not (self.converter and self.converter.inferred)
-
-    @property
     def caveat(self) -> str:
-        return "" if self.certain else " What this release does here is inferred."
+        inferred = self.converter and self.converter.inferred
+        return " That this release has that converter is inferred." if inferred else ""
 
 
 def check_qserve(folder: Path, release: Release) -> Report:
@@ -77,7 +71,6 @@ def qserve_convention(conversion: Conversion) -> Iterator[Problem]:
             f"{'' if converter.key is converter.formula else ' (inferred)'}.{conversion.caveat}",
             fix if key is ours else f"restore the key .weight.{ours.value}, and {_WAY_OUT[ours]}",
             f"{conversion.layers[0].name}.weight.{key.value}",
-            certain=conversion.certain,
         )
 
 
@@ -99,7 +92,6 @@ def qserve_range(conversion: Conversion) -> Iterator[Problem]:
             if own_formula
             else _WAY_OUT[conversion.convention],
             overflow.layer,
-            certain=conversion.certain,
         )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from tritongen.check.findings import Rule
 from tritongen.check.logs.signature import Signature
 from tritongen.check.rules import SECTIONS
+from tritongen.trtllm.support import LIMITATIONS
 
 _INTRODUCTION = """\
 # Rules
@@ -18,11 +19,24 @@ warning instead where its facts are unverified for your release, and then says s
 Numbers are issues of NVIDIA/TensorRT-LLM, or of the triton-inference-server repository that is
 named. "Source" means read, not run: only what is "observed" was tried on a real server.
 """
+_FEATURES = """
+## Features, GPUs and releases
+
+The rules for a GPU or a release, and `tritongen recipe`, read this table.
+
+"""
 
 
 def reference() -> str:
     sections = (f"\n## {title}\n\n{''.join(_table(rules))}" for title, rules in SECTIONS.items())
-    return _INTRODUCTION + "".join(sections)
+    return _INTRODUCTION + "".join(sections) + _FEATURES + "".join(_limitations())
+
+
+def _limitations() -> Iterator[str]:
+    yield _row("Feature", "Limitation", "Source")
+    yield _row(*["---"] * 3)
+    for each in LIMITATIONS:
+        yield _row(", ".join(f"`{name}`" for name in each.features), each.fact, each.source)
 
 
 def _table(rules: Sequence[Rule[Any] | Signature]) -> Iterator[str]:

@@ -21,6 +21,8 @@ class Fields:
 
     def get(self, key: str, kind: type[T]) -> T | None:
         value = self.values.get(key)
+        if kind is int and isinstance(value, int | float) and abs(value) >= 2**63:
+            raise self._error(key, "is too large")
         if value is None or type(value) is kind:
             return value
         if kind is int and isinstance(value, float) and value.is_integer():

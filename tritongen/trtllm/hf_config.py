@@ -120,15 +120,16 @@ def as_checkpoint(model: HubModel, half: Half = "decoder") -> PretrainedConfig:
     tied = config.values.get("tie_word_embeddings", str(model_type).startswith("gemma"))
     stated["tie_word_embeddings"] = bool(tied) and architecture != "DecoderModel"
     stated["mlp_type"] = int(gated)
+    sizes = Fields(config.path, stated)
+    sizes.size("max_position_embeddings", default=1)
     if not beyond_the_formula(model):
-        sizes = Fields(config.path, stated)
         stated.setdefault(
             "head_size", sizes.size("hidden_size") // sizes.size("num_attention_heads")
         )
         for key in (*_NEEDED, "num_key_value_heads", "head_size"):
             sizes.size(key, default=1)  # Refuses what is not a size.
         stated["intermediate_size"] = _mlp_width(config, sizes)
-    return model_from(Fields(config.path, stated))
+    return model_from(sizes)
 
 
 def _mlp_width(config: Fields, stated: Fields) -> int:

@@ -51,7 +51,7 @@ CASES = [
     ),
     Case(
         "the old key in 0.16.0, whose converter is inferred",
-        "qserve-convention?",
+        "qserve-convention",
         qserve("0.16.0", "lmquant"),
         qserve("0.15.0", "lmquant"),
     ),

@@ -90,7 +90,7 @@ def parallelism_mismatch(target: Target) -> Iterator[Problem]:
         )
 
 
-@rule("gpu-unsupported", "error", "the sources in the table of features, GPUs and releases")
+@rule("gpu-unsupported", "error", "[the table of features](#features-gpus-and-releases)")
 def gpu_unsupported(target: Target) -> Iterator[Problem]:
     """The GPU in `--gpu` or the release lacks the dtype, the quantisation or a plugin, or the
     release does not run on the GPU."""
