@@ -23,8 +23,10 @@ from tests.support.models import (
     write_config,
 )
 from tests.support.tokenizers import write_model
+from tests.support.triton import WHISPER
 from tritongen.cli import main
 from tritongen.cli.recipe import _QUANTIZATIONS
+from tritongen.hub import find_model
 from tritongen.recipe.setup import QUANTIZATIONS
 from tritongen.trtllm.hf_config import stated_by
 
@@ -271,6 +273,14 @@ def test_its_render_and_stack_commands_run(ask, runtime, tmp_path, monkeypatch):
     write_engine(tmp_path / "engines/model", "1.2.1", built, {"max_seq_len": 20000}, paged)
     assert "prompt 19999, sequence 20000, world size 3" in tritongen(*command(recipe, "render")[1:])
     tritongen(*command(recipe, "stack")[1:])
+
+
+def test_whisper_without_engines_renders_for_the_pytorch_runtime(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = ("--gpu", "L4", "--trtllm", "1.3.0", "--format", "json")
+    document = json.loads(tritongen("recipe", "--hf-model", find_model(WHISPER).folder, *flags))
+    for name in ("render", "stack"):
+        tritongen(*command(document["recipe"], name)[1:])
 
 
 def run_script(script, folder, failing=""):

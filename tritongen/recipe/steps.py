@@ -121,6 +121,8 @@ def _render_options(setup: Setup) -> list[str]:
         options = ["--engine", f"engines/{setup.name}"]
         return options + ["--set", "enable_chunked_context=true"] * chunked
     settings = {"max_seq_len": setup.max_seq_len, "max_batch_size": setup.max_batch_size}
+    if setup.wanted.converter == "whisper":  # There the limit covers the encoder's positions too.
+        del settings["max_seq_len"]
     stages = {"tensor": setup.decoder.tp_size, "pipeline": setup.decoder.pp_size}
     settings |= {f"{kind}_parallel_size": size for kind, size in stages.items() if size > 1}
     assignments = [f"{key}={value}" for key, value in settings.items()]
