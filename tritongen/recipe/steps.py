@@ -109,8 +109,18 @@ def _serve(setup: Setup, weights: str) -> Iterator[Step]:
             f"{purpose}, and compare with the baseline",
         )
     image = () if setup.release.image else ("--image", setup.image)
-    stack = ("tritongen", "stack", "compose", repository, *image, "-o", compose)
-    yield Step("Write the compose file", stack)
+    stack = (
+        "tritongen",
+        "stack",
+        "compose",
+        repository,
+        *image,
+        "--openai-port",
+        "9000",
+        "-o",
+        compose,
+    )
+    yield Step("Write the compose file, with the OpenAI API on port 9000", stack)
     yield Step("Start the server", ("docker", "compose", "-f", compose, "up", "--detach"))
     yield Step(purpose, smoke)
 
