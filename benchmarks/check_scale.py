@@ -2,8 +2,8 @@
 
     python -m benchmarks.check_scale
 
-Each large input is measured beside a small one of its kind, in a process of its own. It needs
-1 GB of free disk; the checkpoint is a sparse file.
+Each large input is measured beside a small one of its kind, in a process of its own. The
+checkpoint is a sparse file.
 """
 
 import os
@@ -18,13 +18,6 @@ from tests.check.support import write_checkpoint, write_safetensors
 from tests.support.tokenizers import write_model
 from tests.support.triton import rendered
 
-LOG_LINES = (
-    'I0314 09:26:{s:02}.{n:06} 1 http_server.cc:45] "HTTP request: /v2/models/ensemble/generate"',
-    'I0314 09:26:{s:02}.{n:06} 1 infer_request.cc:132] "[request id: {n:x}] Setting state to DONE"',
-    "[TensorRT-LLM][INFO] Active request count: {s}, scheduled: {n}",
-    "[TensorRT-LLM][ERROR] Encountered an error for requestId {n}: an illegal memory access",
-)
-
 
 def repository(folder, models):
     """Copies of the five models that render writes."""
@@ -33,15 +26,6 @@ def repository(folder, models):
     for number in range(models - len(names)):
         clone(names[number % len(names)], f"copy{number}")(root)
     return root
-
-
-def log(folder, megabytes):
-    lines = (line.format(s=n % 60, n=n) for n in range(30000) for line in LOG_LINES)
-    block = "\n".join(lines).encode() + b"\n"
-    with (folder / "log").open("wb") as file:
-        while file.tell() < megabytes * 10**6:
-            file.write(block)
-    return folder / "log"
 
 
 def checkpoint(folder, layers):
@@ -60,14 +44,13 @@ def config_with(text):
 
 TRIALS = (
     ("Models", repository, 5, 100),
-    ("MB of log", log, 10, 1000),
     ("Checkpoint layers of 75 MB", checkpoint, 1, 56),
     ("Bytes of comment in a config", config_with("#"), 1, 10**8),
     ("Levels of nesting in a config", config_with("input {"), 1, 10**5),
 )
 
 
-def measure(path):
+def measure(path, checkout=None):
     """Seconds of processor time, seconds on the clock, peak MB and the exit status."""
     started = time.perf_counter()
     # A small go-between, since a child's peak memory starts at its parent's.
@@ -77,7 +60,9 @@ def measure(path):
         "use = resource.getrusage(resource.RUSAGE_CHILDREN);"
         "print(use.ru_utime + use.ru_stime, use.ru_maxrss / 1024, done.returncode)"
     )
-    cpu, peak, status = subprocess.check_output([sys.executable, "-Sc", script]).split()
+    cpu, peak, status = subprocess.check_output(
+        [sys.executable, "-Sc", script], cwd=checkout
+    ).split()
     return float(cpu), time.perf_counter() - started, float(peak), int(status)
 
 

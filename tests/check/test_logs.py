@@ -1,14 +1,18 @@
 import csv
 import gzip
+import io
 import json
 import tracemalloc
+import uuid
 
 import pytest
 
-from tests.check.support import found, results
+from tests.check.cases.logs import logged
+from tests.check.support import found, results, run
 from tests.support.engines import SHARED, needs_shared
-from tritongen.check.logs import explain
-from tritongen.triton.logs import MAX_LINE, read_log
+from tritongen.check.logs import explain, known_causes
+from tritongen.serve.log import Follower
+from tritongen.triton.logs import MAX_LINE, read_events, read_log
 
 START = """\
 W0314 09:26:53.000001 1 pinned_memory_manager.cc:273] "Unable to allocate pinned system memory"
@@ -36,7 +40,7 @@ def each_line(change):
     return lambda text: "".join(change(line) + "\n" for line in text.splitlines()).encode()
 
 
-def test_a_healthy_start_has_no_findings():
+def test_what_a_healthy_start_prints_is_no_failure():
     assert rules(START) == []
 
 
@@ -50,8 +54,19 @@ def test_a_healthy_start_has_no_findings():
         each_line(lambda line: f"\x1b[36mtriton-1  |\x1b[0m \x1b[1m{line[:5]}\x1b[0m{line[5:]}"),
         each_line(lambda line: f"[pod/triton-0/triton] 2025-03-14T09:26:53.5Z {line}"),
         each_line(lambda line: json.dumps({"log": f"\x1b[31m{line}\n", "stream": "stderr"})),
+        each_line(lambda line: json.dumps({"message": json.dumps({"log": line})})),
+        each_line(lambda line: json.dumps({"MESSAGE": list(f"\x1b[31m{line}".encode())})),
+        each_line(lambda line: f"2025-03-14T09:26:53.5Z stderr F {line}"),
+        each_line(lambda line: f"Mar 14 09:26:53 gpu-1 triton[71]: {line}"),
+        each_line(lambda line: f"ERROR 2025-03-14T09:26:53.5Z {line}"),
+        each_line(lambda line: f"[1,0]<stderr>:{line}"),
+        lambda text: b"\0" * 20000 + text.encode(),
     ],
-    ids=["plain", "UTF-16", "Windows", "gzip", "compose", "kubectl", "Docker's JSON"],
+    ids=[
+        *("plain", "UTF-16", "Windows", "gzip", "compose", "kubectl", "Docker's JSON"),
+        *("nested JSON", "journald's bytes", "kubelet", "syslog", "Google Cloud", "mpirun"),
+        "emptied while written",
+    ],
 )
 def test_only_the_root_cause_is_reported_however_the_log_was_saved(save, tmp_path):
     (tmp_path / "log").write_bytes(save(FAILED_LOAD))
@@ -70,16 +85,18 @@ def test_a_crash_comes_before_an_earlier_refused_request_which_does_not_hide_it(
 
 
 def test_an_error_that_is_not_known_is_shown_although_a_request_was_refused():
-    assert rules("Exceeds maximum queue size\nKeyError: 'x'") == [
-        "log-queue-full",
-        "log-unrecognized-error",
-    ]
+    assert rules("Exceeds maximum queue size\nKeyError: 'x'") == ["log-traceback", "log-queue-full"]
 
 
 def test_a_repeated_failure_is_one_finding_with_a_count():
     lines = (f"request {number}: an illegal memory access" for number in range(500))
     (finding,) = explain(lines)
     assert 'The first of 500 such lines: "request 0: an' in finding.message
+
+
+def test_a_caller_that_knows_of_a_failure_is_told_only_its_cause():
+    assert known_causes("KeyError: 3") == known_causes("failed to connect to all addresses") == []
+    assert [each.rule for each in known_causes("KeyError: out of memory")] == ["log-out-of-memory"]
 
 
 def test_an_error_reply_is_explained_without_a_place():
@@ -116,11 +133,89 @@ def test_bytes_that_are_no_text_do_not_stop_the_reading():
     assert found("-", stdin=b"\xfe\x80\0\nCUDA out of memory\n") == ["log-out-of-memory"]
 
 
+def test_an_event_names_its_process_rank_component_and_level():
+    lines = (
+        '[1,3]<stderr>:E0314 09:26:53.1 71 pb_stub.cc:7] "one\\ttwo"',
+        "llama-1  | [TensorRT-LLM][WARNING][2] three",
+        "[03/14/2025-09:26:53] [TRT-LLM] [RANK 1] [I] four",
+        "2025-03-14T09:26:53Z W 9 server.cc:1] five",
+    )
+    events = sorted(read_events(lines))
+    assert [(e.message, e.level, e.component, e.process, e.rank, e.container) for e in events] == [
+        ("one\ttwo", "error", "pb_stub.cc", 71, 3, ""),
+        ("three", "warning", "TensorRT-LLM", None, 2, "llama-1"),
+        ("four", "info", "TRT-LLM", None, 1, ""),
+        ("five", "warning", "server.cc", 9, None, ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    "prefix", ["[rank{}]: ", "[1,{}]<stderr>:", "{}: ", "worker-{}  | ", "[pod/p{}/triton] "]
+)
+def test_the_tracebacks_of_two_writers_are_kept_apart(prefix):
+    lines = ("Traceback (most recent call last):", '  File "{}.py", line 1, in f', "KeyError: {}")
+    events = read_events((prefix + line).format(n, n) for line in lines for n in (0, 1))
+    assert [(each.message, each.trace.splitlines()[1]) for each in events] == [
+        (f"KeyError: {n}", f'File "{n}.py", line 1, in f') for n in (0, 1)
+    ]
+
+
+@pytest.mark.parametrize("prefix", ["llama-7d9 triton ", "(Worker pid=71) ", "ERROR 03-14 09:26 "])
+def test_a_traceback_is_whole_behind_any_prefix(prefix):
+    lines = (
+        "Traceback (most recent call last):",
+        '  File "a.py", line 1, in f',
+        "    g()",
+        "OddOne: 3",
+    )
+    (finding,) = explain(prefix + line for line in lines)
+    assert '"OddOne: 3", raised in "a.py:1 in f"' in finding.message
+
+
+def test_a_cause_that_tritons_table_wraps_in_a_word_is_found():
+    table = "| x | 1 | UNAVAILABLE: Internal: Version ta |\n|   |   | g does not match |"
+    assert rules(table) == ["log-engine-other-release"]
+
+
+def test_an_export_on_one_line_is_read_record_by_record():
+    records = [
+        {"message": f"I0314 09:26:53.1 7 a.cc:1] prompt {n}: out of memory"} for n in range(900)
+    ]
+    records.insert(700, {"message": "Segmentation fault"})
+    assert found("-", stdin=json.dumps({"events": records})) == ["log-process-died"]
+
+
+def test_a_repeated_line_does_not_hide_one_that_differs_only_in_its_signal():
+    assert rules("Signal (15) received.\n" * 100 + "Signal (11) received.") == ["log-process-died"]
+
+
+def test_lines_that_differ_only_in_their_uuids_are_parsed_a_few_times():
+    lines = [f"request {uuid.UUID(int=n**9 % 2**128)}: out of memory" for n in range(10**5, 101000)]
+    events = list(read_events(lines))
+    assert (len(events), len(set(events))) == (1000, 16)
+
+
+def test_a_gzip_file_that_is_cut_off_before_any_failure_is_unreadable():
+    result = run("-", stdin=gzip.compress(START.encode())[:-12])
+    assert (result.exit_code, "damaged gzip" in result.stdout) == (2, True)
+
+
+def test_serve_shows_loads_and_the_rehearsals_warnings_and_nothing_else():
+    lines = (
+        logged("I", "successfully loaded 'x'"),
+        logged("W", 'rehearsal of x: the "guide" was ignored'),
+        logged("I", "prompt: rehearsal of y: no"),
+    )
+    shown = []
+    Follower(io.BytesIO("".join((START, *lines)).encode()), shown.append, False).catch_up()
+    assert shown == ["  loaded x", 'warning: rehearsal of x: the "guide" was ignored']
+
+
 @needs_shared
 def test_every_error_line_of_the_field_reports_is_recognised():
     with (SHARED / "facts" / "field-reports.tsv").open() as file:
         rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
         lines = {row["error_line"] for row in rows} - {""}
-    vague = (["log-unrecognized-error"], ["log-executor-error"], ["log-load-failed"], [])
+    vague = (["log-traceback"], ["log-executor-error"], ["log-load-failed"], [])
     assert len(lines) > 40
     assert [line for line in lines if rules(line) in vague] == []

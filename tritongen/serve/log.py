@@ -3,15 +3,17 @@
 import re
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from tritongen.check.logs import HARMLESS, explain
+from tritongen.check.logs import explain
+from tritongen.check.logs.matching import signature_of
 from tritongen.errors import Fault
-from tritongen.triton.logs import read_log
+from tritongen.triton.logs import read_events, read_log
 
 _LOADED = re.compile(r"successfully loaded '([^']+)'")
-_TROUBLE = re.compile(r"^E\d{4} |UNAVAILABLE|\[ERROR\]|Error|error:|Failed to")
+_REHEARSAL_WARNING = re.compile(r'W\d{4} [^\]]+\] "?rehearsal of ')
 _MOST_LINES, _WIDTH = 5, 300
 
 
@@ -28,14 +30,18 @@ class Follower:
                 self._show(line)
             elif loaded := _LOADED.search(line):
                 self._show(f"  loaded {loaded[1]}")
+            elif _REHEARSAL_WARNING.match(line):
+                self._show(f"warning: {next(read_events([line])).message}")
 
 
 def failure(what: str, log: Path) -> Fault:
-    trouble: list[str] = []
-    tail: deque[str] = deque(maxlen=_MOST_LINES)
-    for line in read_log(log):
-        tail.append(" ".join(line.split())[:_WIDTH])
-        if len(trouble) < _MOST_LINES and _TROUBLE.search(line) and not HARMLESS.search(line):
-            trouble.append(tail[-1])
-    parts = [f"{what}. From its log:", *(f"  {line}" for line in trouble or tail)]
-    return Fault("\n".join(parts + [finding.describe() for finding in explain(read_log(log))]))
+    """Quotes the first errors, since several models may have failed, or else the log's end."""
+    errors = (
+        event.message
+        for event in read_events(read_log(log))
+        if (signature := signature_of(event)) and signature.severity == "error"
+    )
+    lines = list(islice(errors, _MOST_LINES)) or deque(read_log(log), maxlen=_MOST_LINES)
+    quoted = (f"  {' '.join(line.split())[:_WIDTH]}" for line in lines)
+    findings = (finding.describe() for finding in explain(read_log(log)))
+    return Fault("\n".join((f"{what}. From its log:", *quoted, *findings)))

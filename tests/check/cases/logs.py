@@ -1,6 +1,15 @@
 """A line of each kind, as TensorRT-LLM or Triton words it, with other values than the reports."""
 
+import gzip
+import json
+
 from tests.check.support import Case
+
+
+def traceback(file, code, exception):
+    frames = f'  File "run.py", line 1, in <module>\n  File "{file}", line 9, in main\n    {code}'
+    return f"Traceback (most recent call last):\n{frames}\n{exception}"
+
 
 LINES = {
     "log-build-option-overridden?": "Overriding reduce_fusion to False",
@@ -72,23 +81,115 @@ LINES = {
     "log-process-died": "Stub process 'tensorrt_llm_0_0' is not healthy.",
     "log-executor-error": "Executor failed process requestId 3 due to the following error: ?",
     "log-unrecognized-error?": "something new went wrong",
+    "log-mpi-as-root": "mpirun has detected an attempt to run as root.",
+    "log-mpi-slots": "There are not enough slots available in the system to satisfy the 8",
+    "log-mpi-spawn": "MPI_ERR_SPAWN: could not spawn processes",
+    "log-mpi-init": "*** An error occurred in MPI_Init_thread",
+    "log-program-missing": "/entry.sh: line 3: tritonserver: command not found",
+    "log-server-flag": "tritonserver: unrecognized option '--world-size=2'",
+    "log-repository-missing": "error: creating server: Internal - failed to stat file /models",
+    "log-shared-memory-clash": "Unable to initialize shared memory key 'region_4' to requested "
+    "size (1048576 bytes). Error: File exists",
+    "log-disk-full": "OSError: [Errno 28] No space left on device",
+    "log-host-out-of-memory": "Memory cgroup out of memory: Killed process 9 (tritonserver)",
+    "log-gpu-missing": "CUDA runtime error in cudaGetDevice: no CUDA-capable device is detected",
+    "log-driver-too-old": "CUDA driver version is insufficient for CUDA runtime version",
+    "log-gpu-without-kernels": "Assertion failed: Unsupported architecture (fmhaRunner.cpp:9)",
+    "log-user-buffers": "Assertion failed: 0 (/src/kernels/userbuffers/userbuffers.cu:9)",
+    "log-no-peer-access": "peer access is not supported between these two devices",
+    "log-peer-access-unavailable?": "Device 0 peer access Device 3 is not available.",
+    "log-ranks-share-gpu": "Duplicate GPU detected : rank 2 and rank 3 both on CUDA device 1a000",
+    "log-too-few-gpus": "CUDA runtime error in cudaSetDevice(device): invalid device ordinal",
+    "log-gpu-unavailable": "CUDA error: CUDA-capable device(s) is/are busy or unavailable",
+    "log-tensor-too-large": "Error Code 4: Internal Error (Tensor volume exceeds (2^31)-1)",
+    "log-no-tactic": "Could not find any implementation for node {ForeignNode[x]}",
+    "log-network-invalid": "AssertionError: tensor Llama/layers/0/output_0 has an invalid shape",
+    "log-engine-damaged": "Serialization assertion failed.Magic tag does not match",
+    "log-engine-config-type": "[json.exception.type_error.302] type must be string, but is null",
+    "log-guided-decoding-files": "Xgrammar's tokenizer info path at x.json does not exist.",
+    "log-encoder-pipeline": "Pipeline parallelism is currently not supported for encoder models.",
+    "log-window-with-beams": "Assertion failed: Can't support cyclic kv cache with beam search.",
+    "log-llm-arguments": "ValidationError: 1 validation error for TorchLlmArgs",
+    "log-weights-unreadable": "SafetensorError: Error while deserializing header: HeaderTooLarge",
+    "log-hub-unreachable": "OSError: You are trying to access a gated repo.",
+    "log-transformers-version": "ValueError: `rope_scaling` must be a dictionary with two fields",
+    "log-remote-code": "ValueError: Please pass the argument `trust_remote_code=True`",
+    "log-model-files-missing": "Could not find any .safetensors or .bin files in /m",
+    "log-rope-scaling-unread": traceback("build.py", "rotary_scaling[key]", "KeyError: 'type'"),
+    "log-model-unsupported": "RuntimeError: Unsupported model architecture: NewForCausalLM",
+    "log-weight-not-in-model": traceback("convert_checkpoint.py", "f()", "KeyError: 'head.weight'"),
+    "log-quantization-unsupported": "ValueError: Unsupported quantization format: fp6",
+    "log-package-shadowed": "ModuleNotFoundError: No module named 'tensorrt_llm.bindings'",
+    "log-scripts-other-release": "ImportError: cannot import name 'X' from 'tensorrt_llm.models'",
+    "log-library-missing": "ImportError: libmpi.so.40: cannot open shared object file",
+    "log-plugin-missing": "getPluginCreator could not find plugin: Gemmtensorrt_llm version: 1",
+    "log-permission-denied": "PermissionError: [Errno 13] Permission denied: '/models/x'",
+    "log-model-not-decoupled": "Expected a list in the execute return, found type 'NoneType'.",
+    "log-step-overflow": "Tensor 'input_ids' has invalid shape (49), expected in range min (1), "
+    "max (32)",
+    "log-engine-input-mismatch": "Input tensor 'host_x' not found; expected shape: (1)",
+    "log-kv-cache-exhausted": "Assertion failed: Can't allocate new blocks. No free blocks left.",
+    "log-scheduler-policy": "Encoder or Encoder-Decoder model don't support max utilization "
+    "scheduler yet.",
+    "log-exit-timeout?": "failed to stop server: Internal - Exit timeout expired.",
+    "log-sampling-value": "Assertion failed: topP.value() <= 1.f (executor/samplingConfig.cpp:9)",
+    "log-lora-request": "Expected lora weights to be the same data type as base model",
+    "log-feature-not-enabled": "Input token extra ids must be provided when enabling kv cache "
+    "reuse with prompt table",
+    "log-unknown-model": "Request for unknown model: 'llama' is not found",
+    "log-request-too-large": "Received message larger than max (9000000 vs. 4194304)",
+    "log-encoder-input-missing": "Assertion failed: Encoder tokens are not given",
+    "log-step-without-output": "unexpected deadlock, at least one output is not set",
+    "log-kv-cache-fault": "Assertion failed: mNextBlocks.empty()",
+    "log-system-limit": "OSError: [Errno 24] Too many open files",
+    "log-gpu-virtual": "error in cudaDeviceGetDefaultMemPool(&pool, 0): operation not supported",
+    "log-export-failed": "Cannot export model to the model_config.",
+    "log-model-offloaded": "NotImplementedError: Cannot copy out of meta tensor; no data!",
+    "log-weight-shape": traceback("convert.py", "f()", "RuntimeError: size mismatch for wte"),
+    "log-gemm-unsupported": "Assertion failed: No valid weight only groupwise GEMM tactic",
+    "log-file-missing": "FileNotFoundError: [Errno 2] No such file or directory: 'mel.npz'",
+    "log-server-unreachable": "curl: (52) Empty reply from server",
+    "log-model-raised": "Failed to process the request(s) for model 'x_0', message: TypeError: y",
+    "log-nccl-failed": "Failed, NCCL error opUtils.cpp:9 'unhandled system error'",
+    "log-job-aborted": "MPI_ABORT was invoked on rank 2 in communicator MPI_COMM_WORLD",
+    "log-traceback": traceback("model.py", "names[3]", "IndexError: list index out of range"),
 }
+STARTED = 'I0314 09:27:00.000001 7 http_server.cc:1] "Started HTTPService at 0.0.0.0:8000"\n'
 
 
-def log(text):
+def log(content):
     def make(folder):
-        (folder / "server.log").write_text(text + "\n")
+        (folder / "server.log").write_bytes(content.encode() if type(content) is str else content)
         return [folder / "server.log"]
 
     return make
 
 
+def logged(level, message, file="model.cc"):
+    return f"{level}0314 09:26:53.589793 7 {file}:1] {json.dumps(message)}\n"
+
+
 CASES = [
+    *(
+        Case(
+            f"{expected.rstrip('?')}, unless a routine line only quotes it",
+            expected,
+            log(logged("E", line) + STARTED),
+            log(logged("I", f"prompt: {line}") + STARTED),
+        )
+        for expected, line in LINES.items()
+    ),
     Case(
-        f"{expected.rstrip('?')}, unless a routine line only quotes it",
-        expected,
-        log(f'E0314 09:26:53.589793 7 model.cc:1] "{line}"'),
-        log(f'I0314 09:26:53.589793 7 http_server.cc:1] "prompt: {line}"'),
-    )
-    for expected, line in LINES.items()
+        "a model's own error",
+        "log-unexplained-error",
+        log(STARTED + logged("E", "no luck", "model.py")),
+        log(STARTED + logged("W", "no luck", "model.py")),
+    ),
+    Case("a log with no outcome", "log-inconclusive?", log(logged("I", "hello")), log(STARTED)),
+    Case(
+        "a gzip file that is cut off after a failure",
+        "log-process-died log-truncated?",
+        log(gzip.compress(b"Aborted\n" + STARTED.encode())[:-12]),
+        log(gzip.compress(STARTED.encode())),
+    ),
 ]

@@ -1,24 +1,30 @@
 """What Triton and the `tensorrtllm` backend print when a model does not load."""
 
-from tritongen.check.logs.signature import Role, Signature
+from tritongen.check.logs.signature import Role, Signature, Stage, at
 
 _CHECK_REPOSITORY = "`tritongen check REPOSITORY` names the file and the line."
 _SAME_IMAGE = "build the engine inside the image that serves it. `tritongen check ENGINE` names it."
 
-SIGNATURES = (
-    Signature(
-        "log-placeholder",
-        Role.CAUSE,
-        r"expected [\w ]{1,40}, got: \$|backend library for backend .{1,2}\$\{"
-        r"|invalid value for boolean field .{0,80}\$",
-        "A ${...} placeholder was left in a config.pbtxt.",
-        f"fill it in. {_CHECK_REPOSITORY}",
-        "tensorrtllm_backend #210, #526; TensorRT-LLM #2758",
+# Inside a quoted string, a placeholder loads and fails a request.
+PLACEHOLDER = Signature(
+    "log-placeholder",
+    Role.CAUSE,
+    (
+        r"expected [\w ]{1,40}, got: \$",
+        r"backend library for backend .{1,2}\$\{",
+        r"invalid value for boolean field .{0,80}\$",
+        r"(?:error|failed|invalid|unavailable).{0,300}\$\{\w{1,60}\}",
     ),
+    "A ${...} placeholder was left in a config.pbtxt.",
+    f"fill it in. {_CHECK_REPOSITORY}",
+    "tensorrtllm_backend #210, #526; TensorRT-LLM #2758",
+)
+SIGNATURES = at(
+    Stage.LOAD,
     Signature(
         "log-config-syntax",
         Role.CAUSE,
-        r"error parsing text-format",
+        (r"error parsing text-format",),
         "A config.pbtxt does not parse. The numbers are its line and column.",
         f"correct it. {_CHECK_REPOSITORY}",
         "observed on Triton",
@@ -26,24 +32,19 @@ SIGNATURES = (
     Signature(
         "log-backend-missing",
         Role.CAUSE,
-        r"unable to find backend library for backend",
+        (
+            r"unable to find backend library for backend",
+            r"unable to find .tensorrtllm/model\.py",
+        ),
         "The server has no backend of this name.",
         "use a Triton image whose tag ends in -trtllm-python-py3, and check the name's spelling. "
         "Without a GPU, try `tritongen serve --rehearse`.",
-        "server #7950",
-    ),
-    Signature(
-        "log-library-mismatch",
-        Role.CAUSE,
-        r"undefined symbol|unable to load shared library",
-        "A library does not fit the image, as when TensorRT-LLM was upgraded inside it.",
-        "use the image that ships your TensorRT-LLM release, and install no other version in it.",
-        "tensorrtllm_backend #662",
+        "server #7950; tensorrtllm_backend #66",
     ),
     Signature(
         "log-engine-other-gpu",
         Role.CAUSE,
-        r"generated on an incompatible device",
+        (r"generated on an incompatible device",),
         "The engine was built on another GPU architecture than this one.",
         "build it again on the kind of GPU that serves it.",
         "TensorRT-LLM #3031",
@@ -51,15 +52,33 @@ SIGNATURES = (
     Signature(
         "log-engine-other-release",
         Role.CAUSE,
-        r"version tag does not match|not compatible with this version of tensorrt",
+        (
+            r"version tag does not match",
+            r"not compatible with this version of tensorrt",
+            r"used different tensorrt-llm version",
+            r"serialization assertion \w{0,40}versionread",
+            r"assertion failed: d == a \+ length",
+        ),
         "The engine was built with another TensorRT than the server's.",
         _SAME_IMAGE,
         "tensorrtllm_backend #194, #531",
     ),
     Signature(
+        "log-engine-damaged",
+        Role.CAUSE,
+        (
+            r"magic tag does not match",
+            r"size specified in header does not match",
+            r"plan.{0,20}size == blobsize",
+        ),
+        "The engine file is cut off, is a Git LFS pointer, or is not this TensorRT's.",
+        "copy it again. `tritongen check ENGINE` reads its header.",
+        "TensorRT's messages",
+    ),
+    Signature(
         "log-not-an-engine",
         Role.CAUSE,
-        r"key .{1,2}builder_config.{1,2} not found",
+        (r"key .{1,2}builder_config.{1,2} not found",),
         "The path holds a checkpoint or a Hugging Face model, or the server is older than the "
         "engine.",
         "point gpt_model_path at the --output_dir of trtllm-build, from the server's release.",
@@ -68,27 +87,57 @@ SIGNATURES = (
     Signature(
         "log-engine-config-skew",
         Role.CAUSE,
-        r"json\.exception\.out_of_range.{0,20}key .{1,100} not found"
-        r"|sizeof\(\*?\w+\) <= (?:static_cast.{0,20})?\(?remaining_buffer_size",
+        (
+            r"json\.exception\.out_of_range.{0,20}key .{1,100} not found",
+            r"keyerror: .(?:builder|build|pretrained|plugin)_config",
+            r"sizeof\(\*?\w+\) <= (?:static_cast.{0,20})?\(?remaining_buffer_size",
+        ),
         "The engine is not laid out as the runtime expects, likely because their releases differ "
         "(unverified).",
         _SAME_IMAGE,
         "server #7362; tensorrtllm_backend #679",
     ),
     Signature(
+        "log-engine-config-type",
+        Role.CAUSE,
+        (r"json\.exception\.type_error",),
+        "A JSON file that is read at load, most likely the engine's config.json, does not fit "
+        "this runtime: a value has another type than it expects.",
+        _SAME_IMAGE,
+        "TensorRT-LLM #10450",
+    ),
+    Signature(
         "log-engine-path",
         Role.CAUSE,
-        r"both encoder and decoder model paths are empty|parse error at line 1, column 1\b"
-        r"|syntax error while parsing value - unexpected end of input",
-        "The backend found no engine at gpt_model_path. A path that does not exist "
-        "counts as unset.",
-        "set it to the folder that holds config.json as the server sees it, and check the mount.",
-        "tensorrtllm_backend #207, #500; TensorRT-LLM #2440",
+        (
+            r"both encoder and decoder model paths are empty",
+            r"parse error at line 1, column 1\b",
+            r"syntax error while parsing value - unexpected end of input",
+            r"model path at .{1,400} does not exist",
+            r"error opening engine file",
+            r"file does not exist: .{0,400}config\.json",
+            r"no such file or directory.{1,400}\.engine",
+        ),
+        "The backend found no engine at gpt_model_path. A path that does not exist counts as "
+        "unset.",
+        "set it to the folder that holds config.json and every rank's engine as the server sees "
+        "it, and check the mount.",
+        "tensorrtllm_backend #207, #500; TensorRT-LLM #2440; backend source",
+    ),
+    Signature(
+        "log-guided-decoding-files",
+        Role.CAUSE,
+        (r"tokenizer info path at .{1,400} does not exist",),
+        "The tokenizer file for guided decoding is not at its path. A rendered repository gives "
+        "it relative to its own root.",
+        "start tritonserver with the repository as its working directory, as `tritongen serve` "
+        "and `stack` do, or render with `--set guided_decoding_backend=`.",
+        "backend source",
     ),
     Signature(
         "log-engine-without-inflight-batching",
         Role.CAUSE,
-        r"inflightbatching requires gpt attention",
+        (r"inflightbatching requires gpt attention",),
         "The engine lacks something that in-flight batching needs.",
         "build it with the GPT attention plugin, packed input and a paged KV cache: the defaults.",
         "TensorRT-LLM #89",
@@ -96,7 +145,7 @@ SIGNATURES = (
     Signature(
         "log-kv-cache-reuse-disabled",
         Role.NOTICE,
-        r"kv cache reuse disabled because",
+        (r"kv cache reuse disabled because",),
         "The backend switched KV cache reuse off, because the engine cannot do it.",
         "build with --use_paged_context_fmha enable, or set enable_kv_cache_reuse to false.",
         "runtime source",
@@ -104,7 +153,7 @@ SIGNATURES = (
     Signature(
         "log-paged-fmha-needed",
         Role.CAUSE,
-        r"chunked context requires|has to be built with paged context fmha",
+        (r"chunked context requires", r"has to be built with paged context fmha"),
         "Chunked context and KV cache reuse need an engine with paged context FMHA.",
         "build with --use_paged_context_fmha enable, or set enable_chunked_context and "
         "enable_kv_cache_reuse to false.",
@@ -113,79 +162,103 @@ SIGNATURES = (
     Signature(
         "log-cross-kv-cache-fraction",
         Role.CAUSE,
-        r"(?:must|do not) set crossKvCacheFraction",
+        (r"(?:must|do not) set crosskvcachefraction",),
         "cross_kv_cache_fraction is required with an encoder, and forbidden without one.",
         "set it to 0.5 or so for Whisper, T5 and BART, and remove it otherwise. A mistyped "
         "encoder_model_path makes a model decoder-only.",
         "TensorRT-LLM #2419, #2814",
     ),
     Signature(
+        "log-encoder-pipeline",
+        Role.CAUSE,
+        (
+            r"pipeline parallelism is currently not supported for encoder",
+            r"runtime doesn.t support pipeline parallelism",
+        ),
+        "The runtime refuses an encoder in pipeline stages.",
+        "convert and build again with --pp_size 1.",
+        "runtime source",
+    ),
+    Signature(
+        "log-window-with-beams",
+        Role.CAUSE,
+        (
+            r"cyclic kv cache with beam search",
+            r"does not support beamwidth > 1",
+        ),
+        "An attention window below the sequence length does not work with beams.",
+        "remove max_attention_window_size, or set max_beam_width to 1.",
+        "runtime source",
+    ),
+    Signature(
         "log-parameter-refused",
         Role.CAUSE,
-        r"cannot find parameter with name|must not exceed engine max|invalid gpt_model_type"
-        r"|block reuse must be enabled for speculative",
+        (
+            r"cannot find parameter with name",
+            r"must not exceed engine max",
+            r"invalid gpt_model_type",
+            r"block reuse must be enabled for speculative",
+            r"max context length \(\d+\) needs to be less",
+            r"not enough space allocated to \w+ lora cache",
+            r"worker_path parameter is specified",
+            r"invalid guided_decoding_backend",
+            r"static batching type is deprecated",
+            r"modelinstancestate: sto[ilfdu]+\b",
+        ),
         "A parameter of the tensorrt_llm model is missing, or does not fit the engine.",
         "correct it. `tritongen check REPOSITORY --engine DIR` names the line.",
         "backend source",
     ),
     Signature(
-        "log-world-size",
+        "log-llm-arguments",
         Role.CAUSE,
-        r"mpiSize == tp \* pp|mpi worldsize is expected to be equal",
-        "The server was started with another number of MPI ranks than the engine has.",
-        "start one rank for each rank file. `tritongen serve` does so.",
-        "tensorrtllm_backend #33; TensorRT-LLM #2021",
+        (r"validation errors? for \w{0,20}llmargs", r"llm got invalid argument"),
+        "The LLM API rejects an argument of the model. A speculative_config given as a plain "
+        "mapping is one such.",
+        "remove it, or spell it as this release does.",
+        "observed in 1.3.0rc3 with TensorRT stubbed",
     ),
     Signature(
         "log-kv-cache-too-small",
         Role.CAUSE,
-        r"must be large enough to process at least \d+ sequence",
+        (
+            r"must be large enough to process at least \d+ sequence",
+            r"impossible to fit in any sequence in kvcache",
+        ),
         "The KV cache cannot hold one sequence of the engine's full length.",
         "raise kv_cache_free_gpu_mem_fraction or max_tokens_in_paged_kv_cache, or build with a "
         "smaller --max_seq_len.",
         "tensorrtllm_backend #366",
     ),
     Signature(
-        "log-shared-memory",
-        Role.CAUSE,
-        r"(?:failed|unable) to (?:increase|initialize|create|grow) (?:the )?shared memory",
-        "The Python backend could not get shared memory.",
-        "give the container more, with --shm-size=2g.",
-        "server #3036; NVIDIA's launch recipe",
-    ),
-    Signature(
         "log-tokenizer",
         Role.CAUSE,
-        r"t instantiate the backend tokenizer|t load tokenizer for|HFValidationError"
-        r"|incorrect path_or_model_id|data did not match any variant of untagged enum",
+        (
+            r"t instantiate the backend tokenizer",
+            r"t load tokenizer for",
+            r"hfvalidationerror",
+            r"expected value at line 1 column 1",
+            r"incorrect path_or_model_id",
+            r"data did not match any variant of untagged enum",
+            r"tokenizer class \w{1,80} does not exist",
+            r"sentencepiece_processor\.cc",
+        ),
         "The tokenizer could not be loaded.",
-        "check that tokenizer_dir holds the tokenizer's files as the server sees it, and that the "
-        "image's tokenizers package is new enough for them.",
+        "check that tokenizer_dir holds the tokenizer's files as the server sees it, and that "
+        "the image's tokenizers package is new enough for them.",
         "tensorrtllm_backend #109; triton_cli #55",
-    ),
-    Signature(
-        "log-python-module-missing",
-        Role.CAUSE,
-        r"ModuleNotFoundError: no module named",
-        "A Python package is not installed where this runs.",
-        "install it there. A rendered repository lists its needs in requirements.txt.",
-        "observed on Triton",
-    ),
-    Signature(
-        "log-numpy-version",
-        Role.CAUSE,
-        r"unpack_from requires a buffer of at least",
-        "This Triton's Python backend was built for NumPy 1, and fails so under NumPy 2.",
-        "install 'numpy<2' where the server runs.",
-        "observed on Triton",
     ),
     Signature(
         "log-ensemble-wiring",
         Role.CAUSE,
-        r"originated from different decoupled models|for ensemble .{1,200} is not (?:written|used)"
-        r"|in ensemble .{1,200}(?:inconsistent|non-existing|is not mapped|tensors are mapped to)"
-        r"|allows maximum batch size|ensemble tensor .{1,200} (?:is unused|can appear in an "
-        r"output map only)",
+        (
+            r"originated from different decoupled models",
+            r"for ensemble .{1,200} is not (?:written|used)",
+            r"in ensemble .{1,200}(?:inconsistent|non-existing|is not mapped)",
+            r"in ensemble .{1,200}tensors are mapped to",
+            r"allows maximum batch size",
+            r"ensemble tensor .{1,200} (?:is unused|can appear in an output map only)",
+        ),
         "An ensemble's steps do not fit together.",
         f"correct the ensemble. {_CHECK_REPOSITORY}",
         "observed on Triton; server #5943",
@@ -193,9 +266,14 @@ SIGNATURES = (
     Signature(
         "log-config-invalid",
         Role.CAUSE,
-        r"model (?:input|output) .{0,200}(?:must specify|dimension must be|reshape)"
-        r"|dynamic batching preferred size must|priority level (?:must|is allowed)"
-        r"|unexpected platform type|has kind KIND_\w{1,9} but|response cache does not",
+        (
+            r"model (?:input|output) .{0,200}(?:must specify|dimension must be|reshape)",
+            r"dynamic batching preferred size must",
+            r"priority level (?:must|is allowed)",
+            r"unexpected platform type",
+            r"has kind kind_\w{1,9} but",
+            r"response cache does not",
+        ),
         "A config.pbtxt parses, but Triton refuses one of its values.",
         f"correct it. {_CHECK_REPOSITORY}",
         "observed on Triton",
@@ -203,52 +281,17 @@ SIGNATURES = (
     Signature(
         "log-repository-layout",
         Role.CAUSE,
-        r"at least one version must be available|directory name must equal model name"
-        r"|could not determine backend for model|failed to open text file for read"
-        r"|model\.py does not exist|python model file not found",
+        (
+            r"at least one version must be available",
+            r"directory name must equal model name",
+            r"could not determine backend for model",
+            r"failed to open text file for read",
+            r"model\.py does not exist",
+            r"python model file not found",
+        ),
         "A folder in the repository is not a complete model, or has another name than its config.",
         "give each model a config.pbtxt and a version folder such as 1/, and keep other folders "
         f"out. {_CHECK_REPOSITORY}",
-        "observed on Triton",
-    ),
-    Signature(
-        "log-port-in-use",
-        Role.CAUSE,
-        r"address already in use|socket .{1,80} already in use",
-        "Another process listens on one of the server's ports.",
-        "stop it, or choose other ports with --http-port, --grpc-port and --metrics-port.",
-        "observed on Triton",
-    ),
-)
-
-# Tried after every other signature, since these lines often quote their cause.
-SYMPTOMS = (
-    Signature(
-        "log-engine-not-deserialized",
-        Role.SYMPTOM,
-        r"failed to deserialize cuda engine",
-        "The engine could not be read. Most often another release built it; a cut-off file or a "
-        "Git LFS pointer does the same.",
-        _SAME_IMAGE,
-        "tensorrtllm_backend #424; TensorRT-LLM #1038, #1324",
-    ),
-    Signature(
-        "log-config-unread",
-        Role.SYMPTOM,
-        r"failed to read text proto",
-        "A config.pbtxt does not parse, often for a ${...} placeholder left in it.",
-        f"correct it. {_CHECK_REPOSITORY}",
-        "tensorrtllm_backend #501",
-    ),
-    Signature(
-        "log-load-failed",
-        Role.SYMPTOM,
-        r"failed to load .{1,200} version|poll failed for model|(?-i:UNAVAILABLE): "
-        r"\w|invalid argument: "
-        r"(?:in )?ensemble|failed to load all models|failed to (?:pre)?initialize python stub"
-        r"|contains models that are not available",
-        "A model did not load, for a reason that tritongen does not know.",
-        "read the log around this line, and run `tritongen check REPOSITORY`.",
         "observed on Triton",
     ),
 )

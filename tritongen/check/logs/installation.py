@@ -1,0 +1,123 @@
+"""What any stage prints when its software is missing, or its parts are of different releases."""
+
+from tritongen.check.logs.signature import Role, Signature
+
+SIGNATURES = (
+    Signature(
+        "log-package-shadowed",
+        Role.CAUSE,
+        (r"no module named .tensorrt_llm\.bindings",),
+        "Python found a tensorrt_llm without its compiled part, most often a source checkout in "
+        "the working directory.",
+        "run from a folder that holds no tensorrt_llm/, with the wheel installed.",
+        "TensorRT-LLM #905, #2416",
+    ),
+    Signature(
+        "log-scripts-other-release",
+        Role.CAUSE,
+        (
+            r"cannot import name .{1,100} from .tensorrt_llm",
+            r"no module named .tensorrt_llm\.",
+            r"tensorrt_llm[\w.]{0,80}. (?:object )?has no attribute",
+            r"incompatible (?:constructor|function) arguments",
+            r"got an unexpected keyword argument",
+            r"missing \d+ required (?:positional|keyword-only) argument",
+            r"type object .\w{1,80}. has no attribute",
+            r"triton_python_backend_utils[\w.]{0,40}. (?:object )?has no attribute",
+        ),
+        "A script or a model.py calls an interface that the installed package does not have, as "
+        "when it is from another release.",
+        "use the scripts and model.py files at the tag of the installed tensorrt_llm (`pip show "
+        "tensorrt_llm`), not those of the main branch.",
+        "TensorRT-LLM #1293, #1890",
+    ),
+    Signature(
+        "log-library-missing",
+        Role.CAUSE,
+        (r"cannot open shared object file", r"cannot load mpi library"),
+        "A shared library is not installed, or is of another CUDA, TensorRT, Python or MPI "
+        "version than the one that is needed.",
+        "use the image that ships your TensorRT-LLM release. Elsewhere, install the library that "
+        "the line names, and put its folder in LD_LIBRARY_PATH.",
+        "the dynamic loader's message",
+    ),
+    Signature(
+        "log-library-mismatch",
+        Role.CAUSE,
+        (
+            r"undefined symbol",
+            r"unable to load shared library",
+            r"version .(?:glibc|cxxabi)\w{0,3}_[\d.]+. not found",
+            r"operator torchvision::\w+ does not exist",
+        ),
+        "A library does not fit the others, as when TensorRT-LLM or PyTorch was upgraded inside "
+        "an image.",
+        "use the image that ships your TensorRT-LLM release, and install no other version in it.",
+        "tensorrtllm_backend #662; TensorRT-LLM #1950",
+    ),
+    Signature(
+        "log-plugin-missing",
+        Role.CAUSE,
+        (
+            r"getplugincreator could not find plugin",
+            r"cannot find plugin",
+            r"plugin not found, are the plugin",
+            r"cannot deserialize plugin",
+        ),
+        "TensorRT lacks a plugin that the engine uses: TensorRT-LLM's plugins were not loaded, "
+        "or are another release's.",
+        "serve the engine with the tensorrtllm backend, in the image of the release that built it.",
+        "TensorRT's message",
+    ),
+    Signature(
+        "log-python-module-missing",
+        Role.CAUSE,
+        (
+            r"modulenotfounderror: no module named",
+            r"requires the .{1,60} (?:but it was|that were) not found",
+        ),
+        "A Python package is not installed where this runs.",
+        "install it there. A rendered repository lists its needs in requirements.txt.",
+        "observed on Triton",
+    ),
+    Signature(
+        "log-numpy-version",
+        Role.CAUSE,
+        (
+            r"unpack_from requires a buffer of at least",
+            r"numpy\.dtype size changed",
+            r"_array_api not found",
+            r"numpy\.core\.multiarray failed to import",
+        ),
+        "A compiled module, such as this Triton's Python backend, was built for NumPy 1 and "
+        "fails under NumPy 2.",
+        "install 'numpy<2' where the server runs.",
+        "observed on Triton",
+    ),
+    Signature(
+        "log-local-model-missing",
+        Role.CAUSE,
+        (r"provided by --source does not exist",),
+        "NVIDIA's triton CLI did not find the local model.",
+        "check the path. `tritongen render --hf-model DIR` takes a local folder as it is.",
+        "triton_cli #125",
+    ),
+    Signature(
+        "log-file-missing",
+        Role.CAUSE,
+        (r"filenotfounderror: ", r"notadirectoryerror: "),
+        "A file or a program is not at this path. An earlier step may have failed to write it.",
+        "check the path, the working directory and the container's mounts.",
+        "Python's message",
+    ),
+    Signature(
+        "log-permission-denied",
+        Role.CAUSE,
+        (r"permission denied", r"read-only file system"),
+        "The process may not read or write a file. A container's user is often not the file's "
+        "owner.",
+        "make the file readable (`chmod -R a+rX`), or the folder writable, for the user that "
+        "runs this.",
+        "the system's message",
+    ),
+)

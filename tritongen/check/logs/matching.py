@@ -1,0 +1,107 @@
+"""Which rule an event of a log falls under."""
+
+import re
+from functools import cache, lru_cache
+
+from tritongen.check.logs import (
+    building,
+    converting,
+    failures,
+    hardware,
+    installation,
+    launching,
+    loading,
+    refusals,
+    serving,
+)
+from tritongen.check.logs.signature import Role, Signature, Stage
+from tritongen.triton.logs import EXCEPTION, REPLY, TRACEBACK, Event
+
+# The first that matches wins, so narrow rules stand before wide ones.
+PATTERNED = (
+    *launching.SIGNATURES,
+    *launching.RANKS,
+    *hardware.SIGNATURES,
+    *building.SIGNATURES,
+    loading.PLACEHOLDER,
+    *loading.SIGNATURES,
+    *converting.SIGNATURES,
+    *installation.SIGNATURES,
+    *serving.SIGNATURES,
+    *serving.ANY_STAGE,
+    *refusals.SIGNATURES,
+    *failures.SIGNATURES,
+)
+
+# What Triton prints on any machine without a GPU, and what other libraries print as they go on.
+_HARMLESS = re.compile(
+    r"CudaDriverHelper has not been initialized|unable to create stream for "
+    r"|(?:Error: )?Failed to initialize NVML(?!: Driver)|.{0,120}Unable to register cu\w+ factory"
+    r"|pip's dependency resolver|ld\.so: object "
+)
+_STUB_FAILED = re.compile(r"\s*Failed to (?:pre)?initialize Python stub")
+_INFER_FAILED = re.compile(r"(?:\[request id: [^\]]{0,200}\] )?Infer failed: ")
+_SAYS_ERROR = re.compile(
+    r"(?:[\w./-]{1,80}:? ){0,3}(?:error|fatal|failed): (?![\d.]+%?$)|\[StatusCode\.", re.IGNORECASE
+)
+_NAMES_EXCEPTION = re.compile(r"\b[A-Z]\w{1,40}(?:Error|Exception): ")
+_ENGINES = ("TensorRT-LLM", "TRT-LLM", "libtensorrtllm.cc", "model_instance_state.cc")
+_MODELS = ("pb_stub.cc", "python_be.cc", "backend_model_instance.cc")
+
+
+def signature_of(event: Event) -> Signature | None:
+    if event.level != "info":
+        return _signature(event.message, event.level, event.component, event.trace)
+    # Routine lines can quote anything, a user's prompt included. Only these two are failures.
+    if _STUB_FAILED.match(event.message):
+        return _signature(event.message, "error", event.component, event.trace)
+    return _of_failed_request(event.message) if _INFER_FAILED.match(event.message) else None
+
+
+def position(signature: Signature, message: str) -> int | None:
+    """Where in the message the rule matches."""
+    lowered = message.lower()
+    matches = (pattern.search(lowered) for pattern in _compiled(signature))
+    return next((match.start() for match in matches if match), None)
+
+
+@cache
+def _compiled(signature: Signature) -> tuple[re.Pattern[str], ...]:
+    return tuple(map(re.compile, signature.patterns))
+
+
+@lru_cache(maxsize=512)
+def _signature(message: str, level: str, component: str, trace: str) -> Signature | None:
+    if _HARMLESS.match(message):
+        return None
+    lowered = message.lower()
+    for signature in PATTERNED:
+        # The runtime logs the same exceptions as warnings where it has a default to fall back on.
+        if level == "warning" and signature.role is not Role.NOTICE:
+            continue
+        for pattern in _compiled(signature):
+            if pattern.search(lowered) and re.search(signature.within, trace):
+                return signature
+    return None if level == "warning" else _by_form(message, level, component, trace)
+
+
+def _by_form(message: str, level: str, component: str, trace: str) -> Signature | None:
+    if TRACEBACK in trace or (EXCEPTION.match(message) and not _SAYS_ERROR.match(message)):
+        return failures.TRACEBACK
+    if component in _ENGINES:
+        return failures.ENGINE_ERROR
+    if component.endswith((".cc", ".h", "Triton")) and component not in _MODELS:
+        return failures.UNRECOGNISED
+    return failures.UNEXPLAINED if level or _SAYS_ERROR.match(message) else None
+
+
+def _of_failed_request(message: str) -> Signature | None:
+    """A verbose Triton logs every error reply, and these quote what clients sent."""
+    signature = _signature(message, "error", REPLY, "")
+    if signature and signature.role is Role.REQUEST:
+        return signature
+    if signature in (failures.PROCESS_DIED, *serving.SIGNATURES, *serving.ANY_STAGE):
+        return signature
+    if signature and signature in hardware.SIGNATURES and signature.stage is not Stage.LOAD:
+        return signature
+    return failures.UNEXPLAINED if _NAMES_EXCEPTION.search(message) else failures.UNRECOGNISED

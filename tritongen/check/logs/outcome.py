@@ -1,0 +1,143 @@
+"""What a log shows to have happened: its failures, what it got over, and how far it came."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tritongen.check.logs import failures
+from tritongen.check.logs.matching import position, signature_of
+from tritongen.check.logs.progress import Occurrence, Progress, Stage, milestone_of
+from tritongen.check.logs.signature import Role, Signature
+from tritongen.triton.logs import REPLY, TRACEBACK, Event
+
+Occurrences = dict[Signature, Occurrence]
+
+_MOST_CONTAINERS = 256
+_REMEMBERED_EVENTS, _REMEMBERED_LENGTH = 2048, 2000
+# No client can mend these: the engine was built too small for any request, or two models disagree.
+_NOT_THE_CLIENTS = re.compile(
+    r"Encoder length \(3000\)|maximum input length \(1\)|Invalid tensor name"
+    r"|running inference: .{0,300}(?:unexpected |inputs but got|data-type is|does not match)"
+)
+_PASSING_SYMPTOMS = (failures.TRACEBACK, failures.UNEXPLAINED, failures.UNREACHABLE)
+# An uncaught exception's traceback starts in the script. A caught one's starts where it was caught.
+_CAUGHT = re.compile(
+    r'\nFile "(?!<frozen runpy|\S*/runpy\.py)(?:\S*-packages/|.*, in (?!<module>))'
+)
+
+
+@dataclass
+class Outcome:
+    standing: Occurrences = field(default_factory=dict)
+    survived: Occurrences = field(default_factory=dict)
+    """Errors that a success followed, and requests that a running server refused."""
+    progress: dict[str, Progress] = field(default_factory=dict)
+
+    @property
+    def success(self) -> str:
+        """Empty unless something succeeded, and nothing that began was left unfinished."""
+        begun = [each for each in self.progress.values() if each.stage or each.success]
+        return begun[-1].success if begun and all(each.success for each in begun) else ""
+
+
+class _Reading(NamedTuple):
+    """All that an event says by itself."""
+
+    event: Event
+    milestone: re.Match[str] | None
+    signature: Signature | None
+    routine_when_serving: bool
+    may_be_survived: bool
+
+
+def outcome_of(events: Iterable[Event]) -> Outcome:
+    outcome = Outcome()
+    undecided: dict[str, Occurrences] = {}
+    for event, milestone, signature, routine_when_serving, may_be_survived in _readings(events):
+        container = event.container
+        if container not in undecided:
+            if len(undecided) == _MOST_CONTAINERS:
+                container = next(iter(undecided))
+            else:
+                outcome.progress[container], undecided[container] = Progress(), {}
+        progress = outcome.progress[container]
+        if milestone and progress.note(milestone, event.process) and undecided[container]:
+            _move(undecided[container], outcome.survived)
+        if signature is None:
+            continue
+        if routine_when_serving and progress.stage is Stage.REQUEST:
+            among = outcome.survived
+        elif may_be_survived and signature not in outcome.standing:
+            among = undecided[container]
+        else:
+            among = outcome.standing
+        if found := among.get(signature):
+            found.count += 1
+            found.last = event
+        else:
+            among[signature] = Occurrence(event, progress.stage, progress.stopping, progress, event)
+    for each in undecided.values():
+        _move(each, outcome.standing)
+    return outcome
+
+
+def _readings(events: Iterable[Event]) -> Iterator[_Reading]:
+    """Of the events that say something. The reader repeats events, so each is read once."""
+    # Each reading holds its event, which keeps that id from being used again.
+    known: dict[int, _Reading] = {}
+    for event in events:
+        reading = known.get(id(event))
+        if reading is None:
+            if len(known) == _REMEMBERED_EVENTS:
+                known.clear()
+            signature = signature_of(event)
+            reading = _Reading(
+                event,
+                milestone_of(event),
+                signature,
+                signature is not None and _is_routine_when_serving(signature, event),
+                signature is not None and _may_be_survived(signature, event),
+            )
+            if len(event.message) < _REMEMBERED_LENGTH and not event.trace:
+                known[id(event)] = reading
+        if reading.milestone or reading.signature:
+            yield reading
+
+
+def _is_routine_when_serving(signature: Signature, event: Event) -> bool:
+    """A request that the server logged as refused, or Ctrl-C. A client's own failure is neither."""
+    if signature.role is not Role.REQUEST:
+        return signature is failures.TRACEBACK and event.message.startswith("KeyboardInterrupt")
+    if event.component == REPLY or (
+        event.level != "info" and _NOT_THE_CLIENTS.search(event.message)
+    ):
+        return False
+    return bool(event.level or _was_caught(event))
+
+
+def _may_be_survived(signature: Signature, event: Event) -> bool:
+    """TensorRT logs an error for a tactic that it then does without, NCCL for a transport,
+    libraries for an optional import, and a script while it waits for the server."""
+    if event.component not in ("", "TRT") or signature.role > Role.SYMPTOM:
+        return False
+    if TRACEBACK in event.trace:
+        return _was_caught(event)
+    if signature in _PASSING_SYMPTOMS or event.component == "TRT":
+        return True
+    is_fatal = signature.role is Role.SYMPTOM or signature.stage is Stage.LAUNCH
+    return not is_fatal and position(failures.PROCESS_DIED, event.message) is None
+
+
+def _was_caught(event: Event) -> bool:
+    return event.trace.startswith(TRACEBACK) and bool(_CAUGHT.match(event.trace, len(TRACEBACK)))
+
+
+def _move(source: Occurrences, target: Occurrences) -> None:
+    while source:
+        signature, found = source.popitem()
+        if other := target.get(signature):
+            count = found.count + other.count
+            found = min(other, found, key=lambda each: each.event.line)
+            found.count = count
+        target[signature] = found

@@ -1,0 +1,163 @@
+"""The lines of a log as events, with tracebacks and backtraces whole."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from tritongen.triton.logs.collectors import STARTS_AS_JSON
+from tritongen.triton.logs.files import MAX_LINE
+from tritongen.triton.logs.lines import EXCEPTION, TRACEBACK, Event, Part, parse
+
+_HEX_DIGITS = b"0123456789abcdefABCDEF"
+_PARSED_IN_FULL = 16
+_REMEMBERED_SHAPES = 2048
+# In these a number is the meaning, and not a time or an id.
+_NUMBER_MATTERS = re.compile(r'[Ss]ignal|[Ee]xit|"MESSAGE"\s*:\s*\[')
+_MOST_FRAMES = 64
+_MOST_WRITERS = 256
+_ANY_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z][a-z]+(?:[A-Z]\w*)+(?::|$)")
+
+
+def read_events(lines: Iterable[str]) -> Iterator[Event]:
+    """In constant memory. A line that has often come before, with other times and ids, is given
+    as the event of an earlier one."""
+    return _with_backtraces(_with_tracebacks(_single_lines(lines)))
+
+
+def _single_lines(lines: Iterable[str]) -> Iterator[Event]:
+    known: dict[int, tuple[Event, ...]] = {}
+    seen: dict[int, int] = {}
+    remaining = iter(lines)
+    for number, line in enumerate(remaining, 1):
+        if len(line) == MAX_LINE and not line.endswith("\n"):
+            yield from _long_line(number, line, remaining)
+            continue
+        shape = _shape(line)
+        events = known.get(shape)
+        if events is None:
+            events = tuple(parse(number, line))
+            if len(seen) == _REMEMBERED_SHAPES:
+                seen.clear()
+                known.clear()
+            seen[shape] = seen.get(shape, 0) + 1
+            if seen[shape] >= _PARSED_IN_FULL and not _NUMBER_MATTERS.search(line):
+                known[shape] = events
+        yield from events
+
+
+def _shape(text: str) -> int:
+    """The same for lines that differ only in their times, counts, addresses and UUIDs."""
+    return hash(text.encode(errors="replace").translate(None, _HEX_DIGITS))
+
+
+def _long_line(number: int, piece: str, remaining: Iterator[str]) -> Iterator[Event]:
+    """JSON is cut between its records. The rest of any other line keeps the level of its start."""
+    is_json = bool(STARTS_AS_JSON.match(piece))
+    carried, last = "", None
+    while piece:
+        ended = len(piece) < MAX_LINE or piece.endswith("\n")
+        text = carried + piece
+        cut = text.rfind('{"' if is_json else " ", -MAX_LINE // 2)
+        text, carried = (text, "") if ended or cut < 1 else (text[:cut], text[cut:])
+        start = 0 if last is None else text.find('{"') if is_json else -1
+        if last is not None and start:
+            yield last._replace(message=text[:start] if start > 0 else text, part=Part.NONE)
+        for event in parse(number, text[start:]) if start >= 0 else ():
+            last = event
+            yield event
+        if ended:
+            return
+        piece = next(remaining, "") or "\n"
+
+
+@dataclass
+class _Traceback:
+    first: Event
+    outermost: str = ""
+    frames: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_FRAMES))
+    after_frame: bool = False
+
+    def without_prefix(self, event: Event) -> Event:
+        """What stood before the heading is a prefix, of a kind that the reader does not know."""
+        width = self.first.message.find(TRACEBACK)
+        if width < 1 or _shape(event.message[:width]) != _shape(self.first.message[:width]):
+            return event
+        inner = next(parse(event.line, event.message[width:]), None)
+        return event._replace(message=inner.message, part=inner.part) if inner else event
+
+    def takes(self, event: Event) -> bool:
+        """Frames and their lines of code. A pasted traceback may have lost its indentation."""
+        is_code = not event.component and (self.after_frame or event.message.startswith("  "))
+        is_frame = event.part is Part.PYTHON_FRAME
+        if is_frame and not self.outermost:
+            self.outermost = event.message.strip()
+        elif is_frame or (is_code and self.after_frame):
+            self.frames.append(event.message.strip()[:400])
+        self.after_frame = is_frame
+        return is_frame or is_code or event.part is Part.HEADING
+
+    def ended_by(self, event: Event) -> Event:
+        heading = self.first.message if self.first.part is Part.HEADING else TRACEBACK
+        # Python goes on after these two, which it prints in place of raising.
+        level = self.first.level if heading.endswith((TRACEBACK, f"{TRACEBACK}:")) else "warning"
+        trace = "\n".join((TRACEBACK, self.outermost, *self.frames))
+        return event._replace(level=level, part=Part.NONE, trace=trace)
+
+
+def _with_tracebacks(events: Iterable[Event]) -> Iterator[Event]:
+    """A Python traceback becomes the event of its last line, the exception."""
+    started: dict[tuple[str, int | None], _Traceback] = {}
+    none = Part.NONE
+    for event in events:
+        if event.part is none and not started:
+            yield event
+            continue
+        writer = event.container, event.rank
+        traceback = started.get(writer)
+        if traceback is None:
+            if event.part in (Part.HEADING, Part.PYTHON_FRAME) and len(started) < _MOST_WRITERS:
+                started[writer] = _Traceback(event)
+                started[writer].takes(event)
+            else:
+                yield event
+        elif _is_exception((event := traceback.without_prefix(event)).message):
+            yield started.pop(writer).ended_by(event)
+        elif not traceback.takes(event):
+            yield event
+    for traceback in started.values():
+        if traceback.first.part is Part.HEADING:
+            yield traceback.ended_by(traceback.first)
+
+
+def _is_exception(message: str) -> bool:
+    return bool(EXCEPTION.match(message.lstrip()) or _ANY_EXCEPTION.match(message))
+
+
+def _with_backtraces(events: Iterable[Event]) -> Iterator[Event]:
+    """Native frames follow their message, so each message waits for its container's next line."""
+    waiting: dict[str, Event] = {}
+    none = Part.NONE
+    for event in events:
+        before = waiting.pop(event.container, None)
+        if before and event.part is not none:
+            waiting[event.container] = _joined(before, event)
+            continue
+        if before:
+            yield before
+        if event.level == "info" or len(waiting) == _MOST_WRITERS:
+            yield event
+        else:
+            waiting[event.container] = event
+    yield from waiting.values()
+
+
+def _joined(before: Event, event: Event) -> Event:
+    text = event.message.strip()
+    if event.part is Part.DETAIL and len(before.message) < MAX_LINE:
+        if text.startswith("|"):  # Triton wraps a cell of its table in the middle of a word.
+            return before._replace(message=before.message[:-2] + text.split("| ", 3)[-1])
+        return before._replace(message=f"{before.message} {text}", level=event.level)
+    if len(before.trace) < MAX_LINE:
+        return before._replace(trace=f"{before.trace}\n{text[:400]}")
+    return before
