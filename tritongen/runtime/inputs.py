@@ -1,11 +1,16 @@
-"""Reading values out of a request's tensors, whose first dimension is the batch."""
+"""Reading values out of a request's tensors, whose first dimension is the batch.
 
-from typing import Any
+NumPy is imported only where it is used, so that `render` can import the runtime's rules without it.
+"""
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
-Array = NDArray[Any]
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+else:
+    Array = Any
 Tensors = dict[str, Array]
 
 
@@ -66,12 +71,16 @@ def positive(tensors: Tensors, name: str, row: int) -> int | None:
     return value
 
 
-def column(values: list[Any], dtype: Any = np.int32) -> Array:
+def column(values: list[Any], dtype: Any = "int32") -> Array:
     """One value for each row."""
+    import numpy as np
+
     return np.array(values, dtype).reshape(-1, 1)
 
 
-def padded(rows: Any, fill: float, dtype: Any = np.int32) -> Array:
+def padded(rows: Any, fill: float, dtype: Any = "int32") -> Array:
+    import numpy as np
+
     if len(rows) == 1:
         return np.array(rows, dtype)
     table = np.full((len(rows), max(map(len, rows))), fill, dtype)
