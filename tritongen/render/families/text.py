@@ -141,7 +141,8 @@ def _summary(plan: EnginePlan, settings: TextSettings, chat: Chat) -> Iterator[t
     if settings.guides_not_enforced:
         yield "JSON output", f"guides are refused: {settings.guides_not_enforced}"
     elif plan.parameters.get(guided.INFO_PATH) == guided.info_path(models["engine"]):
-        yield "JSON output", "on. Triton must start in the repository, as serve and stack do it"
+        yield "JSON output", "on, so Triton must start in this folder, as with serve and stack"
+        yield "", f"to start it elsewhere, turn JSON output off with --set {guided.BACKEND}="
     if deployment.streaming:
         yield "streams", f"stream from {models['bls']}, which keeps split characters whole"
         if deployment.release.series < FIRST_TO_FREE_ABANDONED_STREAMS:
