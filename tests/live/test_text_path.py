@@ -395,6 +395,15 @@ def test_what_would_harm_the_engine_never_reaches_it(server, model, suffix, fiel
     assert engine_executions(server, suffix) == before
 
 
+@both
+def test_a_guide_is_enforced_by_default_and_a_misspelt_one_is_refused(server, model):
+    guide = {"guided_decoding_guide": "(cat){2}"}
+    answer = reply(server, model, "Hello", guided_decoding_guide_type="regex", **guide)
+    assert answer["text_output"] == "catcat"
+    refusal = reply(server, model, "Hello", guided_decoding_guide_type="regexp", **guide)
+    assert "guided_decoding_guide_type must be one of" in refusal["error"]
+
+
 def engine_executions(server, suffix=""):
     url = f"http://{server.http}/v2/models/tensorrt_llm{suffix}/stats"
     [statistics] = requests.get(url, timeout=TIMEOUT).json()["model_stats"]

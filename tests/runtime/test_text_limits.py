@@ -56,8 +56,9 @@ def test_a_value_is_taken_up_to_the_executors_limit(name, edge, beyond):
         ({"stop_words": words(4097)}, "4097 different words, and a request takes at most 4096"),
         ({"stop_words": words(40, 1000), "bad_words": words(40, 999)}, "79960 bytes"),
         ({"stop_words": words(1100), "rows": 60}, "66000 entries"),
+        ({"stop_words": words(10, 1000), "rows": 30}, "300000 bytes of words"),
         ({"logit_bias_ids": 1, "logit_bias_weights": 1.0, "rows": 257}, "at most 256 prompts"),
-        ({"text": "x" * 2**19, "rows": 3}, "send it in parts"),
+        ({"text": "x" * 2**18, "rows": 3}, "send it in parts"),
     ],
 )
 def test_a_refusal_gives_the_limit(fields, message):
@@ -88,8 +89,8 @@ def test_beams_are_one_response():
     "fields",
     [
         {KIND: "json"},
-        {KIND: "regex", GUIDE: r"(yes|no)\\b \d+"},
-        {KIND: "ebnf_grammar", GUIDE: 'root ::= "a"'},
+        {KIND: "regex", GUIDE: r"(yes|no)\\b [(?=]\d{1,3}"},
+        {KIND: "ebnf_grammar", GUIDE: 'root ::= "(a\\""{1,2} | b-c  # or d\nb-c ::= [\\]x]+'},
         schema(),
         schema(
             type="object",
@@ -129,8 +130,21 @@ def test_an_empty_guide_is_no_guide():
         (schema(properties={"a": {"type": "str"}}), "'str' is not a JSON type"),
         (schema(properties=["a"]), "properties cannot be"),
         (schema(items={"$ref": "#/$defs/B"}), "names no part"),
-        (schema(anyOf=[{"minimum": 2, "maximum": 1}]), "minimum is above maximum"),
-        (schema(enum=[]), "empty enum"),
+        (schema(anyOf=[{"minimum": 2, "maximum": 1}]), "leaves no value"),
+        (schema(enum=[]), "enum cannot be"),
+        (schema(pattern="^(?!x)a$"), "lookaround"),
+        (schema(pattern="a{,3}"), "not begin a count"),
+        (schema(const=NAN), "NaN is not JSON"),
+        (schema(required=[1]), "required cannot be"),
+        (schema(properties={"a": False}), "nothing can match"),
+        (schema(type="integer", minimum=1.5), "minimum cannot be 1.5"),
+        (schema(maxItems=-1), "maxItems cannot be -1"),
+        (schema(exclusiveMinimum=3, maximum=3), "leaves no value"),
+        (schema(**{"$ref": "#"}), "refers only to itself"),
+        ({KIND: "ebnf_grammar", GUIDE: "root ::= a"}, "no rule named a"),
+        ({KIND: "ebnf_grammar", GUIDE: 'root ::= "a'}, "not closed"),
+        ({KIND: "ebnf_grammar", GUIDE: 'root ::= ("a"'}, "not closed"),
+        ({KIND: "ebnf_grammar", GUIDE: 'root ::= "a"\nroot ::= "b"'}, "twice"),
     ],
 )
 def test_a_guide_that_the_backend_would_ignore_or_throw_on_is_refused(fields, message):

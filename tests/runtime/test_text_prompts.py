@@ -7,7 +7,7 @@ from tests.runtime.text_requests import SETTINGS, VOCABULARY, prepare
 from tests.support.tokenizers import BOS, EOS, EOT, KINDS, VOCAB_SIZE
 from tritongen.runtime import wordlists
 from tritongen.runtime.inputs import PromptTooLong, RequestError
-from tritongen.runtime.text.words import WordEncoder
+from tritongen.runtime.text.words import spellings_of
 from tritongen.runtime.vocabulary import Vocabulary
 
 HELLO = VOCABULARY.tokenizer.token_to_id("Hello")
@@ -69,7 +69,7 @@ def test_an_embedding_bias_touches_the_word_alone():
         ({"stop_words": b"a\xff"}, "stop_words is not valid UTF-8"),
         ({"max_tokens": 0}, "max_tokens must be positive, not 0"),
         ({"text": "x" * 20}, r"Prompt length \(21\) exceeds maximum input length \(20\)"),
-        ({"text": "x" * (2**20 + 1)}, r"Prompt length \(1048577 bytes\) exceeds .* \(20\)"),
+        ({"text": "x" * (2**19 + 1)}, r"Prompt length \(524289 bytes\) exceeds .* \(20\)"),
         ({"text": None}, "give either text_input or messages"),
         ({"messages": "[]"}, "give either text_input or messages"),
         ({"decoder_text_input": "a"}, "needs an encoder-decoder"),
@@ -111,12 +111,12 @@ def test_an_engine_with_a_prompt_table_gets_an_extra_id_for_each_token():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_word_is_spelt_with_and_without_its_leading_space(kind):
     vocabulary = Vocabulary(KINDS[kind]())
-    spellings = WordEncoder(vocabulary).encode(["User", ""])
+    spellings = spellings_of(["User", ""], vocabulary)["User"]
     assert {vocabulary.decode(ids) for ids in spellings} == {"User", " User"}
 
 
 def test_a_word_that_the_vocabulary_lacks_is_not_spelt_as_the_unknown_token():
-    assert WordEncoder(Vocabulary(KINDS["unigram"]())).encode(["ж"]) == []
+    assert spellings_of(["ж", ""], Vocabulary(KINDS["unigram"]())) == {"ж": [], "": []}
 
 
 def test_word_lists_have_the_backends_layout():

@@ -48,4 +48,4 @@ def prepare(text="Hello", settings=SETTINGS, folder=Path(__file__).parent, rows=
     sources = PromptSources(VOCABULARY, settings, folder)
     builder = PromptBuilder(VOCABULARY, settings)
     ids = sources.tokenize(sources.read(request))
-    return builder.tensors([builder.prompt(request, *row) for row in enumerate(ids)], request)
+    return builder.tensors(builder.prompts(request, ids), request)

@@ -49,6 +49,7 @@ class Vocabulary:
         self._lead_text: str = self.tokenizer.decode(self._lead, skip_special_tokens=False)
         spelt = b"".join(map(self.spelt, self._lead))
         self._drops_first_space = spelt.startswith(b" ") and not self._lead_text.startswith(" ")
+        self.spellings = _Memo(self.spelt)
         self.pieces = _Memo(lambda token: b"" if token in self._hidden else self.spelt(token))
 
     @classmethod

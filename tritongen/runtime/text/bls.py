@@ -58,9 +58,8 @@ class TritonPythonModel:
         # The rows of a batch often have the same stop words.
         stops_of = cache(partial(StopWords, hidden_names=self._vocabulary.hidden_names))
         jobs = []
-        for index, tokens in enumerate(ids):
+        for index, prompt in enumerate(self._prompts.prompts(request, ids)):
             row = {name: array[index : index + 1] for name, array in request.items()}
-            prompt = self._prompts.prompt(row, 0, tokens)
             plan = self._plan(
                 row, prompt, index if len(ids) > 1 else None, client.engine.is_crowded
             )

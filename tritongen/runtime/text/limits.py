@@ -13,7 +13,8 @@ WORD_LISTS = ("stop_words", "bad_words", "embedding_bias_words")
 MAX_WORD_BYTES = 4096
 MAX_DISTINCT_WORDS = 4096
 MAX_DISTINCT_BYTES = 2**16
-MAX_ENTRIES = 2**16
+MAX_BYTES = 2**18
+MAX_ENTRIES = 2**14
 # A bias is a row of floats as long as the vocabulary.
 MAX_BIASED_ROWS = 256
 
@@ -62,12 +63,13 @@ def _check_word_lists(request: Tensors) -> None:
     names = " and ".join(lists)
     if (entries := sum(request[name].size for name in lists)) > MAX_ENTRIES:
         raise RequestError(f"{names}: {entries} entries, and a request takes at most {MAX_ENTRIES}")
-    words = {word for name in WORD_LISTS if name in request for word in request[name].flat}
-    sizes = list(map(len, words))
+    words = [word for name in WORD_LISTS if name in request for word in request[name].flat]
+    sizes = list(map(len, set(words)))
     for size, most, what in (
         (max(sizes, default=0), MAX_WORD_BYTES, "bytes in one word"),
-        (len(words), MAX_DISTINCT_WORDS, "different words"),
+        (len(sizes), MAX_DISTINCT_WORDS, "different words"),
         (sum(sizes), MAX_DISTINCT_BYTES, "bytes of different words"),
+        (sum(map(len, words)), MAX_BYTES, "bytes of words"),
     ):
         if size > most:
             raise RequestError(f"{names}: {size} {what}, and a request takes at most {most}")

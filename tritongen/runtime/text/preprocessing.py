@@ -56,7 +56,7 @@ class TritonPythonModel:
         check_request(request, self._settings)
 
     def _tensors(self, request: Tensors, rows: list[list[int]]) -> Tensors:
-        prompts = [self._prompts.prompt(request, row, ids) for row, ids in enumerate(rows)]
+        prompts = self._prompts.prompts(request, rows)
         for row, prompt in enumerate(prompts):
             if scalar(request, "stream", row):
                 self._prompts.check_stream(prompt, scalar(request, "max_tokens", row))

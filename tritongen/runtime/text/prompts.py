@@ -1,6 +1,7 @@
 """A client's text request, turned into the engine's tensors."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,9 +22,10 @@ from ..inputs import (
 )
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
+from .limits import WORD_LISTS
 from .settings import TextSettings
 from .sources import framed
-from .words import WordEncoder
+from .words import Spellings, spellings_of
 
 IGNORE_END = -1
 _RENAMED = (("seed", "random_seed"), ("min_tokens", "min_length"))
@@ -47,9 +49,15 @@ class PromptBuilder:
     def __init__(self, vocabulary: Vocabulary, settings: TextSettings) -> None:
         self._vocabulary = vocabulary
         self._settings = settings
-        self._words = WordEncoder(vocabulary)
 
-    def prompt(self, request: Tensors, row: int, ids: list[int]) -> TextPrompt:
+    def prompts(self, request: Tensors, ids: list[list[int]]) -> list[TextPrompt]:
+        """`ids` has the tokens of each row."""
+        rows = range(len(ids))
+        words = [word for name in WORD_LISTS for r in rows for word in strings(request, name, r)]
+        spellings = spellings_of(words, self._vocabulary) if words else {}
+        return [self._prompt(request, row, ids[row], spellings) for row in rows]
+
+    def _prompt(self, request: Tensors, row: int, ids: list[int], words: Spellings) -> TextPrompt:
         if not ids:
             raise RequestError("text_input is empty")
         if len(ids) > self._settings.longest_prompt:
@@ -60,9 +68,9 @@ class PromptBuilder:
             decoder_ids=self._decoder_ids(string(request, "decoder_text_input", row)),
             end_id=end_id,
             other_ends=[(token,) for token in other_ends],
-            stop_words=self._word_list(request, "stop_words", row),
-            bad_words=self._word_list(request, "bad_words", row),
-            bias=self._bias(request, row),
+            stop_words=_word_list(strings(request, "stop_words", row), words),
+            bad_words=_word_list(strings(request, "bad_words", row), words),
+            bias=self._bias(request, row, words),
         )
 
     def check_stream(self, prompt: TextPrompt, max_tokens: int) -> None:
@@ -102,9 +110,6 @@ class PromptBuilder:
                 tensors.update(dict.fromkeys(known, given[0]))
         return tensors
 
-    def _word_list(self, request: Tensors, name: str, row: int) -> list[Word]:
-        return self._words.encode(strings(request, name, row)) if name in request else []
-
     def _end_ids(self, requested: int | None) -> list[int]:
         if requested == IGNORE_END:
             return [IGNORE_END]
@@ -130,19 +135,26 @@ class PromptBuilder:
             raise PromptTooLong.of(len(ids), settings.longest_decoder_prompt, source)
         return ids
 
-    def _bias(self, request: Tensors, row: int) -> Array | None:
+    def _bias(self, request: Tensors, row: int, spellings: Spellings) -> Array | None:
         words = _weighted(request, "embedding_bias_words", "embedding_bias_weights", row)
         tokens = _weighted(request, "logit_bias_ids", "logit_bias_weights", row)
         if not (words or tokens):
             return None
+        totals: defaultdict[int, float] = defaultdict(float)
         bias = np.zeros(self._settings.vocab_size, np.float32)
         for word, weight in words:
-            bias[list({token for ids in self._words.encode([word]) for token in ids})] += weight
+            for token in set().union(*spellings[word]):
+                totals[token] += weight
         for token, weight in tokens:
             if not self._in_vocabulary(token):
                 raise RequestError(f"logit_bias_ids must be from 0 to {len(bias) - 1}, not {token}")
-            bias[token] += weight
+            totals[token] += weight
+        bias[list(totals)] = list(totals.values())
         return bias
+
+
+def _word_list(words: list[str], spellings: Spellings) -> list[Word]:
+    return list(dict.fromkeys(ids for word in words for ids in spellings[word]))
 
 
 def _weighted(request: Tensors, name: str, weights_name: str, row: int) -> list[tuple[Any, float]]:

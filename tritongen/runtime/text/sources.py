@@ -23,7 +23,7 @@ class PromptSources:
         self._settings = settings
         self._template = folder / TEMPLATE_FILE
         # It bounds the time that tokenising takes. Real text has about 4 bytes for each token.
-        self._most_bytes = max(2**20, 8 * settings.longest_prompt)
+        self._most_bytes = max(2**19, 8 * settings.longest_prompt)
 
     def read(self, request: Tensors) -> list[Source]:
         if ("text_input" in request) == ("messages" in request):

@@ -1,36 +1,43 @@
 """The token sequences that a stop word or a bad word can be generated as."""
 
-from functools import lru_cache
+from collections.abc import Iterable
+from itertools import islice
 
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
 
-_CACHED_WORDS = 4096
+# After a quote or a line break, SentencePiece spells a word without its leading space.
+_BEFORE = ("", " ", "\n", '"')
+
+Spellings = dict[str, list[Word]]
 
 
-class WordEncoder:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
-        self._cached = lru_cache(_CACHED_WORDS)(self._spellings)
+def spellings_of(words: Iterable[str], vocabulary: Vocabulary) -> Spellings:
+    distinct = list(dict.fromkeys(words))
+    encoded = iter(vocabulary.encode_batch([b + word for word in distinct for b in _BEFORE]))
+    return {
+        word: _spell(word, list(islice(encoded, len(_BEFORE))), vocabulary) for word in distinct
+    }
 
-    def encode(self, words: list[str]) -> list[Word]:
-        return list(dict.fromkeys(ids for word in words if word for ids in self._cached(word)))
 
-    def _spellings(self, word: str) -> list[Word]:
-        # After a quote or a line break, SentencePiece spells a word without its leading space.
-        found = [self._within(word, before) for before in ("", " ", "\n", '"')]
-        if any(found):
-            return [ids for ids in found if ids]
-        # A normaliser changed the word. What it cannot encode at all, it cannot generate either.
-        ids = self._vocabulary.encode(word)
-        return [tuple(ids)] if ids and all(self._vocabulary.pieces[t] for t in ids) else []
+def _spell(word: str, encoded: list[list[int]], vocabulary: Vocabulary) -> list[Word]:
+    if not word:
+        return []
+    if found := list(
+        dict.fromkeys(filter(None, (_tail(word, ids, vocabulary) for ids in encoded)))
+    ):
+        return found
+    # A normaliser changed the word. What it cannot encode at all, it cannot generate either.
+    alone = encoded[0]
+    return [tuple(alone)] if alone and all(vocabulary.pieces[t] for t in alone) else []
 
-    def _within(self, word: str, before: str) -> Word:
-        """The fewest last tokens of `before + word` that hold the word."""
-        ids = self._vocabulary.encode(before + word)
-        wanted, tail = word.encode(), b""
-        for start in reversed(range(len(ids))):
-            tail = self._vocabulary.spelt(ids[start]) + tail
-            if tail.endswith(wanted):
-                return tuple(ids[start:])
+
+def _tail(word: str, ids: list[int], vocabulary: Vocabulary) -> Word:
+    """The fewest last tokens that hold the word."""
+    wanted, pieces = word.encode(), list(map(vocabulary.spellings.__getitem__, ids))
+    if not (text := b"".join(pieces)).endswith(wanted):
         return ()
+    start, spare = 0, len(text) - len(wanted)
+    while (spare := spare - len(pieces[start])) >= 0:
+        start += 1
+    return tuple(ids[start:])
