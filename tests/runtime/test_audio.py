@@ -176,6 +176,32 @@ def test_damage_in_mid_file_is_an_error_that_says_where(container, codec):
         seconds_of(bytes(data))
 
 
+@pytest.mark.parametrize(
+    "tail",
+    [
+        b"\r\n",
+        bytes(9000),
+        b"TAG" + b"x" * 125,
+        b"APETAGEX" + b"x" * 9000 + b"APETAGEX" + bytes(24),
+    ],
+    ids=["newline", "padding", "ID3v1", "APE"],
+)
+def test_what_programs_append_to_an_mp3_is_no_damage(either_decoder, tail):
+    pytest.importorskip("soundfile").write(file := io.BytesIO(), tone(), 16000, format="MP3")
+    assert seconds_of(file.getvalue() + tail) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("stated", [100, 10**9])
+@pytest.mark.parametrize(
+    ("container", "codec", "field"), [("mp3", "libmp3lame", b"Info"), ("flac", "flac", b"fLaC")]
+)
+def test_the_length_in_a_compressed_files_header_is_not_trusted(container, codec, field, stated):
+    data = bytearray(encoded(container, codec))
+    at = data.index(field) + (8 if container == "mp3" else 22)
+    data[at : at + 4] = stated.to_bytes(4, "big")
+    assert seconds_of(bytes(data)) == pytest.approx(10, abs=0.1)
+
+
 def test_a_file_that_ends_before_its_index_does_is_an_error():
     data = encoded("webm", "libopus")
     with pytest.raises(RequestError, match=r"stopped at [45]\.\d s: the file is cut off"):

@@ -137,8 +137,11 @@ def _decode(packet: Any) -> list[Any]:
     try:
         frames: list[Any] = packet.decode()
     except av.InvalidDataError:
-        # Where MP3 files were joined, the second one's tag comes as a packet.
-        if not bytes(packet).startswith(_TAGS):
+        # The padding after an MP3 file comes as a packet, and so does the tag of a joined one.
+        content = bytes(packet).strip(b"\0\r\n ")
+        if packet.stream.container.format.name != "mp3" or (
+            content and not content.startswith(_TAGS)
+        ):
             raise
         return []
     return frames
@@ -173,6 +176,7 @@ class _Coverage:
             raise DecodeError(f"the file is cut off, as its index runs to {stated:.1f} s")
         size = len(self._file)
         unread = size - self._offset - self._unplaced - self._file.count(0, self._offset)
-        # An index or tags may follow the last packet.
-        if self._dense and unread > 4096 + size // 50:
+        # An index or tags may follow the last packet. An APE tag can hold a picture of any size.
+        tagged = b"APETAGEX" in self._file[-256:]
+        if self._dense and not tagged and unread > 4096 + size // 50:
             raise DecodeError(f"the last {size - self._offset} bytes of the file are unreadable")

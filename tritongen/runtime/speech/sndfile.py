@@ -14,7 +14,8 @@ from .containers import DecodeError
 from .features import SAMPLE_RATE
 
 _UNKNOWN_LENGTH = 2**62
-_MP3_TAGS = re.compile(rb"((APETAGEX|LYRICSBEGIN).{0,4096}|TAG.{125}|\0*)", re.DOTALL)
+# What may follow an MP3's last frame: tags, then padding.
+_MP3_TAIL = re.compile(rb"(APETAGEX.*APETAGEX.{24})?(TAG.{125})?[\0\s]{0,65536}", re.DOTALL)
 
 
 def seconds(file: bytes, enough: float) -> float:
@@ -36,7 +37,7 @@ def blocks(file: bytes) -> Iterator[Array]:
     with _open(soundfile, source) as sound:
         yield from _resample(_sound_blocks(sound), sound.samplerate, sound.channels)
         # libsndfile stops at an MP3's estimated length, which can be a quarter of the true one.
-        if sound.format == "MP3" and not _MP3_TAGS.fullmatch(file, source.tell()):
+        if sound.format == "MP3" and not _MP3_TAIL.fullmatch(file, source.tell()):
             raise DecodeError(_needs("av", "the rest of this MP3 file"))
 
 
