@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import wordlists
-from ..inputs import Array, RequestError, Tensors, column, positive, scalar, string
+from ..inputs import Array, PromptTooLong, RequestError, Tensors, column, positive, scalar, string
 from ..vocabulary import Vocabulary
 from .control import TASKS, ControlTokens
 from .features import FRAMES, log_mel
@@ -144,10 +144,8 @@ class DecoderPrompts:
         if (length := len(prompt.ids) + self._header_tokens_left(prompt)) > limit:
             source = "the decoder engine's max_input_len" if on_engine else "max_target_positions"
             rebuild = ", or build the decoder with a larger --max_input_len" if on_engine else ""
-            raise RequestError(
-                f"Prompt length ({length}) exceeds maximum input length ({limit}), which comes "
-                f"from {source} and includes the control tokens: shorten {name}{rebuild}."
-            )
+            note = f"That is {source}, and control tokens count: shorten {name}{rebuild}."
+            raise PromptTooLong.of(length, limit, note)
 
     def _ids(self, request: Tensors, row: int, task: str) -> list[int]:
         control, language = self.control, string(request, "language", row).strip()
