@@ -19,13 +19,12 @@ from tritongen.trtllm.parameters import Value, effective
 from tritongen.trtllm.placement import conflicts
 from tritongen.trtllm.planned import plan_engine
 from tritongen.trtllm.releases import OLDEST, Release, series_text
-from tritongen.trtllm.tensors import INPUTS, OUTPUTS
+from tritongen.trtllm.tensors import INPUTS, OUTPUTS, inputs_of
 
 _NOT_REHEARSED = dict.fromkeys(
     ("lora_weights", "lora_task_id", "lora_config", "prompt_embedding_table", "prompt_vocab_size"),
     "a rehearsal runs the plain weights",
 )
-_CONFIG_DTYPES = {"float16": "TYPE_FP16", "bfloat16": "TYPE_BF16", "float32": "TYPE_FP32"}
 _TOKENIZER_INFO = "xgrammar_tokenizer_info_path"
 
 
@@ -122,12 +121,12 @@ def _limits(engine: Engine, values: Mapping[str, Value], conflict: str | None) -
 
 def _lora_refusal(model: EngineModel, engine: Engine) -> dict[str, str]:
     dtype = engine.decoder.dtype
-    for tensor in model.config.input:
-        declared = pbtxt.schema().DataType.Name(tensor.data_type)
-        if tensor.name == "lora_weights" and declared != _CONFIG_DTYPES.get(dtype):
-            reason = "Expected lora weights to be the same data type as base model"
-            return {tensor.name: f"{reason}, which is {dtype}, and the config says {declared}"}
-    return {}
+    wanted = f"TYPE_{inputs_of(engine.release, dtype)['lora_weights'].dtype}"
+    declared = {tensor.data_type for tensor in model.config.input if tensor.name == "lora_weights"}
+    if declared <= {pbtxt.schema().DataType.Value(wanted)}:
+        return {}
+    reason = "Expected lora weights to be the same data type as base model"
+    return {"lora_weights": f"{reason}: declare them {wanted}"}
 
 
 def _guide_vocabulary(

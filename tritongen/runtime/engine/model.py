@@ -4,6 +4,8 @@ from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from ..inputs import RequestError, Tensors
 from ..triton import OpenReplies, Reply, tensors_of
 from .contract import Contract
@@ -42,6 +44,9 @@ class EngineModel:
             reply = self._replies.open(request)
             try:
                 tensors = known_inputs(tensors_of(request), self._contract)
+                # BF16 inputs cannot be read, and must be refused all the same.
+                for name in {each.name() for each in request.inputs()} & {*self._contract.refused}:
+                    tensors.setdefault(name, np.empty(0))
                 if "stop" in tensors and tensors["stop"].any():
                     self._stop(request.request_id(), reply)
                 else:
