@@ -2,14 +2,23 @@
 
 import json
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, StrictInt, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, StrictInt, model_validator
 
 from tritongen.documents import read_json, write_bytes
 from tritongen.errors import InputError
-from tritongen.formats.validation import FirstVersion, Invalid, validated
+from tritongen.formats.validation import Invalid, validated
 
 MAX_BYTES = 32 * 2**20
+VERSION = 2
+"""Version 1 has neither `chat` nor `judged_by`, and so no agreement."""
+
+
+def _known_version(version: Any) -> int:
+    if (text := str(version).strip().removesuffix(".0")) not in ("1", "2"):
+        raise Invalid(f"format version {version!r:.20} is unknown", "upgrade tritongen.")
+    return int(text)
 
 
 class Recorded(BaseModel, frozen=True):
@@ -22,18 +31,21 @@ class Recorded(BaseModel, frozen=True):
     tokens: list[StrictInt] | None = None
     """Absent or empty where the server did not let them be seen."""
     log_probs: list[float | None] | None = None
+    chat: bool = False
+    """The prompt was put into the model's chat template."""
+    judged_by: list[Literal["divergence", "agreement"]] = Field(default=["divergence"])
 
     @model_validator(mode="after")
     def _check(self) -> "Recorded":
         if self.clip is None and (self.prompt is None or not self.max_tokens):
             raise Invalid("needs either a clip, or a prompt and max_tokens")
-        if self.log_probs and len(self.log_probs) != len(self.tokens or ()):
+        if self.log_probs and self.tokens and len(self.log_probs) != len(self.tokens):
             raise Invalid("tokens and log_probs do not fit together")
         return self
 
 
 class Baseline(BaseModel, frozen=True):
-    version: FirstVersion
+    version: Annotated[int, BeforeValidator(_known_version)]
     models: dict[str, list[Recorded]] = Field(min_length=1)
     """By the name of the entry model."""
 
@@ -43,7 +55,7 @@ def write_baseline(path: Path, models: dict[str, list[Recorded]]) -> None:
         name: [entry.model_dump(exclude_unset=True) for entry in entries]
         for name, entries in models.items()
     }
-    text = json.dumps({"version": 1, "models": answers}, indent=1, ensure_ascii=False)
+    text = json.dumps({"version": VERSION, "models": answers}, indent=1, ensure_ascii=False)
     write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
 
 
