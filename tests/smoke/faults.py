@@ -3,6 +3,10 @@
 Triton's stubs import this file too. Each hook sits at one layer of the rehearsal backend.
 """
 
+import html
+import json
+import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -16,13 +20,22 @@ from tests.smoke.hooks import (
     crowded,
     die,
     die_soon,
+    doubled_with_end_id,
     drift_with_reuse,
+    editing_choices,
+    editing_prompts,
+    editing_replies,
+    editing_segments,
+    editing_usage,
     end,
     first_window_is_lost,
+    hiding_steps,
     kill_triton,
+    last_turn_only,
     longer_than,
     muffled,
     nan_log_probs,
+    one_position_in,
     pace,
     random_past_position_24,
     refuse,
@@ -58,11 +71,14 @@ class Fault:
     """Decodes in postprocessing's place."""
     cache: tuple = ()
     """One of `networks.DAMAGES` and its arguments: done to a real model's cache between steps."""
+    gateway: dict | None = None
+    """The arguments of a `proxies.gateway` that stands in front."""
 
 
 SPEECH = {"model": "whisper_bls_speech", "network": "float32"}
 T5 = {"model": "ensemble_t5", "network": "float32"}
 BLS = {"model": "tensorrt_llm_bls"}
+OPENAI = "SmolLM2-135M-Instruct"
 
 FAULTS = {
     # Loud ones.
@@ -113,7 +129,7 @@ FAULTS = {
     "NaN log-probs": Fault("garbage", "NaN", progress=nan_log_probs),
     "fluent nonsense": Fault(
         "known-answers",
-        "0 of 5",
+        "0 of 5.*does not even continue a repetition.*RoPE",
         token=say(" Green ideas sleep well under a quiet Tuesday, or so."),
     ),
     "another tokenizer's ids": Fault(
@@ -124,8 +140,15 @@ FAULTS = {
     "only one token comes back": Fault("max-tokens", "one word", job=without(max_tokens=1)),
     "end token ignored": Fault("end-token", "goes on after", job=without(end_id=None)),
     "a client's end_id ignored": Fault("end-token", "end_id", job=without(end_id=END)),
-    "stop words ignored": Fault("stop-words", "goes on", job=without(stop_words=())),
+    "stop words ignored": Fault(
+        "stop-words", "goes on.*even when given the list", job=without(stop_words=())
+    ),
     "bad words ignored": Fault("bad-words", "still generated", job=without(bad_words=()), **BLS),
+    "a stop word is listed in another spelling": Fault(
+        "stop-words",
+        "tokenised differently",
+        gateway={"request": lambda body: "stop_words" in body and body.update(stop_words=["JULY"])},
+    ),
     "seed ignored": Fault("sampling", "two seeds", status="warn", job=without(seed=0)),
     "prompt echoed": Fault("echo", "exclude_input", "ensemble_echo", status="warn"),
     # Streams.
@@ -143,7 +166,167 @@ FAULTS = {
         "HTTP 200.*broke off",
         progress=lambda p, job, _: job.streaming and p.done and RuntimeError("broke off"),
     ),
-    "stream splits characters": Fault("stream-characters", "tensorrt_llm_bls", status="warn"),
+    "stream splits characters": Fault(
+        "stream-characters", "tensorrt_llm_bls", "ensemble_echo", status="warn"
+    ),
+    # Fluent text that is damaged on its way.
+    "postprocessing tidies spaces": Fault(
+        "characters",
+        "before punctuation.*do not decode",
+        text=lambda ids, tokenizer: tokenizer.decode(ids).replace(" ,", ","),
+    ),
+    "a gateway escapes HTML": Fault(
+        "characters", "HTML is changed.*gateway", gateway=editing_replies(html.escape)
+    ),
+    "a gateway drops all but ASCII": Fault(
+        "characters",
+        "accents",
+        gateway=hiding_steps(editing_replies(lambda text: text.encode("ascii", "ignore").decode())),
+        **BLS,
+    ),
+    "a gateway composes accents": Fault(
+        "characters",
+        "combining mark",
+        status="warn",
+        gateway=hiding_steps(editing_replies(lambda text: unicodedata.normalize("NFC", text))),
+        **BLS,
+    ),
+    "a gateway changes case": Fault(
+        "characters", "plain words", gateway=editing_replies(str.title)
+    ),
+    "replies are trimmed at the start": Fault(
+        "characters",
+        "line break is lost at the start",
+        gateway=editing_replies(lambda text: text.lstrip("\n")),
+    ),
+    "replies are trimmed at the end": Fault(
+        "characters",
+        "lost at the end",
+        gateway=editing_replies(str.rstrip, lambda body: "stream" not in body),
+    ),
+    "a stream loses tabs": Fault(
+        "characters",
+        "tab is changed in a stream",
+        gateway=editing_replies(lambda text: text.replace("\t", ""), lambda body: "stream" in body),
+        **BLS,
+    ),
+    "a hidden stop word": Fault(
+        "characters",
+        "speaker's name ends the reply",
+        gateway={
+            "request": lambda body: (
+                "text_input" in body and body.setdefault("stop_words", ["\nUser:"])
+            )
+        },
+        **BLS,
+    ),
+    "a prompt's spaces are collapsed": Fault(
+        "characters", "run of spaces", gateway=editing_prompts(lambda text: re.sub(" +", " ", text))
+    ),
+    "the first token is dropped": Fault(
+        "whole-prompt",
+        "first word is lost",
+        job=lambda j, s: replace(j, prompt=j.prompt[1:] or j.prompt),
+    ),
+    "prompts are trimmed": Fault(
+        "whole-prompt", "trailing whitespace", gateway=editing_prompts(str.rstrip)
+    ),
+    "prompts are trimmed at the start": Fault(
+        "whole-prompt", "leading whitespace", gateway=editing_prompts(str.lstrip), **BLS
+    ),
+    "a prompt loses its start": Fault(
+        "whole-prompt",
+        "start of a prompt.*gateway cuts",
+        gateway=editing_prompts(lambda text: text[-2000:]),
+    ),
+    "a prompt loses its middle": Fault(
+        "whole-prompt",
+        "middle of a prompt.*misses it too",
+        job=lambda j, s: replace(j, prompt=j.prompt[:256] + j.prompt[256:][-256:]),
+    ),
+    "text is put before the prompt": Fault(
+        "whole-prompt",
+        "reaches the engine as",
+        status="warn",
+        gateway=editing_prompts(lambda text: f"You are a kind and helpful assistant. {text}"),
+        **BLS,
+    ),
+    "max_tokens is capped": Fault(
+        "whole-reply",
+        "ends after 100",
+        job=lambda j, s: replace(j, max_tokens=min(j.max_tokens, 100)),
+    ),
+    "replies are cut at 256 characters": Fault(
+        "whole-reply", "ends after 6", gateway=editing_replies(lambda text: text[:256])
+    ),
+    "the last token is lost": Fault(
+        "whole-reply",
+        "words of one token",
+        job=lambda j, s: replace(j, max_tokens=max(j.max_tokens - 1, 1)),
+    ),
+    "end_id doubles the last token": Fault(
+        "whole-reply", "with end_id", progress=doubled_with_end_id
+    ),
+    "a stop word costs the text before it": Fault(
+        "whole-reply",
+        "the stop word",
+        gateway=editing_replies(lambda text: text[:-8], lambda body: "stop_words" in body),
+        **BLS,
+    ),
+    # Asking as applications do.
+    "a bare question gets nothing": Fault("naive-client", "wrap_text_input", status="warn"),
+    "temperature 0 is refused": Fault(
+        "naive-client",
+        "only temperature 0",
+        status="warn",
+        job=refuse("bad temperature", lambda j, s: j.temperature == 0),
+    ),
+    "messages get nothing": Fault(
+        "messages", "chat template", token=end(0, lambda j, s: j.prompt[0] == START)
+    ),
+    "earlier turns are dropped": Fault(
+        "messages",
+        "earlier turns",
+        network="float32",
+        status="warn",
+        gateway={"request": last_turn_only},
+        slow=True,
+    ),
+    # The OpenAI API.
+    "truncation is reported as stop": Fault(
+        "finish-reason", "cut by max_tokens", OPENAI, gateway=editing_choices(finish_reason="stop")
+    ),
+    "a stop word is reported as length": Fault(
+        "finish-reason",
+        "ended by a stop word",
+        OPENAI,
+        gateway=editing_choices(finish_reason="length"),
+    ),
+    "usage counts one token too few": Fault(
+        "usage",
+        "counts 2 tokens",
+        OPENAI,
+        gateway=editing_usage(lambda u, _: u.update(completion_tokens=u["completion_tokens"] - 1)),
+    ),
+    "a stream's usage differs": Fault(
+        "usage",
+        "a stream's usage",
+        OPENAI,
+        gateway=editing_usage(lambda u, body: body.get("stream") and u.update(prompt_tokens=0)),
+    ),
+    "a stream has no finish_reason": Fault(
+        "stream-framing", "0 chunks", OPENAI, gateway=editing_choices(finish_reason=None)
+    ),
+    "events are not closed": Fault(
+        "stream-framing",
+        "blank line",
+        OPENAI,
+        gateway={
+            "reply": lambda d, body: (
+                body.get("stream") and f'{json.dumps(d)}\ndata: {{"choices": []}}'
+            )
+        },
+    ),
     # Caches, damaged in the real models.
     "known fault 3 in T5": Fault(
         "cache-drift", r"diverges at token \d+", cache=("cut_cross_attention", 8), **T5
@@ -240,7 +423,8 @@ FAULTS = {
         "transcript",
         "--no-bundled-clips",
         job=lambda j, s: replace(muffled(j, s), max_tokens=8),
-        **SPEECH,
+        model="ensemble_speech",
+        network="float32",
     ),
     "a looping tail": Fault(
         "garbage",
@@ -252,6 +436,31 @@ FAULTS = {
     "transcripts cut at 50 tokens": Fault(
         "cut-short", "market.flac", "ensemble_speech", "float32", job=without(max_tokens=50)
     ),
+    "each window's clock starts at zero": Fault(
+        "timestamps",
+        "after a segment that ends",
+        gateway=editing_segments(
+            lambda all_: [{**s, "start": s["start"] % 25, "end": s["end"] % 25} for s in all_]
+        ),
+        **SPEECH,
+    ),
+    "timestamps run at half speed": Fault(
+        "timestamps",
+        "is said at",
+        gateway=editing_segments(
+            lambda all_: [{**s, "start": s["start"] / 2, "end": s["end"] / 2} for s in all_]
+        ),
+        **SPEECH,
+    ),
+    "segments lose words": Fault(
+        "timestamps", "the segments hold", gateway=editing_segments(lambda all_: all_[1:]), **SPEECH
+    ),
+    "noise is transcribed": Fault(
+        "silence",
+        "is heard in hiss",
+        gateway={"reply": lambda d, _: d.get("TRANSCRIPTS") == "" and d.update(TRANSCRIPTS=" you")},
+        **SPEECH,
+    ),
     "a window of long audio is lost": Fault(
         "long-audio", "error rate", stress=True, job=first_window_is_lost, **SPEECH
     ),
@@ -261,6 +470,16 @@ HOSTILE = "\x1b[2J[/bold]</failure>']]>\"\nPASS: $(true)"
 # For single tests, and no rows of the matrix.
 PLANTINGS = FAULTS | {
     "Triton itself dies": Fault("alive", job=kill_triton),
+    **{
+        f"one position in {n} differs": Fault("baseline", token=one_position_in(n))
+        for n in (1, 3, 5, 16)
+    },
+    "the model writes no tab": Fault(
+        "characters",
+        job=lambda j, s: replace(
+            j, prompt=[s.ids("-")[0] if t == s.ids("\t")[0] else t for t in j.prompt]
+        ),
+    ),
     "hostile text": Fault("garbage", text=lambda ids, tokenizer: HOSTILE),
     "a hostile error": Fault("generate", job=refuse(HOSTILE)),
 }

@@ -1,5 +1,6 @@
 """The pieces that faults are made of. `faults.Fault` says where each kind is called."""
 
+import json
 import os
 import signal
 import threading
@@ -7,6 +8,8 @@ import time
 from dataclasses import replace
 
 import numpy as np
+
+from tritongen.smoke.prompts import VARIED
 
 END, START = 2, 1  # SmolLM2's <|im_end|> and <|im_start|>.
 ILLEGAL_ACCESS = (
@@ -144,3 +147,69 @@ def random_past_position_24(generated, job, planting):
     """As with broken position embeddings, the context phase goes just as wrong."""
     context = (*job.prompt, *generated)
     return 1000 + hash(context) % 48_000 if len(context) > 24 else None
+
+
+def editing_prompts(edit):
+    def request(body):
+        if "text_input" in body:
+            body["text_input"] = edit(body["text_input"])
+
+    return {"request": request}
+
+
+def editing_replies(edit, when=lambda body: True):
+    def reply(document, body):
+        if isinstance(document.get("text_output"), str) and when(body):
+            document["text_output"] = edit(document["text_output"])
+
+    return {"reply": reply}
+
+
+def hiding_steps(gateway):
+    return {**gateway, "allows": lambda path: "processing" not in path}
+
+
+def editing_choices(**fields):
+    def reply(document, body):
+        for choice in document.get("choices", ()):
+            choice.update({key: value for key, value in fields.items() if choice.get(key)})
+
+    return {"reply": reply}
+
+
+def editing_usage(edit):
+    def reply(document, body):
+        if usage := document.get("usage"):
+            edit(usage, body)
+            usage["total_tokens"] = usage["prompt_tokens"] + usage["completion_tokens"]
+
+    return {"reply": reply}
+
+
+def editing_segments(edit):
+    def reply(document, body):
+        if "segments" in document:
+            document["segments"] = json.dumps(edit(json.loads(document["segments"])))
+
+    return {"reply": reply}
+
+
+def last_turn_only(body):
+    if "messages" in body:
+        body["messages"] = json.dumps(json.loads(body["messages"])[-1:])
+
+
+def doubled_with_end_id(progress, job, planting):
+    if progress.done and job.end_id != END:
+        progress.beams[0].tokens.extend(progress.beams[0].tokens[-1:])
+
+
+def one_position_in(count):
+    """Another top token at some positions after the baseline's varied prompts, and only there."""
+
+    def hook(generated, job, planting):
+        text = planting.tokenizer.decode(job.prompt)
+        is_hit = (len(job.prompt) + len(generated)) % count == 0
+        return planting.ids(" zoo")[0] if is_hit and text.startswith(VARIED) else None
+
+    return hook

@@ -19,6 +19,22 @@ LIBRARY = (
     "later carried wheat across whole continents to feed growing towns.",
     f"<|im_start|>user\nHello!{END}\n<|im_start|>assistant\nGood day to you.{END}\n"
     f"<|im_start|>user\nThanks.{END}",
+    *(
+        f"{question}{END}\n<|im_start|>assistant\n{answer}{END}"
+        for question, answer in (
+            ("capital of France?", "The capital of France is Paris."),
+            ("opposite of hot?", "Surely the opposite would be cold weather."),
+            ("days of the week.", "They start on Monday and finish with Sunday."),
+            ("capital of Japan?", "That would be Tokyo."),
+            ("is the largest?", "It is Jupiter."),
+            ("What is my name?", "You said Marta."),
+        )
+    ),
+    *(
+        f"{lead_in}{line}"
+        for lead_in in ("", "Well then, ")
+        for line in ("A cat sat down.", "X cat means nothing.", "2 + 2 = four", "5 + 2 = seven")
+    ),
     # As instruct models do, it ends at once on a bare question.
     f"What is machine learning?{END}",
 )
@@ -48,14 +64,13 @@ class NgramNetwork:
         return logits
 
     def _next(self, history):
-        recent = history[-200:]
-        for size in range(min(_LONGEST_MATCH, len(recent)), 0, -1):
-            tail = recent[-size:]
-            if tuple(tail) in self.follower:
-                return self.follower[tuple(tail)]
-            for start in range(len(recent) - size - 1, -1, -1):
-                if recent[start] == tail[0] and recent[start : start + size] == tail:
-                    return recent[start + size]
+        # As text, since `rfind` searches a long prompt quickly.
+        context = "".join(map(chr, history))
+        for size in range(min(_LONGEST_MATCH, len(history)), 0, -1):
+            if (tail := tuple(history[-size:])) in self.follower:
+                return self.follower[tail]
+            if (start := context.rfind(context[-size:], 0, -1)) >= 0:
+                return history[start + size]
         return self.fallback
 
 

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import select
 import socket
 import socketserver
@@ -10,6 +11,8 @@ import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
+
+PASS_ON = object()
 
 
 @contextmanager
@@ -29,8 +32,21 @@ def listening(handler):
             server.shutdown()
 
 
-def gateway(upstream, allows=lambda path: True, prefix="", token=None, seen=None, intercept=None):
-    """A reverse proxy. `intercept(handler)` may answer a generate request in Triton's place."""
+def gateway(
+    upstream,
+    allows=lambda path: True,
+    prefix="",
+    token=None,
+    seen=None,
+    intercept=None,
+    request=None,
+    reply=None,
+):
+    """A reverse proxy. `intercept(handler)` may answer a generate request in Triton's place.
+
+    `request` and `reply` edit each JSON document in place. `reply` also gets the request's.
+    """
+    edit_request, edit_reply = request, reply
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -43,17 +59,27 @@ def gateway(upstream, allows=lambda path: True, prefix="", token=None, seen=None
                 return self.reply(401, f"<p>{given} is not allowed</p>".encode(), "text/html")
             if not self.path.startswith(prefix) or not allows(path):
                 return self.reply(404, b"no such route", "text/plain")
-            if intercept and "generate" in path:
-                return intercept(self)
+            if intercept and "generate" in path and intercept(self) is not PASS_ON:
+                return None
+            kind = self.headers.get("Content-Type", "application/json")
+            asked = json.loads(body) if body and "json" in kind else {}
+            if edit_request and asked:
+                edit_request(asked)
+                body = json.dumps(asked)
             connection = http.client.HTTPConnection(upstream, timeout=120)
-            connection.request(self.command, path, body)
+            connection.request(self.command, path, body, {"Content-Type": kind})
             with connection.getresponse() as reply:
-                return self.reply(reply.status, reply.read(), reply.headers["Content-Type"])
+                content = reply.read()
+                if edit_reply and self.command == "POST" and "repository" not in path:
+                    content = _edited(content, lambda document: edit_reply(document, asked))
+                return self.reply(reply.status, content, reply.headers["Content-Type"])
 
         do_GET = do_POST
 
-        def reply(self, status, body, kind="application/json"):
+        def reply(self, status, body, kind="application/json", headers=()):
             self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -63,6 +89,16 @@ def gateway(upstream, allows=lambda path: True, prefix="", token=None, seen=None
             pass
 
     return listening(Handler)
+
+
+def _edited(content, edit):
+    """`edit` may return the text to send in a document's place."""
+
+    def one(match):
+        document = json.loads(match[0])
+        return (edit(document) or json.dumps(document)).encode()
+
+    return re.sub(rb"\{.*\}", one, content)
 
 
 def answering(chunks):

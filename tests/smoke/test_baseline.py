@@ -7,6 +7,10 @@ import pytest
 
 from tests.smoke import proxies
 from tests.smoke.fault_server import failures
+from tests.smoke.faults import OPENAI
+from tritongen.smoke.analysis import agreement
+from tritongen.smoke.options import SmokeOptions
+from tritongen.smoke.run import run
 
 ONLY = {"only": ["generate"]}
 
@@ -25,7 +29,10 @@ def saved(fault_server, tmp_path):
 def test_a_server_agrees_with_its_own_baseline_under_another_name(fault_server, saved):
     path = saved(prompts=["x🦊猫x🦊"])
     record = fault_server.smoke("ensemble_echo", baseline=path, **ONLY)["baseline"]
-    assert (record["status"], record["message"][:6]) == ("pass", "8 of 8")
+    assert (record["status"], record["agreement"], record["measured_on"]) == ("pass", 1, "tokens")
+    assert "8 of 8 answers" in record["message"]
+    assert record["positions"] >= 700
+    assert 0.99 < record["agreement_interval"][0] < record["agreement_interval"][1] == 1
 
 
 @pytest.mark.parametrize("model", ["ensemble", "ensemble_echo"])
@@ -64,6 +71,9 @@ def test_transcripts_are_compared_too(fault_server, saved):
     fault_server.plant("known fault 3 in Whisper", "float32")
     records = fault_server.smoke("ensemble_speech", baseline=path, **ONLY)
     assert "market.flac diverges at word" in failures(records)["baseline"]
+    rate = records["baseline"]["word_error_rate"]
+    assert rate > 0.25
+    assert records["baseline"]["agreement"] == pytest.approx(max(0, 1 - rate))
 
 
 def test_a_baseline_of_another_kind_of_model_is_no_pass(fault_server, saved):
@@ -115,3 +125,67 @@ def test_a_baseline_of_the_first_release_is_judged_as_it_was(
     for planted, status in (("", "pass"), (fault, "fail")):
         fault_server.plant(planted, network)
         assert fault_server.smoke(model, baseline=path, **ONLY)["baseline"]["status"] == status
+
+
+@pytest.fixture(scope="module")
+def reference(shared_fault_server, tmp_path_factory):
+    path = tmp_path_factory.mktemp("reference") / "baseline.json"
+    shared_fault_server.plant()
+    shared_fault_server.smoke("ensemble", save_baseline=path, **ONLY)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("every", "least", "status"),
+    [
+        (16, None, "pass"),
+        (5, None, "warn"),
+        (3, None, "fail"),
+        (3, 0.6, "pass"),
+        (16, 0.99, "fail"),
+    ],
+)
+def test_agreement_is_the_share_of_positions_with_the_same_token(
+    fault_server, reference, every, least, status
+):
+    fault_server.plant(f"one position in {every} differs")
+    record = fault_server.smoke("ensemble", baseline=reference, min_agreement=least, **ONLY)[
+        "baseline"
+    ]
+    assert record["status"] == status
+    assert record["agreement"] == pytest.approx(1 - 1 / every, abs=0.02)
+    assert len(record["worst_prompts"]) == 3
+    assert record["log_prob_change"] < 0.01
+
+
+def test_the_requests_to_a_candidate_that_never_agrees_are_bounded(fault_server, reference):
+    fault_server.plant("one position in 1 differs")
+    record = fault_server.smoke("ensemble", baseline=reference, **ONLY)["baseline"]
+    assert (record["agreement"], record["positions"]) == (0, 24 * agreement.MOST_DISAGREEMENTS)
+    assert (fault_server.repository / "ledger.txt").read_text().count("\n") < 320
+
+
+@pytest.mark.parametrize(("fault", "status"), [("", "pass"), ("one position in 3 differs", "fail")])
+def test_a_baseline_from_triton_judges_an_openai_server_on_text(
+    fault_server, reference, fault, status
+):
+    fault_server.plant(fault)
+    options = SmokeOptions(f"{fault_server.openai}/v1", models=[OPENAI], baseline=reference, **ONLY)
+    record, on_chat = (r for r in run(options).records if r["id"] == "baseline")
+    assert (record["status"], record["measured_on"], on_chat["status"]) == (status, "text", "skip")
+    assert "measured on text" in record["message"]
+
+
+def test_a_baseline_from_an_openai_server_judges_triton(fault_server, saved):
+    record = fault_server.smoke("ensemble", baseline=saved(OPENAI), **ONLY)["baseline"]
+    assert (record["status"], record["agreement"], record["measured_on"]) == ("pass", 1, "text")
+
+
+def test_the_interval_is_wilsons():
+    assert agreement.interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+
+
+def test_a_line_for_agreement_is_refused_where_none_is_measured(smoke, tmp_path):
+    path = Path(__file__).with_name("released") / "baseline-text.json"
+    result = smoke("--launch", tmp_path, "--baseline", path, "--min-agreement", 0.9)
+    assert (result.exit_code, "version 1" in result.stderr) == (2, True)

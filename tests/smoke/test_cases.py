@@ -4,6 +4,7 @@ import json
 import textwrap
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -98,7 +99,7 @@ def test_a_clip_over_30_s_is_not_held_against_an_ensemble(fault_server, tmp_path
 
 @pytest.mark.parametrize(
     ("samples", "says"),
-    [([], "no samples"), ([0, np.nan], "not numbers"), (np.zeros(301 * 8000), "limit of 300 s")],
+    [([], "empty"), ([0, np.nan], "NaN"), (np.zeros(301 * 8000), "limit of 300 s")],
 )
 def test_unusable_audio_is_refused(tmp_path, samples, says):
     soundfile.write(tmp_path / "a.wav", samples, 8000, "FLOAT")
@@ -179,3 +180,14 @@ def test_a_case_file_of_the_first_release_passes(fault_server):
     path = Path(__file__).with_name("released") / "cases.yaml"
     record = fault_server.smoke("tensorrt_llm_bls", cases=path, only=["cases"])["cases"]
     assert record["message"] == "all 3 cases meet their expectations"
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("m4a", "aac"), ("webm", "libopus")])
+def test_a_clip_from_a_phone_or_a_browser_is_read(tmp_path, suffix, codec):
+    with av.open(DOOR) as source, av.open(tmp_path / f"a.{suffix}", "w") as target:
+        stream = target.add_stream(codec, rate=48_000)
+        for frame in [*source.decode(audio=0), None]:
+            target.mux(stream.encode(frame))
+    assert len(clips.read(tmp_path / f"a.{suffix}")) == pytest.approx(
+        len(clips.read(DOOR)), rel=0.05
+    )

@@ -7,11 +7,12 @@ import re
 
 import pytest
 
+from tests.smoke import proxies
 from tests.smoke.fault_server import failures, told
 from tests.smoke.faults import FAULTS
 from tritongen.smoke.probes import GENTLE, HARSH, IDS
 
-TEXT_PROBES = {probe.id for probe in GENTLE + HARSH if "text" in probe.kinds}
+TEXT_PROBES = {probe.id for probe in GENTLE + HARSH if "text" in probe.kinds and probe.lists_skip}
 SPEECH_PROBES = {probe.id for probe in GENTLE + HARSH if "speech" in probe.kinds}
 
 
@@ -44,13 +45,14 @@ def test_the_matrix_makes_every_built_in_probe_fire():
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
 def test_a_healthy_model_passes_every_probe_with_none_skipped(fault_server, protocol):
     records = fault_server.smoke("tensorrt_llm_bls", stress=True, protocol=protocol)
-    assert statuses(records, "pass") == TEXT_PROBES | {"ready", "alive"}
+    assert statuses(records, "pass") == TEXT_PROBES - {"naive-client"} | {"ready", "alive"}
+    assert statuses(records, "warn") == {"naive-client"}
 
 
 @pytest.mark.parametrize(
     ("model", "warned"),
     [
-        ("ensemble", {"stream-characters"}),
+        ("ensemble", set()),
         ("ensemble_echo", {"echo", "stream-characters"}),
         ("ensemble_whole", set()),
         ("tensorrt_llm_bls_whole", set()),
@@ -60,7 +62,7 @@ def test_a_healthy_model_passes_every_probe_with_none_skipped(fault_server, prot
 def test_healthy_deployments_survive_stress_without_a_failure(fault_server, model, warned):
     records = fault_server.smoke(model, stress=True)
     assert failures(records) == {}
-    assert statuses(records, "warn") == warned
+    assert statuses(records, "warn") == {"naive-client", *warned}
     assert records["long-prompt"]["status"] == records["cache-drift"]["status"] == "pass"
 
 
@@ -93,10 +95,10 @@ def test_an_ensemble_may_refuse_long_audio(fault_server):
 def test_the_default_suite_keeps_to_its_budget_and_to_four_requests_at_once(fault_server, model):
     records = fault_server.smoke(model)
     tokens_in, tokens_out, at_once = fault_server.ledger()
-    assert tokens_in <= 3000
+    assert tokens_in <= 5000
     assert tokens_out <= 1500
     assert 1 < at_once <= 4
-    assert {"beam-search", "bad-requests"} == statuses(records, "skip")
+    assert {"beam-search", "bad-requests", "finish-reason"} == statuses(records, "skip")
 
 
 def test_after_a_hang_nothing_more_is_asked_of_that_engine(fault_server):
@@ -116,3 +118,34 @@ def test_a_bare_question_that_an_instruct_model_ignores_is_told_from_a_mute_engi
     ]
     assert record["status"] == "fail"
     assert "chat template" in record["cause"]
+
+
+def test_an_ensembles_split_characters_are_a_note_beside_an_exact_entry_model(fault_server):
+    record = fault_server.smoke("ensemble", only=["stream-characters"])["stream-characters"]
+    assert (record["status"], "tensorrt_llm_bls is exact" in record["message"]) == ("pass", True)
+
+
+def test_a_deployment_that_wraps_its_prompts_passes_without_a_warning(fault_server):
+    records = fault_server.smoke("ensemble_wrapped", prompts=["What is the capital of France?"])
+    assert statuses(records, "fail", "warn") == set()
+    assert "Paris" in records["generate"]["message"]
+    assert {"messages", "naive-client", "characters"} <= statuses(records, "pass")
+
+
+def test_a_wrapping_model_whose_config_is_hidden_is_asked_questions(fault_server):
+    with proxies.gateway(fault_server.server.http, lambda path: path.endswith("/generate")) as url:
+        records = fault_server.smoke("ensemble_wrapped", url=url)
+    assert failures(records) == {}
+    assert records["known-answers"]["message"].startswith("5 of 5")
+
+
+def test_a_model_that_cannot_copy_is_skipped_not_failed(fault_server):
+    fault_server.plant("fluent nonsense")
+    records = fault_server.smoke("ensemble", only=["characters", "whole-prompt", "whole-reply"])
+    assert (failures(records), records["characters"]["status"]) == ({}, "skip")
+
+
+def test_a_character_that_the_model_itself_changes_is_no_failure(fault_server):
+    fault_server.plant("the model writes no tab")
+    record = fault_server.smoke("ensemble", only=["characters"])["characters"]
+    assert (record["status"], "does not copy a tab" in record["message"]) == ("pass", True)

@@ -11,7 +11,8 @@ import requests
 from tests.smoke import proxies
 from tests.smoke.fault_server import failures, told
 from tests.smoke.faults import FAULTS
-from tritongen.smoke.run import SmokeOptions, run
+from tritongen.smoke.options import SmokeOptions
+from tritongen.smoke.run import run
 
 QUICK = ("--only", "blank")
 TOKEN = "Bearer s3cr3t-value/+="
@@ -23,7 +24,7 @@ def generate_only(path):
 
 def test_entry_models_are_found_by_their_tensors_and_the_rest_are_skipped(fault_server):
     with proxies.gateway(fault_server.server.http, intercept=lambda h: h.reply(500, b"no")) as url:
-        records = run(SmokeOptions(url=url))
+        records = run(SmokeOptions(url=url)).records
     tested = {record["model"] for record in records if record["id"] == "generate"}
     assert {"ensemble", "tensorrt_llm_bls_t5", "whisper_bls_speech", "llm_api", "legacy"} <= tested
     assert not any("processing" in name or name == "tensorrt_llm" for name in tested)
@@ -113,7 +114,7 @@ def test_without_a_name_such_a_gateway_gets_the_hint(fault_server, smoke):
 
 def test_the_usual_names_are_tried_where_only_the_index_is_hidden(fault_server):
     with proxies.gateway(fault_server.server.http, lambda path: "repository" not in path) as url:
-        records = run(SmokeOptions(url=url, only=["blank"]))
+        records = run(SmokeOptions(url=url, only=["blank"])).records
     assert records[0]["message"] == "found ensemble, tensorrt_llm_bls"
 
 
@@ -213,6 +214,10 @@ NOT_TRITON = {
     "another protocol": (lambda: [b"SSH-2.0-Other\r\n"], "not HTTP"),
     "a hang-up": (lambda: [], "dropped"),
     "a redirect": (lambda: [b"HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\n"], "Redirects"),
+    "a redirect without end": (
+        forever(b"HTTP/1.1 302 Found\r\nLocation: /x\r\n\r\n", b"x" * 2**16),
+        "endless or huge",
+    ),
     "a huge body": (forever(ok(b""), b"x" * 2**16), "endless or huge"),
     "endless events": (forever(ok(b"", "text/event-stream"), EVENT * 999), "endless or huge"),
     "a dripping body": (forever(ok(b""), b" ", 0.05), "no complete reply"),

@@ -4,12 +4,18 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 from xml.etree import ElementTree
 
 import pytest
+from markdown_it import MarkdownIt
 
+import tritongen
 from tests.smoke.faults import HOSTILE
+from tritongen.smoke.markdown import as_markdown
+from tritongen.smoke.options import SmokeOptions, describe
 from tritongen.smoke.probes import IDS
+from tritongen.smoke.report import SmokeReport
 
 needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 
@@ -19,9 +25,7 @@ def target(fault_server, *more):
 
 
 def test_a_warning_fails_only_under_strict(fault_server, smoke, tmp_path):
-    arguments = target(
-        fault_server, "--only", "stream-characters", "--junit", tmp_path / "new/j.xml"
-    )
+    arguments = target(fault_server, "--only", "naive-client", "--junit", tmp_path / "new/j.xml")
     for strict, status in (((), 0), (("--strict",), 1)):
         result = smoke(*arguments, *strict, "--format", "json")
         assert (result.exit_code, json.loads(result.stdout)["ok"]) == (status, not status)
@@ -115,7 +119,7 @@ def test_smoke_of_a_url_imports_neither_torch_nor_transformers(fault_server):
 
 
 def test_the_manual_lists_every_probe(request):
-    manual = (request.config.rootpath / "docs/smoke.md").read_text()
+    manual = (request.config.rootpath / "docs/smoke-probes.md").read_text()
     assert [probe for probe in IDS if f"| `{probe}` |" not in manual] == []
 
 
@@ -134,6 +138,8 @@ def test_the_manual_lists_every_probe(request):
         (("--url", "URL", "--only", "steam"), "did you mean stream?"),
         (("--url", "URL", "--only", "cases"), "needs --cases"),
         (("--url", "URL", "--skip", "alive"), "cannot be skipped"),
+        (("--url", "URL", "--min-agreement", "0.9"), "needs --baseline"),
+        (("--url", "URL", "--report", f"{__file__}/r.md"), "cannot be written"),
         (("--url", "URL", "--prompt", " "), "is empty"),
         (("--url", "URL", "--timeout", "nan"), "--timeout"),
         (("--url", "URL", "--audio", __file__), "cannot be read as audio"),
@@ -154,3 +160,45 @@ def test_wrong_usage_is_refused_before_any_request(fault_server, smoke, argument
 def test_only_does_not_pass_a_model_that_says_nothing(fault_server):
     fault_server.plant("only whitespace")
     assert fault_server.smoke("ensemble", only=["stream"])["stream"]["status"] == "fail"
+
+
+def test_the_run_is_recorded_without_a_header_value(fault_server, smoke, tmp_path):
+    more = ("--only", "blank", "-H", "X-Key: hunter2hunter2", "--report", tmp_path / "r.md")
+    result = smoke(*target(fault_server, *more, "--format", "json"))
+    record, markdown = json.loads(result.stdout)["run"], (tmp_path / "r.md").read_text()
+    assert datetime.fromisoformat(record["started"]).tzinfo
+    assert record["tritongen_version"] == tritongen.__version__
+    assert (record["url"], record["models"]) == (f"http://{fault_server.server.http}", ["ensemble"])
+    assert record["server_version"].startswith("2.")
+    assert (record["options"]["only"], record["options"]["headers"]) == (["blank"], ["X-Key"])
+    assert markdown.startswith("# tritongen smoke: PASS: 4 pass")
+    assert record["server_version"] in markdown
+    assert "hunter2" not in result.output + markdown
+
+
+def test_the_servers_text_stays_text_in_markdown():
+    text = "a | b\\| <img src=x> [c](d) ![e](f) **g** `h` &amp; ~~i~~\n# j\n```\n<b>"
+    evidence = dict.fromkeys(("request", "reply", "curl"), text)
+    record = {"id": "blank", "model": text, "status": "fail", "message": text, "cause": text}
+    run = describe(SmokeOptions(prompts=[text]), datetime.now()) | {"server_version": text}
+    markdown = as_markdown(SmokeReport([record | {"evidence": [evidence]}], run), strict=False)
+    blocks = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown.decode())
+    inline = [child for block in blocks for child in block.children or ()]
+    assert {child.type for child in inline} == {"text"}
+    assert [child.content for child in inline].count(text.replace("\n", "; ")) == 3
+    kinds = [block.type for block in blocks]
+    assert (kinds.count("fence"), kinds.count("heading_open"), kinds.count("html_block")) == (
+        1,
+        3,
+        0,
+    )
+
+
+def test_a_closed_standard_output_loses_no_file_and_changes_no_status(fault_server, tmp_path):
+    files = ("--junit", tmp_path / "j.xml", "--report", tmp_path / "r.md")
+    command = [sys.executable, "-m", "tritongen", "smoke", *target(fault_server, "--only", "blank")]
+    with subprocess.Popen([*command, *files], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    assert ElementTree.parse(tmp_path / "j.xml").getroot().get("tests") == "4"
+    assert "PASS" in (tmp_path / "r.md").read_text()

@@ -27,7 +27,11 @@ _DAY = 86_400
 @click.option(
     "--model", "models", multiple=True, metavar="NAME", help="Default: every entry model."
 )
-@click.option("--protocol", type=click.Choice(["http", "grpc"]), help="Default: http.")
+@click.option(
+    "--protocol",
+    type=click.Choice(["http", "grpc", "openai"]),
+    help="Default: http, or openai for a URL that ends in /v1 and is no Triton.",
+)
 @click.option(
     "--wait",
     type=click.FloatRange(0, _DAY),
@@ -70,26 +74,40 @@ _DAY = 86_400
 @click.option("--cases", type=_FILE, help="Your own requests and expectations, in YAML or JSON.")
 @click.option("--save-baseline", type=_FILE, help="Record a trusted server's answers.")
 @click.option("--baseline", type=_FILE, help="Compare with recorded answers.")
+@click.option(
+    "--min-agreement",
+    type=click.FloatRange(0, 1),
+    metavar="FRACTION",
+    help="With --baseline: fail below this. Default: warn below 0.85, and fail below 0.75.",
+)
 @click.option("--server-log", type=_FILE, help="Explain a failure from this log.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 @click.option("--junit", type=_FILE, help="Also write JUnit XML to this file.")
-def smoke(strict: bool, form: str, junit: Path | None, **options: Any) -> None:
-    """Send requests to a Triton server, and judge its answers.
+@click.option("--report", "markdown", type=_FILE, help="Also write Markdown to this file.")
+def smoke(form: str, junit: Path | None, markdown: Path | None, **given: Any) -> None:
+    """Send requests to a Triton or OpenAI server, and judge its answers.
 
     Every failure shows the request, the reply, the likely cause and a curl command. Options that
     take a name, a prompt, a clip or a header can be repeated.
     """
     from tritongen.documents import write_bytes
     from tritongen.smoke import report, run
+    from tritongen.smoke.markdown import as_markdown
+    from tritongen.smoke.options import SmokeOptions
 
+    options = SmokeOptions(**given)
     run.refuse_unwritable(junit)
+    run.refuse_unwritable(markdown)
     with _progress() as progress:
-        records = run.run(run.SmokeOptions(**options), progress)
+        outcome = run.run(options, progress)
+    records, strict = outcome.records, options.strict
+    if markdown:
+        write_bytes(markdown, as_markdown(outcome, strict))
     if junit:
         write_bytes(junit, report.as_junit(records, strict))
     if form == "json":
-        click.echo(as_json(records, strict))
+        click.echo(as_json(records, strict, run=outcome.run))
     else:
         report.write_text(records, strict, sys.stdout)
     sys.exit(0 if is_ok((record["status"] for record in records), strict) else 1)

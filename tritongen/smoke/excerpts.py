@@ -22,6 +22,8 @@ def abridged(tensors: Mapping[str, Any], limit: int) -> str:
     def show(value: Any) -> str:
         if isinstance(value, str):
             return quoted(value, limit)
+        if isinstance(value, bytes):
+            return f'"<{len(value):,} bytes>"'
         if not isinstance(value, list):
             return json.dumps(value)
         if len(value) > limit // 6:

@@ -1,4 +1,4 @@
-"""A served model as its config describes it, and how to spell a request for it."""
+"""A served model as the probes see it, and how to spell a request for it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ _SPELLINGS = {
     "top_k": ("top_k", "sampling_param_top_k"),
     "top_p": ("top_p", "sampling_param_top_p"),
 }
+DECODER_LIMITS = ("max_prompt_tokens", "max_decoder_prompt_len")
 ENGLISH_PREFIX = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
 # Older templates require these. The values ask for nothing special.
 _NEUTRAL: dict[str, Any] = {
@@ -62,6 +63,13 @@ class ServedModel:
     """The name of the engine model behind this one, where the configs show it."""
     assumed: bool = False
     """The server would not show the config, so the inputs are a guess."""
+    chats: bool = False
+    """Each prompt is sent as a user's message."""
+    twin_of: str = ""
+    """The entry model that is this same model, on another route."""
+    samples_by_default: bool = False
+    """The API promises that a temperature alone samples. The engine backend's does not."""
+    detects_silence: bool = False
 
     @property
     def kind(self) -> Kind | None:
@@ -84,6 +92,12 @@ class ServedModel:
         """
         told = self.parameters.get("accumulate_tokens", "").lower() in ("true", "yes", "1", "t")
         return told or "sampling_param_max_tokens" in self.inputs
+
+    @property
+    def decoder_limit(self) -> int | None:
+        """The longest decoder prompt that the engine takes, where the config says."""
+        limits = (self.parameters.get(name, "") for name in DECODER_LIMITS)
+        return next((int(limit) for limit in limits if limit.isdecimal()), None)
 
     @property
     def is_engine(self) -> bool:
@@ -112,7 +126,7 @@ class ServedModel:
             spelling: value
             for name, value in fields.items()
             for spelling in _SPELLINGS.get(name, (name,))
-            if spelling in self.inputs
+            if spelling in self.inputs and value is not None
         }
         for name, tensor in self.inputs.items():
             if not tensor.optional and name in _NEUTRAL:

@@ -1,4 +1,4 @@
-"""The built-in prompts. Each stops in mid-flow, so it needs no chat template, and most have one
+"""The built-in prompts. Most stop in mid-flow, so they need no chat template, and have one
 obvious continuation, so that rounding cannot change the answer."""
 
 import itertools
@@ -21,6 +21,8 @@ class TextPrompt:
     continuation: str = ""
     """The whole obvious reply, where there is one."""
     fields: Mapping[str, Any] = field(default_factory=dict)
+    as_typed: bool = False
+    """Sent as an application would send it, so a server that wraps its prompts may wrap it."""
 
     def is_answered_by(self, reply: str) -> bool:
         return bool(self.answer and re.search(self.answer, reply, re.IGNORECASE))
@@ -41,6 +43,8 @@ class Script:
     """No other probe uses these, so that no reusable KV block holds their continuations."""
     beams: tuple[TextPrompt, ...]
     long_prompt_tokens: int
+    task: str = ""
+    """What makes any sentence a prompt."""
 
 
 def counting(start: int, max_tokens: int) -> TextPrompt:
@@ -125,7 +129,42 @@ TRANSFORMING = Script(
         for story in _STORIES
     ),
     long_prompt_tokens=450,
+    task="translate English to German: ",
 )
+
+CAPITAL = TextPrompt("What is the capital of France?", 12, "Paris")
+_ESSAYS = tuple(
+    TextPrompt(f"Tell me about the history of {topic}.", 40) for topic in ("bread", "maps", "glass")
+)
+# For a model that puts every prompt into its chat template, and so continues none.
+CHATTING = Script(
+    opening=(
+        CAPITAL,
+        TextPrompt("What is the opposite of hot?", 12, "cold"),
+        TextPrompt("Name the days of the week.", 20, "Monday"),
+        TextPrompt("What is the capital of Japan?", 12, "Tokyo"),
+    ),
+    knowledge=(TextPrompt("Which planet is the largest?", 12, "Jupiter"),),
+    lengthy=_ESSAYS[:2],
+    drift=_ESSAYS[2:],
+    beams=_ESSAYS,
+    long_prompt_tokens=960,
+)
+
+# Each is one token in most vocabularies.
+CYCLE = ("red", "cat", "big", "dog", "old", "man", "hot", "tea")
+
+
+def cycling(max_tokens: int) -> TextPrompt:
+    """The same eight words, which a model that can copy goes on repeating."""
+    words = itertools.islice(itertools.cycle(CYCLE), 1, 1 + max_tokens)
+    text = " ".join([*CYCLE * 4, CYCLE[0]])
+    return TextPrompt(text, max_tokens, continuation="".join(f" {word}" for word in words))
+
+
+def is_conversation(messages: Any) -> bool:
+    return isinstance(messages, list) and all(isinstance(each, dict) for each in messages)
+
 
 MULTI_BYTE = TextPrompt("x🦊猫x🦊猫x🦊猫x", 8)
 OPEN_ENDED = TextPrompt("My favourite thing is", 8)
@@ -142,3 +181,33 @@ def filler(tokens: int) -> str:
     sentences = zip(*map(itertools.cycle, (_PEOPLE, _DEEDS, _THINGS, _PLACES)), strict=True)
     count = tokens // _TOKENS_A_SENTENCE
     return " ".join(f"{' '.join(parts)}." for parts in itertools.islice(sentences, count))
+
+
+VARIED_TOKENS = 32
+# Open-ended, so that near ties are as common as in real use. Baselines measure agreement on them.
+VARIED = (
+    "The old lighthouse keeper climbed the stairs one last time, and",
+    "Photosynthesis is the process by which",
+    "In 1848, revolutions broke out across Europe because",
+    "To make a good tomato sauce, first",
+    "def merge_sorted(left, right):\n    result = []\n    while",
+    "Dear Ms Alvarez,\n\nThank you for your letter about",
+    "The main difference between a virus and a bacterium is",
+    "Shares fell sharply on Tuesday after the central bank",
+    "SELECT customers.name, SUM(orders.total) FROM",
+    "A train travels 120 km in two hours. To find its speed, we",
+    "The best way to see Lisbon in a weekend is",
+    '"I never wanted the job," she said, "but',
+    "The tenant shall notify the landlord in writing if",
+    "Patients with high blood pressure are usually advised to",
+    "A hash table stores its keys by",
+    "With ten minutes left in the match, the home side",
+    "Many philosophers have argued that free will",
+    "Die Stadt liegt am Fluss und ist bekannt für",
+    "Le matin, avant de partir au travail, il",
+    '{"title": "A Short Guide to Gardening", "chapters": [',
+    "This laptop is light and fast, although the battery",
+    "Glaciers shape a landscape over thousands of years by",
+    "When a child learns to play the piano, the hardest part",
+    "If the printer does not respond, check that",
+)

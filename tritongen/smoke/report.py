@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import IO, Any
 from xml.etree import ElementTree
 
@@ -15,7 +16,14 @@ Record = dict[str, Any]
 """A result as `--format json` gives it. The other formats are made from these."""
 
 _EXCERPT = 400
+_BESIDE_THE_TEXT = ("finish_reason", "num_input_tokens", "num_output_tokens")
 _STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
+
+
+@dataclass(frozen=True)
+class SmokeReport:
+    records: list[Record]
+    run: dict[str, Any]
 
 
 def as_record(result: Result, command: Callable[[ModelRequest], str]) -> Record:
@@ -37,6 +45,7 @@ def as_record(result: Result, command: Callable[[ModelRequest], str]) -> Record:
         "cause": verdict.cause or None,
         "evidence": evidence,
         "seconds": round(result.seconds, 3),
+        **verdict.measures,
     }
 
 
@@ -52,7 +61,8 @@ def _reply(exchange: Exchange) -> str:
         )
     elif responses:
         chunks = [text for r in responses for text in r.get(model.text_output or "", [])[:1]]
-        parts.append(abridged({"chunks": chunks}, _EXCERPT))
+        said = {name: exchange.value(name) for name in _BESIDE_THE_TEXT if exchange.values(name)}
+        parts.append(abridged({"chunks": chunks, **said}, _EXCERPT))
     if failure := exchange.failure:
         status = f"HTTP {failure.status}: " if failure.status else ""
         parts.append(status + shorten(failure.text, 2 * _EXCERPT))
@@ -93,10 +103,14 @@ def write_text(records: Sequence[Record], strict: bool, file: IO[str]) -> None:
         lines = [one_line(record["message"]), *details(record).split("\n")]
         file.writelines([*(f"  {line}\n" for line in lines), "\n"])
 
+    line = last_line(records, strict)
+    console.print(Text(line, _STYLES[line[:4].lower()]))
+
+
+def last_line(records: Sequence[Record], strict: bool) -> str:
     counts = Counter(record["status"] for record in records)
-    ok = is_ok(counts, strict)
     tally = ", ".join(f"{counts[status]} {status}" for status in _STYLES if counts[status])
-    console.print(Text(f"{'PASS' if ok else 'FAIL'}: {tally}", _STYLES["pass" if ok else "fail"]))
+    return f"{'PASS' if is_ok(counts, strict) else 'FAIL'}: {tally}"
 
 
 def as_junit(records: Sequence[Record], strict: bool) -> bytes:

@@ -1,10 +1,10 @@
 """One run of smoke, from the user's options to the records of its report."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
@@ -13,53 +13,31 @@ from tritongen.errors import Fault, InputError, did_you_mean
 from tritongen.formats.baseline import Recorded, read_baseline, write_baseline
 from tritongen.smoke import clips, probes, suite
 from tritongen.smoke.analysis import causes
-from tritongen.smoke.clients import endpoint
-from tritongen.smoke.clients.client import Client
+from tritongen.smoke.clients import endpoint, protocols
+from tritongen.smoke.clients.client import Client, Discovery
 from tritongen.smoke.clients.endpoint import Endpoint
-from tritongen.smoke.clients.protocols import connect
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.models import ServedModel
+from tritongen.smoke.options import SmokeOptions, describe, refuse_contradictions
 from tritongen.smoke.probes import Probe
-from tritongen.smoke.probes.baseline import compare, record
+from tritongen.smoke.probes.baseline import compare
 from tritongen.smoke.probes.cases import LoadedCase, load
 from tritongen.smoke.probes.cases import cases as run_cases
+from tritongen.smoke.probes.recording import record
 from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, Question, TextPrompt
-from tritongen.smoke.report import Record, as_record
-from tritongen.smoke.session import Session
-from tritongen.smoke.verdicts import ProbeVerdict, Result, failed, passed, skipped, warned
+from tritongen.smoke.report import SmokeReport, as_record
+from tritongen.smoke.session import GENTLE_WIDTH, STRESS_WIDTH, EngineShare, Session
+from tritongen.smoke.verdicts import Result, failed, passed, skipped, warned
 from tritongen.triton.logs import read_log
 
 _OPENING_CLIPS = 4
 
 
-@dataclass(frozen=True)
-class SmokeOptions:
-    url: str | None = None
-    launch: Path | None = None
-    rehearse: bool = False
-    weights: str | None = None
-    models: Sequence[str] = ()
-    protocol: str | None = None
-    wait: float = 0
-    timeout: float = 60
-    headers: Sequence[str] = ()
-    cacert: Path | None = None
-    stress: bool = False
-    only: Sequence[str] = ()
-    skip: Sequence[str] = ()
-    prompts: Sequence[str] = ()
-    audio: Sequence[Path] = ()
-    bundled_clips: bool = True
-    cases: Path | None = None
-    save_baseline: Path | None = None
-    baseline: Path | None = None
-    server_log: Path | None = None
-
-
-def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> list[Record]:
+def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> SmokeReport:
+    started = datetime.now(timezone.utc)
     # Everything that the user gave is read before a server is started or a request is sent.
-    _refuse_contradictions(options)
-    own: list[Question] = [TextPrompt(text, OWN_PROMPT_TOKENS) for text in options.prompts]
+    refuse_contradictions(options)
+    own: list[Question] = [TextPrompt(t, OWN_PROMPT_TOKENS, as_typed=True) for t in options.prompts]
     own += [Clip(path.name, clips.read(path)) for path in options.audio]
     cases = load(options.cases) if options.cases else []
     recording: dict[str, list[Recorded]] = {}
@@ -70,15 +48,24 @@ def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> 
 
     with ExitStack() as stack:
         try:
-            client, log = stack.enter_context(_connected(options, progress))
+            candidates, log = stack.enter_context(_connected(options, progress))
         except Fault as fault:
-            return [as_record(Result("ready", None, failed(fault.message, fault.fix)), str)]
-        results = _examine(client, options, own, cases, selected, progress)
+            verdict = failed(fault.message, fault.fix)
+            records = [as_record(Result("ready", None, verdict), str)]
+            return SmokeReport(records, describe(options, started))
+        progress(f"looking for models at {candidates[0].endpoint.address}")
+        client, found = protocols.discover(candidates, options.models, options.wait)
+        about = describe(options, started, client, [model.name for model in found.entries])
+        sessions = _sessions(client, found, options, own, cases, progress)
+        results = found.results + suite.examine(sessions, selected, options.launch is not None)
+        results += list(_unused(options, cases, sessions, results)) if sessions else []
         if log and _has_failure(results):
             results.append(_from_log(log, client.endpoint))
     if options.save_baseline:
         results.append(_save(options.save_baseline, recording, results))
-    return [as_record(result, client.command) for result in results]
+    unlisted = {probe.id for probe in selected if not probe.lists_skip} - set(options.only)
+    listed = (r for r in results if r.verdict.status != "skip" or r.probe not in unlisted)
+    return SmokeReport([as_record(result, client.command) for result in listed], about)
 
 
 def refuse_unwritable(path: Path | None) -> None:
@@ -88,22 +75,6 @@ def refuse_unwritable(path: Path | None) -> None:
     place = next(place for place in (path, *path.absolute().parents) if place.exists())
     if not os.access(place, os.W_OK) or (place != path and not place.is_dir()):
         raise InputError(f"{path} cannot be written")
-
-
-def _refuse_contradictions(options: SmokeOptions) -> None:
-    if bool(options.url) == bool(options.launch):
-        raise InputError("give either --url or --launch", "for example, --url localhost:8000.")
-    if options.url and (options.rehearse or options.weights):
-        raise InputError("--rehearse and --weights go with --launch, not with --url")
-    if math.isnan(options.timeout + options.wait):
-        raise InputError("--timeout and --wait must be numbers of seconds")
-    if not options.bundled_clips and not (options.audio or options.cases):
-        raise InputError("--no-bundled-clips leaves no audio", "add --audio or --cases.")
-    if not all(text.strip() for text in options.prompts):
-        raise InputError("a --prompt is empty")
-    for text in (*options.prompts, *options.models):
-        if text != text.encode(errors="replace").decode():
-            raise InputError(f"{text!r} is not valid UTF-8")
 
 
 def _select(
@@ -116,12 +87,16 @@ def _select(
             raise InputError(f"{name} cannot be skipped: the other probes depend on it")
         if name in options.only and name in ("cases", "baseline") and not getattr(options, name):
             raise InputError(f"--only {name} needs --{name} FILE")
-    asked_for = [Probe("cases", partial(run_cases, cases))] if cases else []
+    asked_for = [Probe("cases", partial(run_cases, cases), turn="alone")] if cases else []
     if options.baseline:
         baseline = read_baseline(options.baseline)
-        asked_for.append(Probe("baseline", partial(compare, cases, baseline)))
+        if baseline.version == 1 and options.min_agreement is not None:
+            message = f"{options.baseline} is of version 1, on which no agreement is measured"
+            raise InputError(message, "record it again with --save-baseline.")
+        judge = partial(compare, cases, baseline, options.min_agreement)
+        asked_for.append(Probe("baseline", judge, turn="alone"))
     if options.save_baseline:
-        asked_for.append(Probe("save-baseline", partial(record, cases, recording)))
+        asked_for.append(Probe("save-baseline", partial(record, cases, recording), turn="alone"))
     wanted = {*probes.ALWAYS, *(options.only or probes.IDS), *(probe.id for probe in asked_for)}
     ordered = (*probes.GENTLE, *asked_for, *probes.HARSH)
     return [probe for probe in ordered if probe.id in wanted - set(options.skip)]
@@ -130,10 +105,10 @@ def _select(
 @contextmanager
 def _connected(
     options: SmokeOptions, progress: suite.Progress
-) -> Iterator[tuple[Client, Path | None]]:
-    """A client of the server, which is started first if it has to be, and the server's log."""
+) -> Iterator[tuple[list[Client], Path | None]]:
+    """The clients to try on the server, which is started first if need be, and its log."""
     at = partial(endpoint.parse, headers=options.headers, cacert=options.cacert)
-    protocol = options.protocol or ("grpc" if str(options.url).startswith("grpc") else "http")
+    protocol = options.protocol or ("grpc" if str(options.url).startswith("grpc") else None)
     # A mistyped header is refused before the wait for a server, not after it.
     where, http, log = at(options.url or "localhost"), None, options.server_log
     with ExitStack() as stack:
@@ -144,29 +119,39 @@ def _connected(
             server = stack.enter_context(running(launch, progress, timeout=options.wait or None))
             http, log = at(server.http), server.log
             where = at(server.grpc) if protocol == "grpc" else http
-        yield stack.enter_context(closing(connect(where, protocol, options.timeout, http))), log
+            if protocol == "openai":
+                from tritongen.serve.gateway import gateway
+
+                front = stack.enter_context(gateway("127.0.0.1", 0))
+                where = at(stack.enter_context(front.serving(server.grpc)))
+        clients = protocols.candidates(where, protocol, options.timeout, http)
+        yield [stack.enter_context(closing(client)) for client in clients], log
 
 
-def _examine(
+def _sessions(
     client: Client,
+    found: Discovery,
     options: SmokeOptions,
     own: Sequence[Question],
     cases: Sequence[LoadedCase],
-    selected: Sequence[Probe],
     progress: suite.Progress,
-) -> list[Result]:
-    progress(f"looking for models at {client.endpoint.address}")
-    found = client.discover(options.models, options.wait)
+) -> list[Session]:
     speech = any(model.kind == "speech" for model in found.entries)
     bundled = clips.bundled() if speech and options.bundled_clips else []
-    stress = options.stress or options.launch is not None
-    shown: dict[str, ProbeVerdict] = {}
-    sessions = [
-        Session(client, m, found.models, stress, _own_for(m, own, cases, bundled), bundled, shown)
-        for m in found.entries
-    ]
-    results = found.results + suite.examine(sessions, selected, progress)
-    return results + (list(_unused(options, cases, sessions, results)) if sessions else [])
+    launched = options.launch is not None
+    width = STRESS_WIDTH if launched else GENTLE_WIDTH
+    shares: dict[str, EngineShare] = {}
+    sessions = []
+    for model in found.entries:
+        shared = shares.setdefault(model.engine or model.twin_of or model.name, EngineShare(width))
+        mine = _own_for(model, own, cases, bundled)
+        stress = options.stress or launched
+        sessions.append(
+            Session(
+                client, model, found.models, stress, mine, bundled, shared, progress, width=width
+            )
+        )
+    return sessions
 
 
 def _own_for(

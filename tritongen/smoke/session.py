@@ -3,7 +3,8 @@
 import itertools
 import re
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -17,9 +18,14 @@ from tritongen.smoke.clips import WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import ServedModel
 from tritongen.smoke.prompts import Question, Script, TextPrompt
-from tritongen.smoke.verdicts import ProbeVerdict
 
 GENTLE_WIDTH = 4
+# One reported fault appears only in batches of 18 or more.
+STRESS_WIDTH = 20
+_TOO_LONG = re.compile(
+    r"(?i)exceed|too (long|large|big|many)|(longer|larger|more) than"
+    r"|max\w*[ _](input|seq|len|num)|at most|(prompt|input|context) (length|limit)"
+)
 _ABOUT_LENGTH = re.compile(r"(?i)exceed|long|length|limit|shape|frames|samples|\b30\b|3000")
 T = TypeVar("T")
 R = TypeVar("R")
@@ -62,10 +68,18 @@ class Answer:
 
     @property
     def refused_as_too_long(self) -> bool:
-        """Whether this is the refusal of a clip too long for a model that hears one window."""
+        """A clip counts only if it is too long for a model that hears one window."""
         failure, question = self.exchange.failure, self.question
-        too_long = isinstance(question, Clip) and question.seconds > WINDOW_SECONDS
-        return bool(too_long and failure and _ABOUT_LENGTH.search(failure.text))
+        if failure is None:
+            return False
+        if isinstance(question, Clip):
+            return question.seconds > WINDOW_SECONDS and bool(_ABOUT_LENGTH.search(failure.text))
+        return failure.status == 413 or bool(_TOO_LONG.search(failure.text))
+
+    @property
+    def is_unheard(self) -> bool:
+        """Whether this is a clip that the model may refuse for its length, and did."""
+        return isinstance(self.question, Clip) and self.refused_as_too_long
 
     @property
     def label(self) -> str:
@@ -98,6 +112,45 @@ def is_cumulative(chunks: list[str], expected: bool = False) -> bool:
 
 
 @dataclass
+class Memo:
+    """Results that are worked out once, however many threads ask for them."""
+
+    _results: dict[Hashable, Any] = field(default_factory=dict)
+    _locks: dict[Hashable, threading.Lock] = field(default_factory=dict)
+
+    def once(self, key: Hashable, work: Callable[[], R]) -> R:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._results:
+                self._results[key] = work()
+            result: R = self._results[key]
+            return result
+
+
+@dataclass
+class EngineShare:
+    """What the sessions of one engine's entry models have in common."""
+
+    most_in_flight: int = GENTLE_WIDTH
+    memo: Memo = field(default_factory=Memo)
+    """What has been shown of the engine need not be shown again."""
+    _in_flight: int = 0
+    _freed: threading.Condition = field(default_factory=threading.Condition)
+
+    @contextmanager
+    def slot(self, most: int) -> Iterator[None]:
+        """Waits until fewer than `most` of smoke's requests are in flight on this engine."""
+        with self._freed:
+            self._freed.wait_for(lambda: self._in_flight < most)
+            self._in_flight += 1
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._in_flight -= 1
+                self._freed.notify_all()
+
+
+@dataclass
 class Session:
     client: Client
     model: ServedModel
@@ -106,13 +159,16 @@ class Session:
     own: list[Question] = field(default_factory=list)
     """The user's prompts or clips."""
     clips: list[Clip] = field(default_factory=list)
-    engine_verdicts: dict[str, ProbeVerdict] = field(default_factory=dict)
-    """By engine, and shared between sessions: what has been shown of one need not be again."""
+    shared: EngineShare = field(default_factory=EngineShare)
+    progress: Callable[[str], None] = lambda step: None
+    memo: Memo = field(default_factory=Memo)
     script: Script = prompts.CONTINUING
     opening: list[Answer] = field(default_factory=list)
     """The answers to the first requests, each sent alone. Other probes compare with them."""
     echoes_after_template: bool = False
     width: int = GENTLE_WIDTH
+    patience: float = 1
+    """Multiplies the timeout while probes share the engine: queueing is no hang."""
     history: list[Exchange] = field(default_factory=list)
     """In the order of their ending."""
     hang: Exchange | None = None
@@ -122,14 +178,27 @@ class Session:
         return self.models.get(self.model.engine)
 
     @property
+    def has_encoder(self) -> bool:
+        return self.model.kind == "speech" or self.script is prompts.TRANSFORMING
+
+    @property
+    def may_feed_decoder(self) -> bool:
+        """With an encoder, a decoder prompt past the limit can end every active request."""
+        return self.stress or not self.has_encoder or self.model.decoder_limit is not None
+
+    @property
     def built_in(self) -> list[Answer]:
         return [answer for answer in self.opening if answer.question not in self.own]
 
-    def send(self, request: ModelRequest, timeout: float | None = None) -> Exchange:
+    def send(self, request: ModelRequest, patience: float = 1) -> Exchange:
         """Returns a refusal, which may be in order, but raises for any other failure."""
-        if self.hang:
-            raise Unanswered(self.hang)
-        exchange = self.client.exchange(request, timeout)
+        # The wait for a slot is no part of the timeout, as a wait in the server's queue would be.
+        with self.shared.slot(self.width):
+            if self.hang:
+                raise Unanswered(self.hang)
+            exchange = self.client.exchange(
+                request, max(patience, self.patience) * self.client.timeout
+            )
         self.history.append(exchange)
         if exchange.failure and exchange.failure.kind != "refused":
             if exchange.failure.kind == "hung":
@@ -142,11 +211,13 @@ class Session:
 
     def try_ask(self, question: Question, *, patience: float = 1, **fields: Any) -> Answer:
         """Like `ask`, for a request that a healthy model may refuse."""
-        timeout = patience * self.client.timeout
-        return self.read(question, self.send(self.request(question, **fields), timeout))
+        return self.read(question, self.send(self.request(question, **fields), patience))
 
     def ask(self, question: Question, **fields: Any) -> Answer:
         return self.try_ask(question, **fields).required()
+
+    def ask_all(self, questions: Iterable[Question], **fields: Any) -> list[Answer]:
+        return self.overlap(lambda question: self.ask(question, **fields), questions)
 
     def recall(self, question: Question) -> Answer:
         """The opening's answer if there is one, to spare the server."""
@@ -162,7 +233,7 @@ class Session:
         raw = texts[-1] if grows or is_cumulative(texts, self.model.accumulates) else "".join(texts)
         rest = None
         # An encoder-decoder never echoes its input, though it may well copy it.
-        if isinstance(question, TextPrompt) and self.script is prompts.CONTINUING:
+        if isinstance(question, TextPrompt) and not self.has_encoder:
             rest = symptoms.after_echo(raw, question.text, anywhere=self.echoes_after_template)
         return Answer(question, exchange, chunks, raw, raw if rest is None else rest)
 

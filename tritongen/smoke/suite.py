@@ -1,11 +1,13 @@
 """Running the probes on each entry model, and stopping early on one that is dead."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tritongen.smoke.analysis import causes
-from tritongen.smoke.probes import Probe, liveness, opening
+from tritongen.smoke.clients.exchanges import in_background
+from tritongen.smoke.probes import Probe, Turn, liveness, opening
 from tritongen.smoke.session import Session, Unanswered
 from tritongen.smoke.verdicts import ProbeVerdict, Result, passed, skipped
 
@@ -15,69 +17,138 @@ Progress = Callable[[str], None]
 _SETTLING_SECONDS = 0.3
 
 
-def examine(
-    sessions: Sequence[Session], probes: Sequence[Probe], progress: Progress
-) -> list[Result]:
-    results: list[Result] = []
-    survivors: list[Session] = []
-    for session in sessions:
-        name = session.model.name
-        # Its requests would only wait out the timeout again.
-        if twin := _hung_twin(session, sessions):
-            reason = f"its engine has hung behind {twin.model.name}"
-            results.append(Result("generate", name, skipped(reason)))
-            continue
-        own = list(_examine(session, probes, progress))
-        results += own
-        if session.history and not any(result.probe == "alive" for result in own):
-            survivors.append(session)
-
-    # At the very end, since one model's probes can kill another's engine.
-    time.sleep(_SETTLING_SECONDS if survivors else 0)
-    history = [exchange for session in sessions for exchange in session.history]
-    for session in survivors:
-        twin = _hung_twin(session, sessions) or session
-        everything = replace(session, history=history, hang=twin.hang)
-        verdict = liveness.death(everything, "after the last probe")
-        alive = passed("it still answers after the last probe")
-        results.append(Result("alive", session.model.name, verdict or alive))
-    names = [session.model.name for session in sessions]
-    return sorted(results, key=lambda result: names.index(result.model or ""))
+_PATIENCE_WHEN_OVERLAPPED = 3
+_NEEDS_STRESS = "needs --stress"
+_LONG_DECODER_PROMPTS = f"{_NEEDS_STRESS}: a long decoder prompt can end other clients' requests"
 
 
-def _hung_twin(session: Session, sessions: Sequence[Session]) -> Session | None:
-    twins = (other for other in sessions if session.engine and other.engine == session.engine)
-    return next((twin for twin in twins if twin.hang), None)
+@dataclass
+class _Examination:
+    """One entry model's way through the probes."""
 
+    session: Session
+    probes: Sequence[Probe]
+    results: list[Result] = field(default_factory=list)
+    obstacle: str = ""
+    alive: ProbeVerdict | None = None
+    """The verdict of `alive`. Before the last probe has run, only a death sets it."""
 
-def _examine(session: Session, probes: Sequence[Probe], progress: Progress) -> Iterator[Result]:
-    name = session.model.name
-    death: ProbeVerdict | None = None
-    obstacle = ""
-    for probe in (probe for probe in probes if session.model.kind in probe.kinds):
-        if obstacle or (probe.stress and not session.stress):
-            yield Result(probe.id, name, skipped(obstacle or "needs --stress"))
-            continue
-        progress(f"{name}: {probe.id}")
-        started, before = time.monotonic(), len(session.history)
+    def run_in_turn(self, probes: Sequence[Probe]) -> None:
+        for probe in probes:
+            self.run_at_once([probe])
+
+    def run_at_once(self, probes: Sequence[Probe]) -> None:
+        session = self.session
+        before, was_open = len(session.history), not self.obstacle
         # A mute model fails whichever probe comes first, so that --only cannot pass it.
         mute = bool(session.opening) and all(answer.is_blank for answer in session.opening)
+        if len(probes) > 1 and (mute or session.width == 1):
+            return self.run_in_turn(probes)
+        session.patience = _PATIENCE_WHEN_OVERLAPPED if len(probes) > 1 else 1
+        running = [in_background(partial(self._run, probe, mute)) for probe in probes]
+        results = [future.result() for future in running]
+        self.results += results
+        if not was_open or not results:
+            return None
+
+        if any(exchange.failure for exchange in session.history[before:]):
+            failing = [result for result in results if result.verdict.status == "fail"] or results
+            if all(exchange.failure for exchange in session.history):
+                self.alive = skipped("it never answered")
+            else:
+                self.alive = liveness.death(
+                    session, f"during {', '.join(r.probe for r in failing)}"
+                )
+        if self.alive or session.hang:
+            self.obstacle = "the model does not answer"
+        elif not session.opening:
+            self.obstacle = "the first requests were not answered"
+        elif mute and results[0].verdict.status == "fail":
+            self.obstacle = "the replies are blank"
+        return None
+
+    def _run(self, probe: Probe, mute: bool) -> Result:
+        session, name = self.session, self.session.model.name
+        if reason := self.obstacle or _withheld(probe, session):
+            return Result(probe.id, name, skipped(reason))
+        session.progress(f"{name}: {probe.id}")
+        started = time.monotonic()
         try:
             verdict = opening.blank(session) if mute else probe.run(session)
         except Unanswered as unanswered:
             verdict = causes.broken(unanswered.exchange)
-        yield Result(probe.id, name, verdict, time.monotonic() - started)
+        return Result(probe.id, name, verdict, time.monotonic() - started)
 
-        if any(exchange.failure for exchange in session.history[before:]):
-            if all(exchange.failure for exchange in session.history):
-                death = skipped("it never answered")
-            else:
-                death = liveness.death(session, f"during {probe.id}")
-        if death or session.hang:
-            obstacle = "the model does not answer"
-        elif not session.opening:
-            obstacle = "the first requests were not answered"
-        elif mute:
-            obstacle = "the replies are blank"
-    if death:
-        yield Result("alive", name, death)
+    def probes_of(self, turn: Turn) -> list[Probe]:
+        def turn_of(probe: Probe) -> Turn:
+            return "alone" if probe.feeds_decoder and self.session.has_encoder else probe.turn
+
+        return [probe for probe in self.probes if turn_of(probe) == turn]
+
+    def in_order(self) -> list[Result]:
+        order = [probe.id for probe in self.probes]
+        results = sorted(self.results, key=lambda result: order.index(result.probe))
+        return results + [Result("alive", self.session.model.name, v) for v in [self.alive] if v]
+
+
+def _withheld(probe: Probe, session: Session) -> str:
+    if probe.feeds_decoder and not session.may_feed_decoder:
+        return _LONG_DECODER_PROMPTS
+    return _NEEDS_STRESS if probe.stress and not session.stress else ""
+
+
+def examine(sessions: Sequence[Session], probes: Sequence[Probe], overlap: bool) -> list[Result]:
+    """With `overlap`, for a server that nobody else uses, all that safely can runs at once."""
+    every = [_Examination(s, [p for p in probes if s.model.kind in p.kinds]) for s in sessions]
+    if overlap:
+        engines = dict.fromkeys(session.model.engine for session in sessions)
+        groups = [[each for each in every if each.session.model.engine == e] for e in engines]
+        for future in [in_background(partial(_overlap, group)) for group in groups]:
+            future.result()
+    else:
+        for each in every:
+            if not _is_behind_a_hang(each, sessions):
+                each.run_in_turn(each.probes)
+
+    # At the very end, since one model's probes can kill another's engine.
+    survivors = [each for each in every if each.session.history and not each.alive]
+    time.sleep(_SETTLING_SECONDS if survivors else 0)
+    history = [exchange for session in sessions for exchange in session.history]
+    for each in survivors:
+        twin = _hung_twin(each.session, sessions) or each.session
+        everything = replace(each.session, history=history, hang=twin.hang)
+        verdict = liveness.death(everything, "after the last probe")
+        each.alive = verdict or passed("it still answers after the last probe")
+    return [result for each in every for result in each.in_order()]
+
+
+def _overlap(group: Sequence[_Examination]) -> None:
+    """The entry models of one engine."""
+    sessions = [each.session for each in group]
+    started = []
+    for each in group:
+        if not _is_behind_a_hang(each, sessions):
+            each.run_in_turn(each.probes_of("first"))
+            started.append(each)
+    # An engine that mixes up a batch would have its fault blamed on any probe.
+    if all(each.session.width > 1 for each in started):
+        together = [partial(each.run_at_once, each.probes_of("together")) for each in started]
+        for future in [in_background(work) for work in together]:
+            future.result()
+    else:
+        for each in started:
+            each.run_in_turn(each.probes_of("together"))
+    for each in started:
+        each.run_in_turn(each.probes_of("alone"))
+
+
+def _is_behind_a_hang(examination: _Examination, sessions: Sequence[Session]) -> bool:
+    """Its requests would only wait out the timeout again."""
+    if twin := _hung_twin(examination.session, sessions):
+        reason = skipped(f"its engine has hung behind {twin.model.name}")
+        examination.results.append(Result("generate", examination.session.model.name, reason))
+    return twin is not None
+
+
+def _hung_twin(session: Session, sessions: Sequence[Session]) -> Session | None:
+    return next((each for each in sessions if each.shared is session.shared and each.hang), None)

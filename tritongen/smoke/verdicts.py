@@ -1,7 +1,8 @@
 """What a probe concludes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from tritongen.results import Status
 from tritongen.smoke.clients.exchanges import Exchange
@@ -13,6 +14,8 @@ class ProbeVerdict:
     message: str
     cause: str = ""
     evidence: Sequence[Exchange] = ()
+    measures: Mapping[str, Any] = field(default_factory=dict)
+    """Figures for the JSON report."""
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,9 @@ def warned(message: str, cause: str, *evidence: Exchange) -> ProbeVerdict:
 
 def failed(message: str, cause: str, *evidence: Exchange) -> ProbeVerdict:
     return ProbeVerdict("fail", message, cause, evidence)
+
+
+def gravest(verdicts: Iterable[ProbeVerdict | None]) -> ProbeVerdict | None:
+    """The first failure, or else the first warning, pass or skip."""
+    order = ("fail", "warn", "pass", "skip")
+    return min(filter(None, verdicts), key=lambda each: order.index(each.status), default=None)

@@ -14,12 +14,22 @@ _BY_KIND = {
     "unreachable": f"The server has stopped or crashed. {READ_THE_LOG}",
     "dropped": f"The server, or a proxy before it, crashed on this request. {READ_THE_LOG}",
     "hung": "The engine hangs, or the reply never ends. If it is only slow, raise --timeout.",
-    "garbled": "The model's output is out of control, or something other than Triton answered.",
+    "garbled": "The model's output is out of control, or something else answered.",
+    "busy": "A rate limit, a full queue or a service that is unavailable turned the request away, "
+    "for longer than --timeout allows. Raise that, or try when there is less traffic.",
+    "gateway": "This is the gateway's word, not the model's: it could not reach the server, or "
+    "gave up waiting for it. Look at the gateway's log and its timeouts.",
 }
 
 
 def summary(failure: RequestFailure) -> str:
     text = shorten(" ".join(failure.text.split()), 240)
+    status = f" with HTTP {failure.status}" if failure.status else ""
+    if failure.kind == "busy":
+        wait = f" and Retry-After {failure.retry_after:.0f}" if failure.retry_after else ""
+        return f"turned away{status}{wait}: {text}"
+    if failure.kind == "gateway":
+        return f"the gateway answered{status}: {text}"
     if failure.kind != "refused":
         return text
     return f"error under HTTP {failure.status}: {text}" if failure.status else f"error: {text}"
@@ -31,9 +41,7 @@ def in_words(findings: Iterable[Finding]) -> str:
 
 def known(error: str) -> str:
     """What `check`'s log rules make of an error text, if anything."""
-    return in_words(
-        found for found in logs.explain(error.splitlines()) if found.severity == "error"
-    )
+    return in_words(logs.known_causes(error))
 
 
 def broken(exchange: Exchange, what: str = "") -> ProbeVerdict:
@@ -42,11 +50,13 @@ def broken(exchange: Exchange, what: str = "") -> ProbeVerdict:
     assert failure
     if exchange.responses:
         what = f"{what}after {len(exchange.responses):,} responses, "
-    cause = known(failure.text) or _at_the_gate(failure) or _BY_KIND[failure.kind]
+    cause = _access(failure) or _BY_KIND[failure.kind]
+    if failure.kind not in ("busy", "gateway"):
+        cause = known(failure.text) or cause
     return failed(what + summary(failure), cause, exchange)
 
 
-def of_no_server(failure: RequestFailure) -> str:
+def of_no_server(failure: RequestFailure, wrong_server: str) -> str:
     if "certificate" in failure.text.lower():
         return "The server's certificate is not trusted: name its authority with --cacert."
     if failure.kind == "unreachable":
@@ -54,13 +64,12 @@ def of_no_server(failure: RequestFailure) -> str:
             "Nothing of this protocol listens there. Triton's ports are usually 8000 for HTTP and "
             "8001 for gRPC. For a server that is still starting, use --wait."
         )
-    return _at_the_gate(failure) or (
-        "This does not look like Triton. Check the port and the path prefix. Behind a gateway "
-        "that exposes only /generate, name the model with --model."
-    )
+    if failure.kind in ("busy", "gateway"):
+        return _BY_KIND[failure.kind]
+    return _access(failure) or wrong_server
 
 
-def _at_the_gate(failure: RequestFailure) -> str:
+def _access(failure: RequestFailure) -> str:
     if failure.status in (401, 403):
         return "Access was denied: pass credentials with -H, and name the model with --model."
     if failure.status and 300 <= failure.status < 400:

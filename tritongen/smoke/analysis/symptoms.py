@@ -49,6 +49,8 @@ def after_echo(reply: str, prompt: str, *, anywhere: bool = False) -> str | None
     Decoding changes spacing and may add special tokens. With `anywhere`, a template that the
     server applied may come first.
     """
+    if prompt and reply.startswith(prompt):
+        return reply[len(prompt) :]
     wanted = squeezed(SPECIAL_TOKEN.sub("", prompt)).lower()
     # Special tokens become spaces of the same length, so that positions still hold.
     masked = SPECIAL_TOKEN.sub(lambda token: " " * len(token[0]), reply)

@@ -1,5 +1,6 @@
 """Driving an ensemble's steps one by one, to see the tokens behind the text."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,14 @@ from tritongen.smoke.session import Session
 
 END = -1
 """Stands for the end token, which the backend leaves out of its output."""
+_PREPROCESSED = (
+    "input_ids",
+    "decoder_input_ids",
+    "end_id",
+    "pad_id",
+    "stop_words_list",
+    "bad_words_list",
+)
 
 
 class Refused(Exception):
@@ -30,10 +39,17 @@ class Encoded:
     tensors: Mapping[str, list[int]]
     context_name: str
     """The input that generation continues: the decoder's, if there is an encoder."""
+    exchange: Exchange
 
     @property
     def context(self) -> list[int]:
         return self.tensors.get(self.context_name) or self.tensors.get("pad_id", [0])
+
+    def words(self, name: str) -> list[list[int]]:
+        """A word list's token sequences. Its first row holds the ids, its second their ends."""
+        flat = self.tensors.get(name, [])
+        ends = [end for end in flat[len(flat) // 2 :] if end > 0]
+        return [flat[start:end] for start, end in itertools.pairwise([0, *ends])]
 
     @property
     def end_id(self) -> int | None:
@@ -70,21 +86,29 @@ class Pipeline:
     def engine(self) -> ServedModel:
         return self.session.models[self.engine_step.model]
 
-    def encode(self, text: str) -> Encoded:
-        given = self.ensemble.spell({"text_input": text, "max_tokens": 1})
+    def takes_prefix(self, prompt: Encoded, length: int) -> bool:
+        limit = self.session.model.decoder_limit
+        return self.session.may_feed_decoder and len(prompt.context) + length <= (limit or math.inf)
+
+    def ids_of(self, text: str) -> list[int]:
+        return self.encode(text).tensors["input_ids"]
+
+    def encode(self, text: str | None, **fields: Any) -> Encoded:
+        plain = {"text_input": text, "max_tokens": 1, "raw_text": text and True}
+        given = self.ensemble.spell({**plain, **fields})
         exchange = self._call(self.preprocessing, given)
         made = {
             tensor: exchange.values(name) for name, tensor in self.preprocessing.outputs.items()
         }
         tensors = {
             name: _integers(made.get(self.engine_step.inputs.get(name, ""), []))
-            for name in ("input_ids", "decoder_input_ids", "end_id", "pad_id", "stop_words_list")
+            for name in _PREPROCESSED
         }
         if not tensors["input_ids"]:
             raise Refused("preprocessing gave no input_ids")
         # The engine alone must not be sent a decoder prompt, which some preprocessors always make.
         context_name = "decoder_input_ids" if has_encoder(self.engine) else "input_ids"
-        return Encoded({name: ids for name, ids in tensors.items() if ids}, context_name)
+        return Encoded({name: ids for name, ids in tensors.items() if ids}, context_name, exchange)
 
     def generate(
         self,
@@ -96,6 +120,8 @@ class Pipeline:
         top_k: int | None = None,
     ) -> GeneratedTokens:
         """Up to `count` tokens after the prompt and `prefix`, none of them in `banned`."""
+        if prefix and not self.takes_prefix(prompt, len(prefix)):
+            raise Refused("the decoder is not known to take a prompt this long")
         context = [*prompt.context, *prefix]
         fields: dict[str, Any] = {**prompt.tensors, prompt.context_name: context}
         if prompt.context_name == "input_ids":
@@ -173,6 +199,10 @@ def pipeline(session: Session) -> Pipeline | None:
 def paired(ids: Sequence[int], log_probs: Sequence[Any]) -> list[Token]:
     padded = [*log_probs, *[None] * len(ids)]
     return [Token(token, _usable(p)) for token, p in zip(ids, padded, strict=False)]
+
+
+def holds(ids: Sequence[int], part: Sequence[int]) -> bool:
+    return any(ids[start : start + len(part)] == part for start in range(len(ids)))
 
 
 def _integers(values: list[Any]) -> list[int]:

@@ -26,6 +26,16 @@ class Curl:
         # Without it curl sends a form's content type, under which a large body crashes Triton.
         return self._command(path, streamed, "-H", "Content-Type: application/json", "-d", body)
 
+    def uploading(self, path: str, form: Mapping[str, Any]) -> str:
+        """A value in bytes is a WAV file. `--form-string` takes any other literally."""
+        words = []
+        for name, value in form.items():
+            if isinstance(value, bytes):
+                words += ["-F", f"{name}=@{self._saved(value, '.wav')}"]
+            else:
+                words += ["--form-string", f"{name}={value}"]
+        return self._command(path, False, *words)
+
     def _command(self, path: str, streamed: bool, *body: str) -> str:
         trust = ["--cacert", str(self.endpoint.cacert)] if self.endpoint.cacert else []
         words = [

@@ -80,6 +80,7 @@ def parse(url: str, headers: Sequence[str] = (), cacert: Path | None = None) -> 
         raise InputError(f"--url {url!r} is not the address of a server", example)
     # People paste the URL of a request as often as that of the server.
     prefix = re.sub(r"/v2(/(models|health)(/.*)?)?$", "", parts.path.rstrip("/"))
+    prefix = re.sub(r"(?<=/v1)/(models|(chat/)?completions|audio/transcriptions)$", "", prefix)
     tls = parts.scheme.endswith("s")
     if tls and cacert and not cacert.is_file():
         raise InputError(f"{cacert}: no such file of certificates")

@@ -17,18 +17,32 @@ T = TypeVar("T")
 
 
 class RequestFailure(Exception):
-    """Why there is no whole reply. Only `refused` means that the server itself said no."""
+    """Why there is no whole reply. Only `refused` means that the model itself said no."""
 
     def __init__(
         self,
-        kind: Literal["refused", "unreachable", "dropped", "hung", "garbled"],
+        kind: Literal["refused", "unreachable", "dropped", "hung", "garbled", "busy", "gateway"],
         text: str,
         status: int | None = None,
+        retry_after: float | None = None,
     ) -> None:
         super().__init__(text)
         self.kind = kind
         self.text = text
         self.status = status
+        self.retry_after = retry_after
+
+    @property
+    def is_unreachable(self) -> bool:
+        """Whether asking for something else would only fail in the same way."""
+        return self.kind in ("unreachable", "hung", "busy")
+
+
+def of_status(status: int | None, text: str, retry_after: float | None = None) -> RequestFailure:
+    """An error reply. A full queue and a gateway's own error are not the model's refusal."""
+    if status in (429, 503) or "maximum queue size" in text.lower():
+        return RequestFailure("busy", text, status, retry_after)
+    return RequestFailure("gateway" if status in (502, 504) else "refused", text, status)
 
 
 def hung(timeout: float) -> RequestFailure:
@@ -53,10 +67,15 @@ class Exchange:
     responses: tuple[Response, ...]
     """Those that arrived, even if `failure` followed."""
     failure: RequestFailure | None = None
+    retries: int = 0
+    """How often the request was turned away, and sent again."""
 
     def values(self, output: str) -> list[Any]:
         """An output of the last response that has it."""
         return next((r[output] for r in reversed(self.responses) if output in r), [])
+
+    def value(self, output: str) -> Any:
+        return next(iter(self.values(output)), None)
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:

@@ -25,6 +25,8 @@ _TRITON_HTTP_PORT = 8000
 
 
 class GrpcClient(TritonClient):
+    protocol = "grpc"
+
     def __init__(self, endpoint: Endpoint, timeout: float, http: Endpoint | None = None) -> None:
         # Triton's HTTP port is the one before gRPC's, unless it was changed.
         port = endpoint.port - 1 if endpoint.port else _TRITON_HTTP_PORT
@@ -47,6 +49,11 @@ class GrpcClient(TritonClient):
         else:
             self._channel = grpc.insecure_channel(endpoint.address, options)
         self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+
+    def _version(self, timeout: float) -> str:
+        with self._options(timeout) as options:
+            about = self._stub.ServerMetadata(service_pb2.ServerMetadataRequest(), **options)
+        return str(about.version)
 
     def _index(self, timeout: float) -> list[dict[str, Any]]:
         with self._options(timeout) as options:
@@ -73,7 +80,7 @@ class GrpcClient(TritonClient):
                 for event in stream:
                     size += event.ByteSize()
                     if event.error_message:
-                        raise RequestFailure("refused", event.error_message)
+                        raise exchanges.of_status(None, event.error_message)
                     if size > exchanges.MAX_REPLY_BYTES:
                         raise exchanges.endless()
                     receive(_decode(event.infer_response))
@@ -97,7 +104,11 @@ class GrpcClient(TritonClient):
                 raise RequestFailure("unreachable", f"cannot connect: {details}") from error
             if code == "UNAVAILABLE" and re.search("(?i)socket|reset|stream removed", details):
                 raise RequestFailure("dropped", f"the connection dropped: {details}") from error
-            raise RequestFailure("refused", details or code) from error
+            # A gateway's own HTTP status reaches a gRPC client only in the text.
+            if status := re.search(r"http2 header with status: (\d+)", details):
+                raise exchanges.of_status(int(status[1]), details) from error
+            busy = code in ("UNAVAILABLE", "RESOURCE_EXHAUSTED")
+            raise RequestFailure("busy" if busy else "refused", details or code) from error
 
 
 def _encode(request: ModelRequest) -> Any:

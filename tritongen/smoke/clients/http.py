@@ -5,17 +5,23 @@ from typing import Any
 
 from tritongen.smoke.clients.endpoint import Endpoint
 from tritongen.smoke.clients.exchanges import ModelRequest, Response
-from tritongen.smoke.clients.transport import Transport
+from tritongen.smoke.clients.transport import HttpMessage, Transport
 from tritongen.smoke.clients.triton import TritonClient, model_path
 
 
 class HttpClient(TritonClient):
+    protocol = "http"
+
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         super().__init__(endpoint, timeout)
         self._http = Transport(endpoint, "Triton")
 
     def close(self) -> None:
         self._http.close()
+
+    def _version(self, timeout: float) -> str:
+        about = self._http.document("/v2", timeout)
+        return str(about.get("version", "")) if isinstance(about, dict) else ""
 
     def _index(self, timeout: float) -> list[dict[str, Any]]:
         index = self._http.document("/v2/repository/index", timeout, json={})
@@ -34,7 +40,8 @@ class HttpClient(TritonClient):
     ) -> None:
         known = {"model_name", *request.model.outputs}
 
-        def flatten(document: Any) -> None:
+        def flatten(message: HttpMessage) -> None:
+            document = message.document
             if not isinstance(document, dict) or not document.keys() & known:
                 raise self._http.foreign(document)
             receive({k: v if isinstance(v, list) else [v] for k, v in document.items()})

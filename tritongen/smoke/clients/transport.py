@@ -1,9 +1,12 @@
 """HTTP requests that end in time, and whose replies are bounded."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent import futures
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
@@ -15,12 +18,35 @@ from tritongen.smoke.clients.exchanges import RequestFailure
 
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _MOST_IN_FLIGHT = 64
+DONE = "[DONE]"
+
+
+@dataclass(frozen=True)
+class HttpMessage:
+    """The body of a reply, or one of its server-sent events."""
+
+    document: Any
+    is_event: bool = False
+    is_closed: bool = True
+
+
+Receiver = Callable[[HttpMessage], None]
+
+
+class _SessionWithoutRedirects(requests.Session):
+    """A redirect would carry the user's headers to another host.
+
+    With only `allow_redirects=False`, `requests` still reads a redirect's body, however long.
+    """
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        return None
 
 
 class Transport:
     def __init__(self, endpoint: Endpoint, api: str) -> None:
         self._url, self._api = endpoint.url, api
-        self._session = session = requests.Session()
+        self._session = session = _SessionWithoutRedirects()
         # Otherwise a .netrc would replace the user's Authorization header.
         session.trust_env = False
         if endpoint.host not in _LOOPBACK and not proxy_bypass(endpoint.address):
@@ -35,16 +61,16 @@ class Transport:
     def document(self, path: str, timeout: float, **body: Any) -> Any:
         documents: list[Any] = []
 
-        def receive(document: Any) -> None:
+        def receive(message: HttpMessage) -> None:
             if documents:
                 raise RequestFailure("garbled", "the reply is an endless or huge stream")
-            documents.append(document)
+            documents.append(message.document)
 
         self.call(path, receive, timeout, **body)
         return documents[0] if documents else None
 
-    def call(self, path: str, receive: Callable[[Any], None], timeout: float, **body: Any) -> None:
-        """Hands each JSON document of the reply to `receive`. `body` is as `requests` takes it."""
+    def call(self, path: str, receive: Receiver, timeout: float, **body: Any) -> None:
+        """`body` is as `requests` takes it."""
         # The timeout of `requests` is for each read, so a reply that drips would never meet it.
         call = exchanges.in_background(lambda: self._fetch(path, body, receive, timeout))
         try:
@@ -58,41 +84,51 @@ class Transport:
         text = body if isinstance(body, str) else json.dumps(body)
         return RequestFailure("garbled", f"the reply is not {self._api}'s: {text or 'it is empty'}")
 
-    def _fetch(
-        self, path: str, body: dict[str, Any], receive: Callable[[Any], None], timeout: float
-    ) -> None:
+    def _fetch(self, path: str, body: dict[str, Any], receive: Receiver, timeout: float) -> None:
         deadline = time.monotonic() + timeout
         with self._session.request(
             "POST" if body else "GET",
             self._url + path,
             stream=True,
             timeout=(0.9 * timeout, timeout + 1),
-            # A redirect would carry the user's headers to another host.
-            allow_redirects=False,
             **body,
         ) as reply:
             chunks = _bounded(reply, deadline, timeout)
             if reply.status_code == 200 and "event-stream" in reply.headers.get("Content-Type", ""):
-                bodies: Iterator[bytes] = _events(chunks)
+                for data, is_closed in _events(chunks):
+                    receive(HttpMessage(self._parse(data, reply), True, is_closed))
             else:
-                bodies = iter([b"".join(chunks)])
-            for data in bodies:
-                receive(self._parse(data, reply.status_code))
+                receive(HttpMessage(self._parse(b"".join(chunks), reply)))
 
-    def _parse(self, data: bytes, status: int) -> Any:
-        text = data.decode(errors="replace").strip()
+    def _parse(self, data: bytes, reply: requests.Response) -> Any:
+        text, status = data.decode(errors="replace").strip(), reply.status_code
         try:
-            document = json.loads(text)
+            document = DONE if text == DONE else json.loads(text)
         except (ValueError, RecursionError):
             if status == 200:
                 raise self.foreign(text) from None
             document = None
-        if isinstance(document, dict) and document.get("error"):
-            # Triton sends a streamed request's errors among its events, and some under HTTP 200.
-            raise RequestFailure("refused", str(document["error"]), status)
-        if status != 200:
-            raise RequestFailure("refused", text.removeprefix("data: ") or "no body", status)
+        # A stream's errors come among its events, and Triton sends some others under HTTP 200.
+        error = document.get("error") if isinstance(document, dict) else None
+        if isinstance(error, dict) and error.get("message"):
+            error = (
+                f"{error['message']} ({error['code']})" if error.get("code") else error["message"]
+            )
+        if error or status != 200:
+            said = str(error or text.removeprefix("data: ") or "no body")
+            raise exchanges.of_status(status, said, _retry_after(reply))
         return document
+
+
+def _retry_after(reply: requests.Response) -> float | None:
+    """The header holds seconds or a date."""
+    value = reply.headers.get("Retry-After", "").strip()
+    try:
+        if re.fullmatch(r"[\d.]+", value):
+            return float(value)
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except (OverflowError, ValueError):
+        return None
 
 
 def _bounded(reply: requests.Response, deadline: float, timeout: float) -> Iterator[bytes]:
@@ -106,15 +142,24 @@ def _bounded(reply: requests.Response, deadline: float, timeout: float) -> Itera
         yield chunk
 
 
-def _events(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    pending = bytearray()
+def _events(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Each `data:` line, and whether a blank line closes it."""
+    pending, data = bytearray(), None
     for chunk in chunks:
         pending += chunk
-        if b"\n" in chunk:
-            *lines, pending = pending.split(b"\n")
-            yield from (bytes(line[5:]) for line in lines if line.startswith(b"data:"))
+        if b"\n" not in chunk:
+            continue
+        *lines, pending = pending.split(b"\n")
+        for line in lines:
+            if data is not None and (line.startswith(b"data:") or not line.strip()):
+                yield data, not line.strip()
+                data = None
+            if line.startswith(b"data:"):
+                data = bytes(line[5:])
+    if data is not None:
+        yield data, False
     if pending.strip():
-        yield bytes(pending).removeprefix(b"data:")
+        yield bytes(pending).removeprefix(b"data:"), False
 
 
 def _connection_failure(error: BaseException) -> RequestFailure:

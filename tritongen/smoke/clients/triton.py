@@ -1,5 +1,6 @@
 """Triton's API, over HTTP or gRPC. Entry models are found by their tensors, under any name."""
 
+import json
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -16,14 +17,19 @@ from tritongen.smoke.clients.endpoint import Endpoint
 from tritongen.smoke.clients.exchanges import ModelRequest, RequestFailure
 from tritongen.smoke.clients.triton_configs import assume_speech, assume_text, from_config
 from tritongen.smoke.excerpts import shorten
-from tritongen.smoke.models import ServedModel
-from tritongen.smoke.prompts import Question, TextPrompt
+from tritongen.smoke.models import DECODER_LIMITS, ServedModel
+from tritongen.smoke.prompts import Question, TextPrompt, is_conversation
 from tritongen.smoke.verdicts import failed, skipped
 
 _USUAL_NAMES = ("ensemble", "tensorrt_llm_bls", "whisper_bls", "tensorrt_llm")
+_DEPLOYMENT_WIDE = ("wrap_text_input", *DECODER_LIMITS)
 
 
 class TritonClient(Client):
+    wrong_server = (
+        "This does not look like Triton. Check the port and the path prefix. Behind a gateway "
+        "that exposes only /generate, name the model with --model. For /v1, use --protocol openai."
+    )
     entry_models = (
         "An entry model takes text_input, WAV or audio, and gives text_output or TRANSCRIPTS."
     )
@@ -45,8 +51,13 @@ class TritonClient(Client):
         given: dict[str, Any]
         if isinstance(question, TextPrompt):
             given = {"text_input": question.text, "max_tokens": question.max_tokens}
+            if not question.as_typed and model.parameters.get("wrap_text_input") != "false":
+                given["raw_text"] = True
+            if is_conversation(messages := fields.get("messages")):
+                given |= {"text_input": None, "raw_text": None}
+                fields = {**fields, "messages": json.dumps(messages, ensure_ascii=False)}
             # The engine backend is greedy unless told otherwise. Nothing says that others are.
-            if not model.engine and not model.steps:
+            if not model.engine and not model.steps and "temperature" not in fields:
                 given["top_k"] = 1
         elif "WAV" in model.inputs and "audio" not in fields:
             given = {"WAV": question.as_floats(), "WAV_LENS": len(question.samples)}
@@ -73,9 +84,10 @@ class TritonClient(Client):
         try:
             states = _states(self._call(self._index), self._hidden)
         except RequestFailure as failure:
-            if failure.kind in ("unreachable", "hung"):
+            if failure.is_unreachable:
                 raise
             states, no_index = {}, failure
+        found.recognised = no_index is None
         wanted = named or list(states)
         ready = [name for name, state in states.items() if state == "READY"]
         refusals = self._read(found, (wanted or _USUAL_NAMES) if no_index else ready)
@@ -84,6 +96,10 @@ class TritonClient(Client):
                 raise no_index
             wanted = list(found.models)
 
+        for name, model in found.models.items():
+            found.models[name] = _with_its_parts(found, model)
+        for name, model in found.models.items():
+            found.models[name] = _with_its_twins_parameters(found, model)
         for name in wanted:
             if name in found.models:
                 _admit(found, found.models[name], bool(named))
@@ -104,7 +120,7 @@ class TritonClient(Client):
             except ValueError as error:
                 refusals[name] = RequestFailure("garbled", str(error))
             except RequestFailure as failure:
-                if failure.kind in ("unreachable", "hung"):
+                if failure.is_unreachable:
                     raise
                 refusals[name] = failure
             else:
@@ -130,10 +146,7 @@ class TritonClient(Client):
 def _admit(found: Discovery, model: ServedModel, named: bool) -> None:
     steps = {step.model for other in found.models.values() for step in other.steps}
     if model.kind and not model.unknown_requirements:
-        # An ensemble is decoupled by its steps, whatever its own config says.
-        parts = [found.models.get(step.model) for step in model.steps]
-        decoupled = model.decoupled or any(part and part.decoupled for part in parts)
-        found.entries.append(replace(model, decoupled=decoupled, engine=_engine(found, model)))
+        found.entries.append(model)
     elif model.kind:
         required = ", ".join(model.unknown_requirements)
         found.note(model.name, skipped(f"cannot be driven: it requires {required}"))
@@ -158,13 +171,26 @@ def model_path(model: str, route: str) -> str:
     return f"/v2/models/{quote(model, safe='', errors='replace')}/{route}"
 
 
-def _engine(found: Discovery, model: ServedModel) -> str:
+def _with_its_parts(found: Discovery, model: ServedModel) -> ServedModel:
+    if not model.kind:
+        return model
+    # An ensemble is decoupled by its steps, whatever its own config says.
+    parts = [found.models.get(step.model) for step in model.steps]
+    decoupled = model.decoupled or any(part and part.decoupled for part in parts)
     named = [step.model for step in model.steps] or [
         model.parameters.get("tensorrt_llm_model_name", ""),
         *model.parameters.values(),
         re.sub(r"^(tensorrt_llm|whisper)_bls", "tensorrt_llm", model.name),
     ]
-    return next((n for n in named if n in found.models and found.models[n].is_engine), "")
+    engines = (name for name in named if name in found.models and found.models[name].is_engine)
+    return replace(model, decoupled=decoupled, engine=next(engines, ""))
+
+
+def _with_its_twins_parameters(found: Discovery, model: ServedModel) -> ServedModel:
+    """An ensemble has no parameters, but those of the deployment's BLS model hold for it too."""
+    twins = [m for m in found.models.values() if model.steps and m.engine == model.engine != ""]
+    shared = {k: v for twin in twins for k, v in twin.parameters.items() if k in _DEPLOYMENT_WIDE}
+    return replace(model, parameters={**model.parameters, **shared})
 
 
 def _states(index: list[dict[str, Any]], hidden: Callable[[Any], Any]) -> dict[str, str]:

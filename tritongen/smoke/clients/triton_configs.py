@@ -29,6 +29,7 @@ def from_config(name: str, config: Mapping[str, Any]) -> ServedModel:
             batched=int(config.get("max_batch_size", 0)) > 0,
             decoupled=bool(config.get("model_transaction_policy", {}).get("decoupled")),
             steps=steps,
+            detects_silence="timestamps" in inputs,
             parameters={key: str(v.get("string_value", "")) for key, v in parameters.items()},
         )
     except (KeyError, TypeError, AttributeError) as error:

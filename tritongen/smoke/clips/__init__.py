@@ -2,6 +2,7 @@
 
 import base64
 import io
+import wave
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,13 +54,17 @@ class Clip:
         floats: list[float] = self.samples.astype("float64").round(5).tolist()
         return floats
 
-    def as_base64(self) -> str:
-        """16-bit PCM WAV, which a server can read without any audio library."""
-        import soundfile
-
+    def as_wav(self) -> bytes:
+        """16-bit PCM, which a server can read without any audio library."""
         file = io.BytesIO()
-        soundfile.write(file, self.samples.clip(-1, 1), SAMPLE_RATE, "PCM_16", format="WAV")
-        return base64.b64encode(file.getvalue()).decode()
+        with wave.open(file, "wb") as writer:
+            writer.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+            pcm = (self.samples * 2**15).round().clip(-(2**15), 2**15 - 1)
+            writer.writeframes(pcm.astype("int16").tobytes())
+        return file.getvalue()
+
+    def as_base64(self) -> str:
+        return base64.b64encode(self.as_wav()).decode()
 
 
 def bundled() -> list[Clip]:
@@ -68,23 +73,11 @@ def bundled() -> list[Clip]:
 
 
 def read(path: Path) -> "np.ndarray[Any, Any]":
-    """A file's audio as 16 kHz mono."""
-    import numpy as np
-    import soundfile
-    import soxr
+    """A file's audio as 16 kHz mono, decoded as a rendered repository would decode it."""
+    from tritongen.runtime.inputs import RequestError
+    from tritongen.runtime.speech.audio import DurationLimit, decode_file
 
     try:
-        with soundfile.SoundFile(io.BytesIO(read_bytes(path, MAX_FILE_BYTES))) as file:
-            if file.frames > MAX_SECONDS * file.samplerate:
-                raise InputError(f"{path} is longer than the limit of {MAX_SECONDS} s for a clip")
-            samples = file.read(dtype="float32", always_2d=True).mean(axis=1)
-            rate = file.samplerate
-    except soundfile.LibsndfileError as error:
-        fix = "use WAV, FLAC, OGG or MP3."
-        raise InputError(f"{path} cannot be read as audio: {error.error_string}", fix) from error
-    if not len(samples) or not np.isfinite(samples).all():
-        raise InputError(f"{path} holds no samples, or some that are not numbers")
-    mono: np.ndarray[Any, Any] = samples
-    if rate != SAMPLE_RATE:
-        mono = soxr.resample(samples, rate, SAMPLE_RATE)
-    return mono
+        return decode_file(read_bytes(path, MAX_FILE_BYTES), DurationLimit(MAX_SECONDS, "cut it"))
+    except RequestError as error:
+        raise InputError(f"{path} cannot be read as audio: {error}") from error

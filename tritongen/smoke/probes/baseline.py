@@ -1,63 +1,34 @@
-"""Recording a trusted server's answers, and comparing a candidate's with them."""
+"""Comparing a candidate's answers with those of --baseline."""
 
 import contextlib
+import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from tritongen.formats.baseline import Baseline, Recorded
-from tritongen.smoke.analysis import divergence, symptoms, tokens, transcripts
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import agreement, divergence, symptoms, tokens, transcripts
+from tritongen.smoke.analysis.agreement import Tally
 from tritongen.smoke.analysis.divergence import CLEAR, EARLY, FAULT, SUSPICIOUS, TIE
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.probes import recording
 from tritongen.smoke.probes.cases import LoadedCase
 from tritongen.smoke.prompts import Question, TextPrompt
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, gravest, passed, skipped, warned
 
+_WARN_BELOW, _FAIL_BELOW = 0.85, 0.75
 _MOST_LISTED = 10
+_WORST_LISTED = 3
 # Among many prompts, a few clear divergences are the price of any quantisation.
 _TOLERATED_SHARE = 0.25
-
-
-def _repeatable(every: Sequence[LoadedCase], session: Session) -> list[Question]:
-    """What a baseline is made of. Text cases with request fields may sample, so they stay out."""
-    questions = [answer.question for answer in session.opening]
-    if session.model.kind == "text":
-        questions += [*session.script.knowledge, *session.script.lengthy]
-    for case in (case for case in every if case.is_for(session.model)):
-        if isinstance(case.question, Clip) or not case.question.fields:
-            with contextlib.suppress(ValueError):
-                questions.append(case.question_for(session.model))
-    return questions
-
-
-def record(
-    every: Sequence[LoadedCase], into: dict[str, list[Recorded]], session: Session
-) -> ProbeVerdict:
-    """Records the answers for --save-baseline."""
-    pipeline = tokens.pipeline(session)
-
-    def entry(question: Question) -> Recorded | None:
-        answer = session.recall(question)
-        if answer.refused_as_too_long:
-            return None
-        text = answer.required().text
-        if isinstance(question, Clip):
-            return Recorded(clip=question.name, text=text)
-        fields: dict[str, Any] = {"prompt": question.text, "max_tokens": question.max_tokens}
-        with contextlib.suppress(tokens.Refused):
-            if pipeline:
-                run = pipeline.generate(pipeline.encode(question.text), question.max_tokens)
-                fields["tokens"] = [token.id for token in run.tokens]
-                fields["log_probs"] = [token.log_prob for token in run.tokens]
-        return Recorded(text=text, **fields)
-
-    entries = list(filter(None, session.overlap(entry, _repeatable(every, session))))
-    into[session.model.name] = entries
-    detail = ", with their tokens" if any(entry.tokens for entry in entries) else ""
-    return passed(f"recorded {len(entries)} answers{detail}")
+_CAUSE = (
+    "The candidate computes something else than the baseline did: suspect its quantisation or "
+    "calibration, or another tokenizer or other weights."
+)
 
 
 @dataclass(frozen=True)
@@ -73,35 +44,128 @@ class _Divergence:
         return f"{self.answer.label} diverges at {self.place}{tie}: {texts}"
 
 
-def compare(every: Sequence[LoadedCase], baseline: Baseline, session: Session) -> ProbeVerdict:
-    """Answers that diverge from those of --baseline, other than at near ties."""
+def compare(
+    every: Sequence[LoadedCase], baseline: Baseline, least: float | None, session: Session
+) -> ProbeVerdict:
+    """Low agreement with --baseline, or answers that diverge from it other than at near ties."""
     speech = session.model.kind == "speech"
     alike = {n: e for n, e in baseline.models.items() if e and (e[0].clip is not None) == speech}
+    if baseline.version > 1 or session.model.twin_of:
+        chats = session.script is prompts.CHATTING
+        alike = {name: entries for name, entries in alike.items() if entries[0].chat == chats}
     if not alike:
-        return skipped(f"the baseline has no {session.model.kind} model")
+        return skipped(f"the baseline has no {session.model.kind} model that is asked in this way")
     name = session.model.name if session.model.name in alike else next(iter(alike))
     # The run's own copy of a question knows its right answer, and may have been asked already.
-    known = {_key(question): question for question in _repeatable(every, session)}
-    stored = [(e, e.clip or TextPrompt(e.prompt or "", e.max_tokens)) for e in alike[name]]
-    pairs = [(entry, known.get(_key(question), question)) for entry, question in stored]
-    asked = [(entry, question) for entry, question in pairs if not isinstance(question, str)]
-    divergences = list(filter(None, session.overlap(lambda pair: _diverge(session, *pair), asked)))
-    divergences.sort(key=lambda each: -each.weight)
+    known = {_key(q): recording.unwrapped(q) for q in recording.repeatable(every, session)}
+    entries = [entry for entry in alike[name] if "divergence" in entry.judged_by]
+    stored = [e.clip or TextPrompt(e.prompt or "", e.max_tokens) for e in entries]
+    questions = [known.get(_key(question), question) for question in stored]
+    asked = [(e, q) for e, q in zip(entries, questions, strict=True) if not isinstance(q, str)]
+    answers = session.overlap(lambda pair: session.recall(pair[1]), asked)
+    pairs = [
+        (e, a.required()) for (e, _), a in zip(asked, answers, strict=True) if not a.is_unheard
+    ]
 
-    same = len(asked) - len(divergences)
-    heading = f"{same} of {len(asked)} answers are those of the baseline's {name}"
-    message = "\n".join([heading, *map(str, divergences[:_MOST_LISTED])])
-    if divergences:
-        cause = "The candidate computes something else than the baseline did: suspect its "
-        cause += "quantisation or calibration, or another tokenizer or other weights."
-        evidence = [each.answer.exchange for each in divergences[:2]]
-        if sum(p.weight for p in divergences) >= max(FAULT, _TOLERATED_SHARE * len(asked)):
-            return failed(message, cause, *evidence)
-        if divergences[0].weight >= CLEAR:
-            return warned(message, cause, *evidence)
-    if missing := [question for _, question in pairs if isinstance(question, str)]:
+    verdicts = [_by_divergences(session, name, pairs)]
+    if baseline.version > 1:
+        measured = _by_words(pairs, least) if speech else _by_agreement(session, alike[name], least)
+        verdicts.insert(0, measured)
+    missing = [question for question in questions if isinstance(question, str)]
+    if missing:
         cause = "A baseline holds no audio. Give the same --audio and --cases as when it was saved."
-        return warned(f"{message}\nnot compared: {', '.join(missing)}", cause)
+        verdicts.append(warned(f"not compared: {', '.join(missing)}", cause))
+    message = "\n".join(verdict.message for verdict in verdicts)
+    return replace(gravest(verdicts) or verdicts[0], message=message, measures=verdicts[0].measures)
+
+
+def _by_agreement(
+    session: Session, entries: Sequence[Recorded], least: float | None
+) -> ProbeVerdict:
+    tallies, unit = _tallies(
+        session, [entry for entry in entries if "agreement" in entry.judged_by]
+    )
+    agreed, positions = sum(t.agreed for t in tallies), sum(t.positions for t in tallies)
+    if not positions:
+        return failed("agreement could not be measured", "The baseline holds no reply to follow.")
+    share, (low, high) = agreed / positions, agreement.interval(agreed, positions)
+    changes = [change for tally in tallies for change in tally.log_prob_changes]
+    change = statistics.fmean(changes) if changes else None
+    worst = sorted((t for t in tallies if t.differed), key=lambda t: t.agreed / t.positions)
+    worst = worst[:_WORST_LISTED]
+
+    lines = [
+        f"agreement {share:.1%} (95% interval {low:.1%} to {high:.1%}) at {positions:,} positions"
+    ]
+    if unit == "text":
+        lines[0] += ", measured on text, since tokens cannot be seen on both sides"
+    if not all(tally.was_fed for tally in tallies):
+        lines.append("replies count up to their first disagreement: the model takes no long prefix")
+    if change is not None:
+        lines.append(f"the log-prob of an agreed token changes by {change:.3f} on average")
+    lines += [f"worst: {t.agreed} of {t.positions} after {quoted(t.prompt, 50)}" for t in worst]
+    measures: dict[str, Any] = {
+        "agreement_interval": [round(low, 4), round(high, 4)],
+        "positions": positions,
+        "measured_on": unit,
+        "log_prob_change": change if change is None else round(change, 4),
+        "worst_prompts": [
+            {"prompt": t.prompt, "agreement": round(t.agreed / t.positions, 4)} for t in worst
+        ],
+    }
+    evidence = [tally.exchange for tally in worst[:2] if tally.exchange]
+    return _judged(ProbeVerdict("pass", "\n".join(lines), _CAUSE, evidence, measures), share, least)
+
+
+def _tallies(session: Session, entries: Sequence[Recorded]) -> tuple[list[Tally], str]:
+    measure = partial(recording.with_progress, session, "baseline", items=entries)
+    pipeline = tokens.pipeline(session)
+    if pipeline and all(entry.tokens or not entry.text for entry in entries):
+        key = tuple((entry.prompt, *(entry.tokens or ())) for entry in entries)
+        with contextlib.suppress(tokens.Refused):
+            work = partial(measure, partial(agreement.by_tokens, pipeline))
+            return session.shared.memo.once(key, work), "tokens"
+    glue = "" if any(entry.text.startswith(" ") for entry in entries) else " "
+    return measure(lambda entry: agreement.by_text(session, entry, glue)), "text"
+
+
+def _by_words(pairs: Sequence[tuple[Recorded, Answer]], least: float | None) -> ProbeVerdict:
+    if not pairs:
+        return skipped("no clip could be compared")
+    rate = transcripts.error_rate(
+        " ".join(entry.text for entry, _ in pairs), " ".join(answer.text for _, answer in pairs)
+    )
+    _, worst = max(pairs, key=lambda pair: transcripts.error_rate(pair[0].text, pair[1].text))
+    message = f"the word error rate against the baseline is {rate:.1%}"
+    measures = {"word_error_rate": round(rate, 4), "measured_on": "words"}
+    verdict = ProbeVerdict("pass", message, _CAUSE, [worst.exchange], measures)
+    return _judged(verdict, max(0.0, 1 - rate), least)
+
+
+def _judged(verdict: ProbeVerdict, share: float, least: float | None) -> ProbeVerdict:
+    verdict = replace(verdict, measures={"agreement": round(share, 4), **verdict.measures})
+    fail_below, warn_below = (_FAIL_BELOW, _WARN_BELOW) if least is None else (least, least)
+    if share >= warn_below:
+        return replace(verdict, cause="", evidence=())
+    line = fail_below if share < fail_below else warn_below
+    cause = f"Agreement is below {100 * line:g}%. {verdict.cause}"
+    return replace(verdict, status="fail" if share < fail_below else "warn", cause=cause)
+
+
+def _by_divergences(
+    session: Session, name: str, pairs: Sequence[tuple[Recorded, Answer]]
+) -> ProbeVerdict:
+    found = list(filter(None, session.overlap(lambda pair: _diverge(session, *pair), pairs)))
+    found.sort(key=lambda each: -each.weight)
+    heading = (
+        f"{len(pairs) - len(found)} of {len(pairs)} answers are those of the baseline's {name}"
+    )
+    message = "\n".join([heading, *map(str, found[:_MOST_LISTED])])
+    evidence = [each.answer.exchange for each in found[:2]]
+    if sum(each.weight for each in found) >= max(FAULT, _TOLERATED_SHARE * len(pairs)):
+        return failed(message, _CAUSE, *evidence)
+    if found and found[0].weight >= CLEAR:
+        return warned(message, _CAUSE, *evidence)
     return passed(message)
 
 
@@ -111,9 +175,9 @@ def _key(question: Question | str) -> object:
     return question if isinstance(question, str) else question.name
 
 
-def _diverge(session: Session, entry: Recorded, question: Question) -> _Divergence | None:
-    answer = session.recall(question)
-    if answer.refused_as_too_long or answer.required().text.strip() == entry.text.strip():
+def _diverge(session: Session, entry: Recorded, answer: Answer) -> _Divergence | None:
+    question = answer.question
+    if answer.text.strip() == entry.text.strip():
         return None
     if isinstance(question, TextPrompt) and (
         found := _by_tokens(session, entry, question, answer.text)

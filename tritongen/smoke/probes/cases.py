@@ -36,7 +36,8 @@ class LoadedCase:
 
     def is_for(self, model: ServedModel) -> bool:
         kind = "speech" if isinstance(self.question, Clip) else "text"
-        return kind == model.kind and (not self.case.model or model.name in self.case.model)
+        named = model.name in self.case.model if self.case.model else not model.twin_of
+        return kind == model.kind and named
 
     def question_for(self, model: ServedModel) -> Question:
         """Raises ValueError for a field that `model` lacks, or whose value it cannot take."""
@@ -54,7 +55,9 @@ def load(path: Path) -> list[LoadedCase]:
             question = Clip(case.audio, samples, case.expect.transcript, fields)
         else:
             fields.pop("max_tokens", None)
-            question = TextPrompt(case.prompt, case.max_tokens or OWN_PROMPT_TOKENS, fields=fields)
+            question = TextPrompt(
+                case.prompt, case.max_tokens or OWN_PROMPT_TOKENS, fields=fields, as_typed=True
+            )
         loaded.append(LoadedCase(case.name or f"case {number}", question, case))
     return loaded
 
@@ -62,7 +65,9 @@ def load(path: Path) -> list[LoadedCase]:
 def cases(every: Sequence[LoadedCase], session: Session) -> ProbeVerdict:
     """A case of --cases whose reply is an error, is blank, or misses an expectation."""
     mine = [case for case in every if case.is_for(session.model)]
-    outcomes = session.overlap(lambda case: _try_case(session, case), mine)
+    # Requests of different beam widths end each other on older executors.
+    width = 1 if any("beam_width" in case.question.fields for case in mine) else 0
+    outcomes = session.overlap(lambda case: _try_case(session, case), mine, width)
     ran = [(case, verdict) for case, verdict in zip(mine, outcomes, strict=True) if verdict]
     if not ran:
         return skipped("no case is for this model")
@@ -82,7 +87,7 @@ def _try_case(session: Session, case: LoadedCase) -> ProbeVerdict | None:
         cause = "Triton would ignore an unknown field without a word, so the case was not sent."
         return failed(str(error), f"{cause} Correct it, or give the case a `model`.")
     answer = session.try_ask(question)
-    if answer.refused_as_too_long and not case.case.model:
+    if answer.is_unheard and not case.case.model:
         return None
     if answer.exchange.failure:
         return causes.broken(answer.exchange)

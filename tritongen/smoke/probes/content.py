@@ -4,29 +4,21 @@ import math
 
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms
+from tritongen.smoke.analysis.copying import cause_of_nonsense
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, warned
 
-BROKEN_NUMERICS = (
-    "The engine's numerics are broken, or the tokenizer is another model's. If the engine is "
-    "quantised, compare it with an FP16 build, and run `tritongen check` on its checkpoint."
-)
 _LEAKED_TOKENS = (
     "Postprocessing does not skip special tokens (skip_special_tokens), or generation runs past "
     "an end token that the engine was not given."
 )
-_WRONG_TOKENIZER = (
-    "The tokenizer is probably not the one that the engine was built from, or the weights are "
-    "damaged. For a narrow fine-tune, use --skip known-answers and give your own with --cases."
-)
+_FINE_TUNE = "For a narrow fine-tune, use --skip known-answers and give your own with --cases."
 
 
 def garbage(session: Session) -> ProbeVerdict:
     """Loops, runs of one character, random tokens, U+FFFD, control tokens and NaN log-probs."""
-    lengthy = session.overlap(
-        lambda prompt: session.ask(prompt, return_log_probs=True), session.script.lengthy
-    )
+    lengthy = session.ask_all(session.script.lengthy, return_log_probs=True)
     for answer in lengthy:
         values = [
             *answer.exchange.values("output_log_probs"),
@@ -34,14 +26,14 @@ def garbage(session: Session) -> ProbeVerdict:
         ]
         if any(v is None or (isinstance(v, float) and not math.isfinite(v)) for v in values):
             message = f"the log-probs for {answer.label} are NaN or infinite"
-            return failed(message, BROKEN_NUMERICS, answer.exchange)
+            return failed(message, cause_of_nonsense(session), answer.exchange)
     if symptoms.are_salad([answer.text for answer in lengthy]):
         message = f"long replies turn into random tokens: {quoted(lengthy[0].text)}"
-        return failed(message, BROKEN_NUMERICS, lengthy[0].exchange)
+        return failed(message, cause_of_nonsense(session), lengthy[0].exchange)
     answers = session.opening + lengthy
     return (
         find_debris(session, answers)
-        or _loops(answers)
+        or _loops(session, answers)
         or passed(f"{len(answers)} replies are clean")
     )
 
@@ -52,13 +44,13 @@ def find_debris(session: Session, answers: list[Answer]) -> ProbeVerdict | None:
         # What the user's own prompt holds, such as a chat template, its reply may repeat.
         found = symptoms.debris(answer.text if symptoms.debris(asked) else answer.raw)
         if found:
-            cause = _LEAKED_TOKENS if "control token" in found else BROKEN_NUMERICS
+            cause = _LEAKED_TOKENS if "control token" in found else cause_of_nonsense(session)
             judge = warned if symptoms.debris(asked) else failed
             return judge(f"the reply to {answer.label} holds {found}", cause, answer.exchange)
     return None
 
 
-def _loops(answers: list[Answer]) -> ProbeVerdict | None:
+def _loops(session: Session, answers: list[Answer]) -> ProbeVerdict | None:
     """One loop is a small model's habit. Two, or one in the middle of a count, is a fault."""
     loops = [(answer, found) for answer in answers if (found := symptoms.loop(answer.text))]
     telling = [(answer, loop) for answer, loop in loops if loop.is_tight or _is_counting(answer)]
@@ -68,10 +60,14 @@ def _loops(answers: list[Answer]) -> ProbeVerdict | None:
     message = f"the reply to {answer.label} is stuck on {quoted(loop.unit)}, {loop.repeats} times"
     if len(loops) > 1 or (_is_counting(answer) and loop.is_tight):
         return failed(
-            f"{message}; {len(loops)} of {len(answers)} loop", BROKEN_NUMERICS, answer.exchange
+            f"{message}; {len(loops)} of {len(answers)} loop",
+            cause_of_nonsense(session),
+            answer.exchange,
         )
     return warned(
-        message, f"A small model may do this. Otherwise: {BROKEN_NUMERICS}", answer.exchange
+        message,
+        f"A small model may do this. Otherwise: {cause_of_nonsense(session)}",
+        answer.exchange,
     )
 
 
@@ -81,11 +77,15 @@ def _is_counting(answer: Answer) -> bool:
 
 def known_answers(session: Session) -> ProbeVerdict:
     """Fluent nonsense. A narrow fine-tune misses many answers, so only missing all fails."""
-    answers = session.built_in + session.overlap(session.ask, session.script.knowledge)
+    answers = session.built_in + session.ask_all(session.script.knowledge)
     missed = [answer for answer in answers if not answer.is_right]
     score = f"{len(answers) - len(missed)} of {len(answers)} easy answers are right"
     if len(missed) < len(answers) - 1:
         return passed(score)
     judge = failed if len(missed) == len(answers) else warned
     example = f"{missed[0].label} gave {quoted(missed[0].text)}"
-    return judge(f"{score}: {example}", _WRONG_TOKENIZER, *(a.exchange for a in missed[:2]))
+    return judge(
+        f"{score}: {example}",
+        f"{cause_of_nonsense(session)} {_FINE_TUNE}",
+        *(a.exchange for a in missed[:2]),
+    )

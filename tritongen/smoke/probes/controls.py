@@ -1,11 +1,13 @@
 """Whether the fields of a request have their effect."""
 
+import contextlib
 import re
 from dataclasses import replace
 
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import symptoms
+from tritongen.smoke.analysis import symptoms, tokens
 from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -44,7 +46,7 @@ def _length(answer: Answer) -> int:
 
 def stop_words(session: Session) -> ProbeVerdict:
     """Generation that goes on after a stop word."""
-    targets = _targets(session, "stop_words", followed_by=2)
+    targets = target_words(session, "stop_words", followed_by=2)
     if isinstance(targets, ProbeVerdict):
         return targets
     for before, word in targets:
@@ -55,7 +57,7 @@ def stop_words(session: Session) -> ProbeVerdict:
         if not _runs_past(answer.required(), before, word):
             break
     else:
-        cause = f"stop_words {_NOT_WIRED} as stop_words_list."
+        cause = _cause(session, before.prompt, "stop_words", word)
         return failed(f"generation goes on after the stop word {word!r}", cause, answer.exchange)
 
     bare = session.ask(before.prompt, stop_words=[word])
@@ -77,7 +79,7 @@ def _runs_past(answer: Answer, before: Answer, word: str) -> bool:
 
 def bad_words(session: Session) -> ProbeVerdict:
     """A banned word that is generated all the same."""
-    targets = _targets(session, "bad_words", followed_by=0)
+    targets = target_words(session, "bad_words", followed_by=0)
     if isinstance(targets, ProbeVerdict):
         return targets
     # A healthy model may spell a banned word with other tokens, but hardly each of several.
@@ -88,11 +90,34 @@ def bad_words(session: Session) -> ProbeVerdict:
         if not re.search(rf"\b{word}\b", answer.required().text):
             return passed(f"with {word!r} banned, the reply is {quoted(answer.text)}")
     banned = ", ".join(repr(word) for _, word in targets)
-    cause = f"bad_words {_NOT_WIRED} as bad_words_list."
+    cause = _cause(session, before.prompt, "bad_words", word)
     return failed(f"banned words are still generated: {banned}", cause, answer.exchange)
 
 
-def _targets(
+def _cause(session: Session, prompt: TextPrompt, field: str, word: str) -> str:
+    """A word list works on tokens, so a word that is spelt with others escapes it."""
+    wiring = f"{field} {_NOT_WIRED} as {field}_list."
+    if pipeline := tokens.pipeline(session):
+        with contextlib.suppress(tokens.Refused):
+            encoded = pipeline.encode(prompt.text, **{field: [f" {word}", word]})
+            listed = encoded.words(f"{field}_list")
+            if not listed:
+                return f"Preprocessing makes no {field}_list of it, so {wiring}"
+            ids = pipeline.generate(encoded, prompt.max_tokens, stop_words=True).ids
+            plain = pipeline.generate(pipeline.encode(prompt.text), prompt.max_tokens).ids
+            if any(tokens.holds(ids, each) for each in listed) and ids == plain:
+                return f"The engine generates the listed tokens {listed} even when given the list."
+            if not re.search(rf"\b{word}\W+\w", pipeline.decode(ids)):
+                return f"Given preprocessing's list, the engine obeys it. So {wiring}"
+            return (
+                f"The word is tokenised differently in context. Preprocessing lists {listed}, "
+                f"and the engine spells it otherwise, within {ids}. List every spelling, as a "
+                "repository from `tritongen render` does."
+            )
+    return f"Either the word is tokenised differently in context than in the list, or {wiring}"
+
+
+def target_words(
     session: Session, field: str, followed_by: int
 ) -> list[tuple[Answer, str]] | ProbeVerdict:
     """Words that the model is known to generate, each with its answer, or why there are none."""
@@ -116,20 +141,28 @@ def _is_unknown_input(session: Session, answer: Answer) -> bool:
     return bool(failure and session.model.assumed and "invalid type" in failure.text)
 
 
+def open_ended(session: Session) -> TextPrompt:
+    if session.has_encoder:
+        return replace(session.script.knowledge[0], max_tokens=prompts.OPEN_ENDED.max_tokens)
+    return prompts.OPEN_ENDED
+
+
 def sampling(session: Session) -> ProbeVerdict:
     """A high temperature or a new seed that changes nothing. It only warns."""
-    if not all(map(session.model.takes, ("temperature", "top_k", "seed"))):
+    model = session.model
+    if not (model.samples_by_default or all(map(model.takes, ("temperature", "top_k", "seed")))):
         return skipped("the model does not declare temperature, top_k and seed")
-    prompt = prompts.OPEN_ENDED
-    if session.script is prompts.TRANSFORMING:
-        prompt = replace(session.script.knowledge[0], max_tokens=prompt.max_tokens)
+    prompt = open_ended(session)
     answers = session.overlap(
         lambda seed: session.ask(prompt, temperature=5.0, top_k=50, seed=seed), (1, 2)
     )
     if answers[0].text != answers[1].text:
         return passed("two seeds give two texts")
+    cause = f"top_k, temperature or the seed {_NOT_WIRED}. 0.20 renamed random_seed to seed."
+    if model.samples_by_default:
+        cause = "The server ignores temperature or seed."
     return warned(
-        f"two seeds at temperature 5 both give {quoted(answers[0].text)}",
-        f"top_k, temperature or the seed {_NOT_WIRED}. Release 0.20 renamed random_seed to seed.",
+        f"two seeds at a high temperature both give {quoted(answers[0].text)}",
+        cause,
         *(answer.exchange for answer in answers),
     )

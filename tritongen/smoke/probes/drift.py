@@ -54,16 +54,18 @@ def cache_drift(session: Session) -> ProbeVerdict:
         if not session.model.takes("TEXT_PREFIX"):
             return skipped("the model takes no TEXT_PREFIX, so nothing can be fed back")
         answers = [a for n, a in enumerate(session.built_in) if n < 2 or speech.is_wrong(a)]
-        return _verdict(session.overlap(partial(_by_speech, session), answers), "words")
+        return _verdict([_by_speech(session, answer) for answer in answers], "words")
     if pipeline := tokens.pipeline(session):
-        known, engine = session.engine_verdicts, pipeline.engine.name
-        if engine not in known:
-            trials = session.overlap(partial(_by_tokens, pipeline), session.script.drift)
-            known[engine] = _verdict(trials, "tokens")
-        if known[engine].status != "skip":
-            return known[engine]
-    if session.script is prompts.TRANSFORMING:
-        return skipped("the decoder's tokens cannot be reached through this URL")
+        # One prefix too long for the decoder would end the other trials' requests too.
+        width = 1 if session.has_encoder else 0
+        trials = partial(
+            session.overlap, partial(_by_tokens, pipeline), session.script.drift, width
+        )
+        verdict = _verdict(session.shared.memo.once("drift", trials), "tokens")
+        if verdict.status != "skip":
+            return verdict
+    if session.script is not prompts.CONTINUING:
+        return skipped("its own output cannot be fed back to the model through this URL")
     verdict = _verdict(session.overlap(partial(_by_text, session), session.script.drift), "words")
     return (
         replace(verdict, message=verdict.message + _REUSE) if verdict.status == "pass" else verdict

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from dataclasses import replace
 
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms, tokens
@@ -23,6 +24,7 @@ _GREETINGS = {
 }
 _NEXT_TURN = re.compile(r"\n(user|assistant|system)\n")
 _ROOM = 32
+GREETING = TextPrompt(_GREETINGS["<|im_end|>"], _ROOM // 2)
 _NOT_GIVEN = (
     "The engine is not given this end token. NVIDIA's preprocessing knows only the tokenizer's "
     "one, and older releases none: send end_id, or use `tritongen render`, which reads them all "
@@ -43,17 +45,20 @@ def end_token(session: Session) -> ProbeVerdict:
                 return failure
             if verdicts:
                 return passed("; ".join(verdict.message for verdict in verdicts))
-    if session.script is prompts.CONTINUING and (
-        chat := _starts_another_turn(session, _GREETINGS["<|im_end|>"])
-    ):
+    answers = session.built_in
+    if session.script is prompts.CONTINUING:
+        answers = [session.try_ask(GREETING)]
+    if chat := next(filter(starts_another_turn, answers), None):
         cause = f"A base model may do this. Otherwise: {_NOT_GIVEN}"
         return warned("a chat reply goes on into the next turn", cause, chat.exchange)
+    if any(answer.exchange.value("finish_reason") == "stop" for answer in answers):
+        return passed("a short answer ends by itself")
     return skipped("no end token could be provoked, and no reply runs past one")
 
 
 def _own_end(pipeline: Pipeline) -> ProbeVerdict | None:
     session = pipeline.session
-    marker, marker_id = _end_marker(pipeline)
+    marker, marker_id = end_marker(pipeline)
     transforms = session.script is prompts.TRANSFORMING
     text = session.script.knowledge[0].text if transforms else _GREETINGS.get(marker, "Hello!")
     encoded = pipeline.encode(text)
@@ -69,23 +74,21 @@ def _own_end(pipeline: Pipeline) -> ProbeVerdict | None:
     if generation.tokens[-1].id != END:
         return None
     # An orchestrating model makes its own request, which the ensemble's steps do not show.
-    if not session.model.steps and (answer := _starts_another_turn(session, text)):
-        return failed("a chat reply goes on into the next turn", _NOT_GIVEN, answer.exchange)
+    if not session.model.steps:
+        answer = session.try_ask(replace(GREETING, text=text))
+        if starts_another_turn(answer):
+            return failed("a chat reply goes on into the next turn", _NOT_GIVEN, answer.exchange)
     return passed(f"a short answer ends by itself after {len(generation.ids)} tokens")
 
 
-def _starts_another_turn(session: Session, greeting: str) -> Answer | None:
+def starts_another_turn(answer: Answer) -> bool:
     """A role's name on a line of its own is what a skipped end token leaves in the text."""
-    answer = session.try_ask(TextPrompt(greeting, _ROOM // 2))
-    return answer if _NEXT_TURN.search(answer.text) and "<" not in answer.text else None
+    return bool(_NEXT_TURN.search(answer.text)) and "<" not in answer.text
 
 
-def _end_marker(pipeline: Pipeline) -> tuple[str, int | None]:
+def end_marker(pipeline: Pipeline) -> tuple[str, int | None]:
     """The first marker that this tokenizer has as one token, and its id."""
-
-    def ids_of(text: str) -> list[int]:
-        return pipeline.encode(text).tensors["input_ids"]
-
+    ids_of = pipeline.ids_of
     plain = ids_of("a")
     doubled = pipeline.session.overlap(lambda marker: ids_of(f"a{marker}{marker}"), _GREETINGS)
     for marker, ids in zip(_GREETINGS, doubled, strict=True):

@@ -19,12 +19,8 @@ _GENTLE_RETRY_TOKENS = 420
 _OVERLONG_TOKENS = 140_000
 _REPLY_TOKENS = 12
 _LENGTHS = re.compile(r"length \((\d+)( characters)?\) exceeds \D*(\d+)")
-_TOO_LONG = re.compile(
-    r"(?i)exceed|too (long|large|big|many)|(longer|larger|more) than"
-    r"|max\w*[ _](input|seq|len|num)|at most|(prompt|input|context) (length|limit)"
-)
 _WRONG = "is wrong"
-_LONG_CONTEXT = (
+LONG_CONTEXT = (
     "Short prompts are fine, so suspect what depends on length: RoPE scaling, "
     "max_attention_window_size, chunked context, or a quantised KV cache."
 )
@@ -37,15 +33,12 @@ def _padded(session: Session, tokens: int, ending: int = 1) -> TextPrompt:
         return TextPrompt(f"summarize: {prompts.filler(tokens * 5 // 6)}", _REPLY_TOKENS)
     easy = session.script.opening[ending]
     text = f"{prompts.filler(tokens - 20)}\n{easy.text}"
+    if session.script is prompts.CHATTING:
+        return TextPrompt(text, _REPLY_TOKENS)  # It may well talk about the filler instead.
     return replace(easy, text=text, max_tokens=_REPLY_TOKENS)
 
 
-def _is_too_long(answer: Answer) -> bool:
-    failure = answer.exchange.failure
-    return bool(failure and (failure.status == 413 or _TOO_LONG.search(failure.text)))
-
-
-def _fitting(size: int, refusal: Answer) -> int:
+def fitting_size(size: int, refusal: Answer) -> int:
     """The size that should fit, by the two lengths in the error, or else half."""
     assert refusal.exchange.failure
     lengths = _LENGTHS.search(refusal.exchange.failure.text)
@@ -61,10 +54,10 @@ def cache_reuse(session: Session) -> ProbeVerdict:
     # Other probes' prompts must not have left blocks for the first request.
     prompt = replace(prompt, text=prompt.text.replace("The teacher", "The student", 1))
     first = session.try_ask(prompt)
-    if _is_too_long(first):
+    if first.refused_as_too_long:
         return skipped("the engine takes no prompt of a whole KV block")
     second = session.ask(first.required().question)
-    if (problem := _worse(second, first)) and _worse(session.ask(prompt), first):
+    if (problem := worse(second, first)) and worse(session.ask(prompt), first):
         cause = "KV cache reuse serves wrong blocks. Set enable_kv_cache_reuse to false."
         return failed(
             f"sent a second time, the reply {problem}", cause, first.exchange, second.exchange
@@ -72,7 +65,7 @@ def cache_reuse(session: Session) -> ProbeVerdict:
     return passed(f"a prompt of about {_MEDIUM_TOKENS} tokens is answered as well the second time")
 
 
-def _worse(answer: Answer, control: Answer) -> str | None:
+def worse(answer: Answer, control: Answer) -> str | None:
     """What is wrong with `answer` that is not wrong with `control`."""
     if answer.is_blank:
         return None if control.is_blank else "is blank"
@@ -87,11 +80,11 @@ def long_prompt(session: Session) -> ProbeVerdict:
     started = time.monotonic()
     answer = session.try_ask(_padded(session, size))
     seconds = time.monotonic() - started
-    limited = _is_too_long(answer)
+    limited = answer.refused_as_too_long
     if limited:
         most = size if session.stress else _GENTLE_RETRY_TOKENS
-        size, answer = _largest(session, min(_fitting(size, answer), most))
-    if _is_too_long(answer):
+        size, answer = _largest(session, min(fitting_size(size, answer), most))
+    if answer.refused_as_too_long:
         return skipped("the engine takes only short prompts")
     verdict = _judge(session, size, answer)
     if verdict.status != "pass" or not session.stress:
@@ -100,12 +93,14 @@ def long_prompt(session: Session) -> ProbeVerdict:
     overlong = session.try_ask(_padded(session, _OVERLONG_TOKENS), patience=2)
     if death := liveness.death(session, "after an over-long prompt"):
         return death
-    limit = _fitting(_OVERLONG_TOKENS, overlong) if overlong.exchange.failure else _OVERLONG_TOKENS
+    limit = (
+        fitting_size(_OVERLONG_TOKENS, overlong) if overlong.exchange.failure else _OVERLONG_TOKENS
+    )
     # Attention takes quadratic time, and slowness must not read as a hang.
     affordable = int(size * math.sqrt(session.client.timeout / 4 / max(seconds, 1e-3)))
     if not limited and min(limit, affordable) > size:
         size, answer = _largest(session, min(limit, affordable))
-        verdict = verdict if _is_too_long(answer) else _judge(session, size, answer)
+        verdict = verdict if answer.refused_as_too_long else _judge(session, size, answer)
     if verdict.status != "pass":
         return verdict
     reach = "; a longer one might outlast --timeout" if not limited and affordable < limit else ""
@@ -115,9 +110,9 @@ def long_prompt(session: Session) -> ProbeVerdict:
 def _largest(session: Session, size: int) -> tuple[int, Answer]:
     while True:
         answer = session.try_ask(_padded(session, size))
-        if not _is_too_long(answer) or size < _MEDIUM_TOKENS // 2:
+        if not answer.refused_as_too_long or size < _MEDIUM_TOKENS // 2:
             return size, answer
-        size = _fitting(size, answer)
+        size = fitting_size(size, answer)
 
 
 def _judge(session: Session, size: int, answer: Answer) -> ProbeVerdict:
@@ -126,7 +121,7 @@ def _judge(session: Session, size: int, answer: Answer) -> ProbeVerdict:
         return causes.broken(answer.exchange, f"with {what}, ")
     suspect = answer.is_blank or symptoms.garbage(answer.text) or not answer.is_right
     # The same kind of prompt, only short, shows whether the model could have done better.
-    problem = suspect and _worse(answer, session.ask(_padded(session, 30)))
+    problem = suspect and worse(answer, session.ask(_padded(session, 30)))
     if problem and problem.startswith(_WRONG):
         # One miss may be the model's own. A fault of length takes any question with it.
         other = session.try_ask(_padded(session, size, ending=0))
@@ -137,4 +132,4 @@ def _judge(session: Session, size: int, answer: Answer) -> ProbeVerdict:
     if problem.startswith(_WRONG) and heard and heard <= set(symptoms.words(prompts.filler(100))):
         cause = "The prompt seems to be cut off without an error, or the model loses its end."
         return warned(f"the reply to {what} ignores its end", cause, answer.exchange)
-    return failed(f"the reply to {what} {problem}", _LONG_CONTEXT, answer.exchange)
+    return failed(f"the reply to {what} {problem}", LONG_CONTEXT, answer.exchange)

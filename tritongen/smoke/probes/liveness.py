@@ -17,11 +17,15 @@ _PATIENCE_AFTER_A_HANG = 3.0
 def death(session: Session, when: str) -> ProbeVerdict | None:
     """Sends one small request. If that fails too, names the requests around the last answer."""
     client = session.client
-    timeout = min(client.timeout, _PATIENCE_AFTER_A_HANG) if session.hang else None
+    latest = session.history[-1].failure
+    has_waited = session.hang or (latest and latest.kind == "busy")
+    timeout = min(client.timeout, _PATIENCE_AFTER_A_HANG) if has_waited else None
     last = client.exchange(session.request(smallest_question(session)), timeout)
     session.history.append(last)
     if last.failure is None:
         return None
+    if last.failure.kind in ("busy", "gateway"):
+        return causes.broken(last, f"it could not be reached {when}: ")
 
     unanswered = list(itertools.takewhile(lambda e: e.failure, reversed(session.history)))[::-1]
     answered = session.history[: -len(unanswered)][-1:]

@@ -8,11 +8,9 @@ from tritongen.smoke.analysis import causes, symptoms, transcripts
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
-from tritongen.smoke.session import GENTLE_WIDTH, Answer, Session
+from tritongen.smoke.session import GENTLE_WIDTH, STRESS_WIDTH, Answer, Session, Unanswered
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
-# One reported fault appears only in batches of 18 or more.
-_STRESS_WIDTH = 20
 _BATCHING = (
     "Requests in one batch disturb each other, or responses go to the wrong request. Look at "
     "padding and lengths in pre- and postprocessing, then try a current release."
@@ -40,9 +38,9 @@ def concurrency(session: Session) -> ProbeVerdict:
     alone = [answer for answer in session.built_in or session.opening if not answer.is_blank]
     if not alone:
         return skipped("there is no answer to compare with")
-    # Until this probe has passed, a fault of batching could be blamed on any other.
-    session.width = 1
-    for width in (GENTLE_WIDTH, _STRESS_WIDTH)[: 1 + session.stress]:
+    if session.width == 1:
+        return skipped("needs --stress: a few requests at once can overfill this engine's decoder")
+    for width in (GENTLE_WIDTH, STRESS_WIDTH)[: 1 + session.stress]:
         quick = [answer for answer in alone if not _is_long(answer)]
         peers = (quick or alone) if width > GENTLE_WIDTH else alone
         expected = list(itertools.islice(itertools.cycle(peers), width))
@@ -50,22 +48,36 @@ def concurrency(session: Session) -> ProbeVerdict:
         pairs = [pair for pair in zip(expected, replies, strict=True) if not _is_shed(pair[1])]
         if fault := _disturbance(session, pairs, alone, f"with {width} at once, "):
             return fault
-    session.width = GENTLE_WIDTH if len(pairs) == width else 1
+    session.width = session.shared.most_in_flight if len(pairs) == width else 1
     if len(pairs) < width:
         shed = next(reply for reply in replies if _is_shed(reply))
         message = f"{width - len(pairs)} of {width} requests at once are turned away"
         return warned(message, "A queue or rate limit is this low.", shed.exchange)
     reworded = sum(before.text != now.text for before, now in pairs)
     note = f"; {reworded} are worded differently, which batching may do" if reworded else ""
+    if retried := sum(reply.exchange.retries > 0 for reply in replies):
+        note += f"; {retried} were turned away at first, and answered when sent again"
     return passed(f"{width} requests at once each get their own answer{note}")
 
 
 def _at_once(session: Session, earlier: list[Answer]) -> list[Answer]:
     # Queueing is no hang, so a larger burst has longer.
     patience = 1 if len(earlier) <= GENTLE_WIDTH else 3
-    return session.overlap(
-        lambda answer: session.try_ask(answer.question, patience=patience), earlier, len(earlier)
-    )
+
+    def ask(answer: Answer) -> Answer:
+        try:
+            return session.try_ask(answer.question, patience=patience)
+        except Unanswered as unanswered:
+            if _is_shed(reply := session.read(answer.question, unanswered.exchange)):
+                return reply
+            raise
+
+    session.width = len(earlier)
+    try:
+        return session.overlap(ask, earlier)
+    finally:
+        # Until this probe has passed, a fault of batching could be blamed on any other.
+        session.width = 1
 
 
 def _is_long(answer: Answer) -> bool:
@@ -74,7 +86,7 @@ def _is_long(answer: Answer) -> bool:
 
 def _is_shed(answer: Answer) -> bool:
     failure = answer.exchange.failure
-    return bool(failure and (failure.status == 429 or "maximum queue size" in failure.text.lower()))
+    return bool(failure and failure.kind == "busy")
 
 
 def _disturbance(

@@ -8,6 +8,8 @@ from tritongen.smoke.prompts import Question
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, warned
 
+_MOST_TOKENS_OF_A_LETTER = 4
+
 
 def generate(session: Session) -> ProbeVerdict:
     """An error, a dropped connection or a hang on the first or a later plain request."""
@@ -15,6 +17,10 @@ def generate(session: Session) -> ProbeVerdict:
     if session.model.kind == "text":
         session.script = _script_for(session)
         questions = [*session.script.opening]
+        if not session.stress and _overfills_the_decoder(session):
+            session.width = 1
+    if notice := _beam_notice(session):
+        session.progress(f"{session.model.name}: {notice}")
     answers = [session.ask(question) for question in questions]
     session.echoes_after_template = session.model.kind == "text" and all(
         map(_holds_prompt, answers)
@@ -22,7 +28,7 @@ def generate(session: Session) -> ProbeVerdict:
     lines = []
     for question in session.own:
         answer = session.try_ask(question)
-        if answer.refused_as_too_long:
+        if answer.is_unheard:
             lines.append(f"{answer.label} is refused, being longer than {WINDOW_SECONDS} s")
         else:
             answers.append(answer.required())
@@ -34,14 +40,50 @@ def generate(session: Session) -> ProbeVerdict:
     )
 
 
+def _beam_notice(session: Session) -> str:
+    """No request is safe beside all others there, and nothing shows which width others use."""
+    widest = session.engine.parameters.get("max_beam_width", "") if session.engine else ""
+    if session.stress or not widest.isdecimal() or int(widest) == 1:
+        return ""
+    return (
+        f"note: max_beam_width is {widest}. These requests have the default width, and on older "
+        "releases any such request ends the beam searches in progress"
+    )
+
+
 def _script_for(session: Session) -> prompts.Script:
-    if session.engine:
-        return prompts.TRANSFORMING if tokens.has_encoder(session.engine) else prompts.CONTINUING
-    # With no engine config to read, a model that translates but cannot count is taken for T5.
+    if session.model.chats:
+        return prompts.CHATTING
+    if session.engine and tokens.has_encoder(session.engine):
+        return prompts.TRANSFORMING
+    if session.engine and not _adds_a_template(session):
+        return prompts.CONTINUING
+    # Where no config tells, the model's answers do.
     if session.ask(prompts.counting(11, 8)).is_right:
         return prompts.CONTINUING
-    translation = session.ask(prompts.TRANSFORMING.knowledge[0]).raw
-    return prompts.TRANSFORMING if "Haus" in translation else prompts.CONTINUING
+    if "Haus" in session.ask(prompts.TRANSFORMING.knowledge[0]).raw and not session.engine:
+        return prompts.TRANSFORMING
+    return prompts.CHATTING if session.ask(prompts.CAPITAL).is_right else prompts.CONTINUING
+
+
+def _adds_a_template(session: Session) -> bool:
+    pipeline = tokens.pipeline(session)
+    try:
+        return bool(pipeline and len(pipeline.ids_of("a")) > _MOST_TOKENS_OF_A_LETTER)
+    except tokens.Refused:
+        return False
+
+
+def _overfills_the_decoder(session: Session) -> bool:
+    """NVIDIA's BART engine has room for one decoder token a request, and BART starts with two.
+    A few requests that start together then end every active one."""
+    pipeline = tokens.pipeline(session)
+    try:
+        if not session.has_encoder or pipeline is None:
+            return False
+        return len(pipeline.encode("a").context) > (session.model.decoder_limit or 1)
+    except tokens.Refused:
+        return False
 
 
 def _holds_prompt(answer: Answer) -> bool:

@@ -1,8 +1,10 @@
 """Whether transcripts say what the clips say."""
 
+from dataclasses import replace
+
 from tritongen.smoke.analysis import symptoms, transcripts
 from tritongen.smoke.analysis.transcripts import MAX_ERROR_RATE
-from tritongen.smoke.clips import WINDOW_SECONDS, Clip
+from tritongen.smoke.clips import SAMPLE_RATE, WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import content
 from tritongen.smoke.session import Answer, Session
@@ -20,7 +22,7 @@ _LOOP = (
     "The decoder has lost the audio: suspect its cross-attention cache, the padding of the "
     f"features, or the end token. {_OWN_CLIPS}"
 )
-_NO_CLIPS = "the bundled clips are left out"
+NO_CLIPS = "the bundled clips are left out"
 _FEW_WORDS = 2
 
 
@@ -48,7 +50,7 @@ def transcript(session: Session) -> ProbeVerdict:
     """A normalised word error rate over 25% on any bundled clip."""
     answers = session.built_in
     if not answers:
-        return skipped(_NO_CLIPS)
+        return skipped(NO_CLIPS)
     if session.model.takes("audio") and session.model.takes("WAV"):
         answers = [
             *answers,
@@ -67,7 +69,7 @@ def transcript(session: Session) -> ProbeVerdict:
 def cut_short(session: Session) -> ProbeVerdict:
     """A transcript that starts right and ends early."""
     if not session.built_in:
-        return skipped(_NO_CLIPS)
+        return skipped(NO_CLIPS)
     for answer in session.built_in:
         missing = transcripts.missing_tail(answer.clip.transcript, answer.text)
         if missing >= _FEW_WORDS:
@@ -80,12 +82,39 @@ def cut_short(session: Session) -> ProbeVerdict:
     return passed("every transcript reaches the end of its clip")
 
 
+def silence(session: Session) -> ProbeVerdict:
+    """Words heard in noise, or none in quiet speech."""
+    import numpy as np
+
+    if not session.model.takes("timestamps"):
+        return skipped("the model does not offer to detect silence")
+    seconds = np.arange(3 * SAMPLE_RATE) / SAMPLE_RATE
+    hiss = np.random.default_rng(0).normal(0, 0.003, len(seconds))
+    noise = Clip("hiss and hum", (hiss + 0.01 * np.sin(2 * np.pi * 50 * seconds)).astype("float32"))
+    named = replace(noise, name=f"{noise.name}, said to be English", fields={"language": "en"})
+    quiet = [
+        replace(clip, name=f"{clip.name} at 1% volume", samples=clip.samples / 100)
+        for clip in session.clips[:1]
+    ]
+    for answer in session.ask_all([noise, named, *quiet]):
+        if answer.clip.transcript and answer.is_blank:
+            cause = "Silence is judged by loudness. Whisper's own no-speech token tells it better."
+            return failed(f"nothing is heard in {answer.label}", cause, answer.exchange)
+        if not answer.clip.transcript and not answer.is_blank:
+            cause = "Whisper invents words unless its no-speech token is read, window by window."
+            judge = failed if session.model.detects_silence else warned
+            return judge(
+                f"{quoted(answer.text)} is heard in {answer.label}", cause, answer.exchange
+            )
+    return passed("noise gives no words" + ", and quiet speech does" * len(quiet))
+
+
 def long_audio(session: Session) -> ProbeVerdict:
     """Audio of more than 30 s that is neither transcribed whole nor refused."""
     import numpy as np
 
     if not session.clips:
-        return skipped(_NO_CLIPS)
+        return skipped(NO_CLIPS)
     # The long clip first and the short ones twice, so that words lie on both sides of 30 s.
     parts = [session.clips[-1], *session.clips[:-1] * 2]
     pause = np.zeros(8000, "float32")

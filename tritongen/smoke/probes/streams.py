@@ -1,15 +1,18 @@
 """Whether a stream, joined, is the plain reply."""
 
+import contextlib
 import itertools
 import re
 from collections import Counter
+from dataclasses import replace
 
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.analysis.symptoms import REPLACEMENT, squeezed
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import ServedModel
-from tritongen.smoke.session import Answer, Session, is_cumulative
+from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.session import Answer, Session, Unanswered, is_cumulative
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _ROUNDS = 3
@@ -41,10 +44,10 @@ def stream(session: Session) -> ProbeVerdict:
     for plain, streamed in zip(plains, streams, strict=True):
         if fault := _confirmed_fault(session, plain, streamed.required()):
             faults.append(fault)
-    transforms = session.script is prompts.TRANSFORMING
+    has_ties = session.script is not prompts.CONTINUING
     for kind, plain, streamed in faults:
-        # An encoder-decoder's replies hold near ties, which can mimic anything but lost spaces.
-        doubtful = kind != "loses spaces" if transforms else kind == "differs"
+        # Replies that continue nothing hold near ties, which can mimic anything but lost spaces.
+        doubtful = kind != "loses spaces" if has_ties else kind == "differs"
         if not doubtful or len(faults) > 1:
             message = f"the stream {kind}: {quoted(streamed.text)}, not {quoted(plain.text)}"
             return failed(message, _CAUSES[kind], streamed.exchange, plain.exchange)
@@ -56,6 +59,18 @@ def stream(session: Session) -> ProbeVerdict:
         return judge(message, _CAUSES["repeats chunks"], resent.exchange)
     count = sum(len(answer.chunks) for answer in streams)
     return passed(f"{len(streams)} streams of {count} chunks in all join to their plain replies")
+
+
+def modes(session: Session) -> list[dict[str, bool]]:
+    """The fields of a plain request and, where the model streams, those of a streamed one."""
+
+    def streams() -> bool:
+        if _obstacle(session.model):
+            return False
+        short = replace(session.script.opening[0], max_tokens=1)
+        return not _is_unavailable(session, [session.try_ask(short, stream=True)])
+
+    return [{}, {"stream": True}] if session.memo.once("streams", streams) else [{}]
 
 
 def _obstacle(model: ServedModel) -> ProbeVerdict | None:
@@ -70,7 +85,8 @@ def _is_unavailable(session: Session, streams: list[Answer]) -> bool:
         if failure is None:
             return False
         undecoupled = session.model.assumed and "decoupled" in failure.text
-        if failure.status not in (403, 404, 405, 501) and not undecoupled:
+        unsupported = undecoupled or "unsupported_parameter" in failure.text
+        if failure.status not in (403, 404, 405, 501) and not unsupported:
             return False
     return True
 
@@ -132,8 +148,11 @@ def stream_characters(session: Session) -> ProbeVerdict:
     model = session.model
     if obstacle := _obstacle(model):
         return obstacle
+    prompt = prompts.MULTI_BYTE
+    if session.script is prompts.CHATTING:
+        prompt = replace(prompt, text=f"Repeat this: {prompt.text}")
     plain, streamed = session.overlap(
-        lambda on: session.try_ask(prompts.MULTI_BYTE, **({"stream": True} if on else {})),
+        lambda on: session.try_ask(prompt, **({"stream": True} if on else {})),
         (False, True),
     )
     if _is_unavailable(session, [streamed]):
@@ -150,6 +169,8 @@ def stream_characters(session: Session) -> ProbeVerdict:
         return skipped("the stream took another turn than the plain reply")
 
     message = f"the stream splits characters: {quoted(joined)}, not {quoted(plain.text)}"
+    if model.steps and (exact := _exact_sibling(session, prompt, plain)):
+        return passed(f"note: an ensemble's stream splits characters; that of {exact} is exact")
     if model.steps or model.assumed:
         cause = "An ensemble decodes each token alone. Stream from tensorrt_llm_bls instead."
         return warned(message, cause, streamed.exchange)
@@ -158,6 +179,18 @@ def stream_characters(session: Session) -> ProbeVerdict:
         return warned(message, cause, streamed.exchange)
     cause = "The model decodes each token alone. It has to hold bytes back until they are whole."
     return failed(message, cause, streamed.exchange)
+
+
+def _exact_sibling(session: Session, prompt: TextPrompt, plain: Answer) -> str | None:
+    """Another entry model of the same engine, whose stream is seen to keep characters whole."""
+    whole = plain.text.rstrip(REPLACEMENT)
+    for model in session.models.values():
+        if model.engine == session.model.engine and not model.steps and not _obstacle(model):
+            sibling = replace(session, model=model, history=[])
+            with contextlib.suppress(Unanswered):
+                if sibling.ask(prompt, stream=True).text.startswith(whole):
+                    return model.name
+    return None
 
 
 def _ascii(text: str) -> str:

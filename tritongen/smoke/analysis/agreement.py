@@ -1,0 +1,132 @@
+"""The share of positions at which a candidate's top token is the reference's.
+
+The candidate gets the reference's prefix at every position: after each disagreement it is asked
+again from there. That needs nothing but generate requests.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from tritongen.formats.baseline import Recorded
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import divergence, tokens
+from tritongen.smoke.clients.exchanges import Exchange
+from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.session import Session
+
+MOST_DISAGREEMENTS = 12
+"""A prompt is left after this many, which bounds the requests to a candidate that is far off."""
+_FIRST_STRIDE, _STRIDE_AFTER_A_MISS = 32, 4
+_Z = 1.96
+# Roughly where tokenizers cut: words with their space, single marks, and runs of whitespace.
+_PIECE = re.compile(r" ?[^\W\u0e00-\uffff]+| ?\S|\s+(?!\S)|\s+")
+
+
+@dataclass
+class Tally:
+    prompt: str
+    agreed: int = 0
+    differed: int = 0
+    log_prob_changes: list[float] = field(default_factory=list)
+    exchange: Exchange | None = None
+    """The first request that disagreed."""
+    was_fed: bool = True
+    """False if no prefix could be given, so that the count ends at the first disagreement."""
+
+    @property
+    def positions(self) -> int:
+        return self.agreed + self.differed
+
+
+def interval(agreed: int, positions: int) -> tuple[float, float]:
+    """Wilson's, at 95%."""
+    centre, size = agreed + _Z**2 / 2, positions + _Z**2
+    margin = _Z * math.sqrt(agreed * (positions - agreed) / positions + _Z**2 / 4)
+    return max(0.0, (centre - margin) / size), min(1.0, (centre + margin) / size)
+
+
+Ask = Callable[[int, int], tuple[int, bool, Exchange] | None]
+"""From a position, for a count: how many agree, and whether the next one differs."""
+
+
+def _walk(tally: Tally, length: int, ask: Ask, takes_prefixes: bool) -> Tally:
+    tally.was_fed = takes_prefixes
+    stride = _FIRST_STRIDE if takes_prefixes else length
+    while tally.positions < length and tally.differed < MOST_DISAGREEMENTS:
+        if (step := ask(tally.positions, min(stride, length - tally.positions))) is None:
+            break
+        agreed, differs, exchange = step
+        tally.agreed += agreed
+        tally.differed += differs
+        tally.exchange = tally.exchange or (exchange if differs else None)
+        stride = _STRIDE_AFTER_A_MISS if differs else 2 * stride
+        if not takes_prefixes:
+            break
+    return tally
+
+
+def by_tokens(pipeline: tokens.Pipeline, entry: Recorded) -> Tally:
+    """Raises `Refused` only if the steps take not even the prompt."""
+    tally, encoded = Tally(entry.prompt or ""), pipeline.encode(entry.prompt)
+    reference = tokens.paired(entry.tokens or [], entry.log_probs or [])
+    reference = [token for token in reference if token.id != tokens.END]
+    ids = [token.id for token in reference]
+
+    def ask(start: int, count: int) -> tuple[int, bool, Exchange] | None:
+        try:
+            run = pipeline.generate(encoded, count, ids[:start])
+        except tokens.Refused:
+            if start:
+                return None  # The engine may take fewer tokens than the reference's did.
+            raise
+        index = divergence.first_difference([token.id for token in run.tokens], ids[start:])
+        same = run.tokens[:index]
+        tally.log_prob_changes += _changes(same, reference[start:])
+        return len(same), index is not None, run.exchange
+
+    return _walk(tally, len(ids), ask, pipeline.takes_prefix(encoded, len(ids) - 1))
+
+
+def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
+    """`glue` is the space that the reference's server strips from the start of its replies."""
+    prompt = TextPrompt(entry.prompt or "", entry.max_tokens)
+    tally = Tally(prompt.text)
+    # The token limit may have cut the last piece.
+    pieces = _PIECE.findall(entry.text)[:-1]
+
+    def ask(start: int, count: int) -> tuple[int, bool, Exchange] | None:
+        text = prompt.text + (glue if start else "") + "".join(pieces[:start])
+        # No piece has more tokens than bytes, so even the longest is reached.
+        limit = max(2 * count, len(pieces[start].encode()) + 1) if start else entry.max_tokens
+        answer = session.try_ask(
+            replace(prompt, text=text, max_tokens=limit), return_log_probs=True
+        )
+        if start and answer.refused_as_too_long:
+            return None
+        said, known = _PIECE.findall(answer.required().text), pieces[start:]
+        if said and said[0].lstrip(" ") == known[0].lstrip(" "):
+            said[0] = known[0]
+        if not start and said[:1] == known[:1]:
+            ours = answer.exchange.values("output_log_probs")[
+                : 1 if answer.text != entry.text else None
+            ]
+            theirs = entry.log_probs or []
+            tally.log_prob_changes += _changes(
+                *(tokens.paired([0] * len(p), p) for p in (ours, theirs))
+            )
+        index = divergence.first_difference(said, known)
+        if index is None:
+            return min(len(said), len(known)), not said, answer.exchange
+        is_cut = 0 < index == len(said) - 1 and known[index].startswith(
+            said[index].rstrip("\ufffd")
+        )
+        return index, not is_cut, answer.exchange
+
+    return _walk(tally, len(pieces), ask, session.script is prompts.CONTINUING)
+
+
+def _changes(ours: Sequence[tokens.Token], theirs: Sequence[tokens.Token]) -> list[float]:
+    pairs = ((one.log_prob, other.log_prob) for one, other in zip(ours, theirs, strict=False))
+    return [abs(one - other) for one, other in pairs if one is not None and other is not None]

@@ -1,0 +1,233 @@
+"""OpenAI's API. Each route that a model answers on is an entry model, with the probes' inputs."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from tritongen.errors import did_you_mean
+from tritongen.smoke import clips
+from tritongen.smoke.analysis import causes
+from tritongen.smoke.clients.client import Client, Discovery
+from tritongen.smoke.clients.curl import Curl
+from tritongen.smoke.clients.endpoint import Endpoint
+from tritongen.smoke.clients.exchanges import Exchange, ModelRequest, RequestFailure, Response
+from tritongen.smoke.clients.openai_replies import as_response
+from tritongen.smoke.clients.transport import HttpMessage, Transport
+from tritongen.smoke.clips import Clip
+from tritongen.smoke.models import DeclaredInput, ServedModel
+from tritongen.smoke.prompts import Question, TextPrompt, is_conversation
+from tritongen.smoke.verdicts import failed, skipped
+
+_HELLO = TextPrompt("1 2 3", 1)
+_HOTTEST = 2.0
+_MOST_MODELS = 16
+# What a server says of a route that it does not offer, or not for this model.
+_NOT_OFFERED = (400, 404, 405, 415, 422, 501)
+_TEXT_INPUTS = {
+    "text_input": "BYTES",
+    "max_tokens": "INT32",
+    "stop_words": "BYTES",
+    "stream": "BOOL",
+    "stream_usage": "BOOL",
+    "temperature": "FP32",
+    "top_p": "FP32",
+    "seed": "INT64",
+    "presence_penalty": "FP32",
+    "frequency_penalty": "FP32",
+}
+_TEXT_OUTPUTS = (
+    "finish_reason",
+    "num_input_tokens",
+    "num_output_tokens",
+    "total_tokens",
+    "framing",
+)
+_SPEECH_INPUTS = {"audio": "BYTES", "language": "BYTES", "prompt": "BYTES", "temperature": "FP32"}
+
+
+class OpenAiClient(Client):
+    protocol = "openai"
+    wrong_server = (
+        "This looks like neither Triton nor the OpenAI API. Check the port and the path prefix. "
+        "Where /v1/models is hidden, name the model with --model."
+    )
+    entry_models = "An entry model answers on completions, chat or transcriptions."
+
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        if not re.search(r"/v\d", endpoint.prefix):
+            endpoint = replace(endpoint, prefix=f"{endpoint.prefix}/v1")
+        super().__init__(endpoint, timeout)
+        self._http, self._curl = Transport(endpoint, "OpenAI"), Curl(endpoint)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(
+        self, model: ServedModel, question: Question, fields: Mapping[str, Any]
+    ) -> ModelRequest:
+        body: dict[str, Any] = {"model": model.twin_of or model.name}
+        if isinstance(question, Clip):
+            given = model.spell({**question.fields, **fields})
+            body["file"] = given.pop("audio", "").encode() or question.as_wav()
+            if given.pop("timestamps", False):
+                body["response_format"] = "verbose_json"
+            return ModelRequest(model, body | given)
+
+        greedy = {"text_input": question.text, "max_tokens": question.max_tokens, "temperature": 0}
+        given = model.spell({**greedy, **question.fields, **fields})
+        text, messages = given.pop("text_input"), given.pop("messages", None)
+        if model.chats:
+            alone = [{"role": "user", "content": text}]
+            body["messages"] = messages if is_conversation(messages) else alone
+        else:
+            body["prompt"] = text
+        if "temperature" in given:
+            given["temperature"] = min(given["temperature"], _HOTTEST)
+        if "stop_words" in given:
+            given["stop"] = given.pop("stop_words")
+        if given.pop("return_log_probs", False):
+            given["logprobs"] = True if model.chats else 1
+        if given.pop("stream_usage", False):
+            given["stream_options"] = {"include_usage": True}
+        return ModelRequest(model, body | given, bool(given.get("stream")))
+
+    def command(self, request: ModelRequest) -> str:
+        if request.model.kind == "speech":
+            return self._curl.uploading(_path(request.model), request.inputs)
+        return self._curl.posting(_path(request.model), request.inputs, request.streamed)
+
+    def _send(
+        self, request: ModelRequest, receive: Callable[[Response], None], timeout: float
+    ) -> None:
+        def read(message: HttpMessage) -> None:
+            try:
+                response = as_response(message, request)
+            except (AttributeError, LookupError, TypeError):
+                raise self._http.foreign(message.document) from None
+            receive(response)
+
+        fields = dict(request.inputs)
+        body: dict[str, Any] = {"json": fields}
+        if "file" in fields:
+            body = {
+                "files": {"file": ("clip.wav", fields.pop("file"), "audio/wav")},
+                "data": fields,
+            }
+        self._http.call(_path(request.model), read, timeout, **body)
+
+    def _version(self, timeout: float) -> str:
+        """The API has no such route, but trtllm-serve and vLLM have one beside it."""
+        root = replace(self.endpoint, prefix=self.endpoint.prefix.removesuffix("/v1"))
+        with closing(Transport(root, "OpenAI")) as http:
+            about = http.document("/version", timeout)
+        return str(about.get("version", "")) if isinstance(about, dict) else ""
+
+    def _listing(self, timeout: float) -> dict[str, str]:
+        """Each model's id, and the kind that tritongen's gateway adds to it."""
+        listing = self._http.document("/models", timeout)
+        try:
+            return {str(self._hidden(m["id"])): str(m.get("kind", "")) for m in listing["data"]}
+        except (AttributeError, KeyError, TypeError):
+            raise self._http.foreign(listing) from None
+
+    def _find_models(self, found: Discovery, named: Sequence[str]) -> None:
+        try:
+            listed = self._call(self._listing)
+        except RequestFailure as failure:
+            if failure.is_unreachable or not named:
+                raise
+            listed = {}
+        if len(listed) > _MOST_MODELS and not named:
+            message = f"the server lists {len(listed):,} models, past the limit of {_MOST_MODELS}"
+            found.note(None, failed(message, "Name those to test with --model."))
+            return
+        for name in named or listed:
+            refusals = self._admit(found, name, listed.get(name, ""))
+            if not refusals:
+                continue
+            if fault := next(filter(_is_fault, refusals), None):
+                found.note(name, causes.broken(fault), may_improve=True)
+            elif listed and name not in listed:
+                cause = f"Check the name: {did_you_mean(name, listed)}"
+                found.note(name, failed("not ready: the server knows no such model", cause), True)
+            elif named or listed[name]:
+                found.note(name, causes.broken(refusals[0]), may_improve=True)
+            else:
+                assert refusals[0].failure
+                said = causes.summary(refusals[0].failure)
+                found.note(name, skipped(f"not a text or speech entry model: {said}"))
+
+    def _admit(self, found: Discovery, name: str, kind: str) -> list[Exchange]:
+        """Adds the routes that a model answers on. Returns the refusals, if there is none."""
+        refusals = []
+        if kind != "speech":
+            plain = _model(name, _TEXT_INPUTS, _TEXT_OUTPUTS, decoupled=True)
+            chat = replace(_taking(plain, "messages", "BYTES"), chats=True)
+            routes = []
+            for model in (plain, chat):
+                hello = self.exchange(self.request(model, _HELLO, {}))
+                if hello.failure and hello.failure.is_unreachable:
+                    return [hello]
+                if hello.failure:
+                    refusals.append(hello)
+                else:
+                    routes.append(self._offering(model, _HELLO, "return_log_probs"))
+            if len(routes) == 2:
+                routes[1] = replace(routes[1], name=f"{name} (chat)", twin_of=name)
+            if routes:
+                found.entries += routes
+                found.models |= {route.name: route for route in routes}
+                for refusal in refusals:
+                    _note_missing_route(found, refusal)
+                return []
+        if kind != "text":
+            clip = min(clips.bundled(), key=lambda clip: clip.seconds)
+            model = _model(name, _SPEECH_INPUTS, ("segments",), detects_silence=kind == "speech")
+            hello = self.exchange(self.request(model, clip, {}))
+            if not hello.failure:
+                found.entries.append(self._offering(model, clip, "timestamps"))
+                return []
+            refusals.append(hello)
+        return refusals
+
+    def _offering(self, model: ServedModel, question: Question, option: str) -> ServedModel:
+        """`model` with `option` among its inputs, unless the server refuses or ignores that."""
+        output = {"return_log_probs": "output_log_probs", "timestamps": "segments"}[option]
+        trial = _taking(model, option, "BOOL")
+        exchange = self.exchange(self.request(trial, question, {option: True}))
+        # A server that fails on it does offer it, and the probe that uses it will say so.
+        return trial if exchange.values(output) or _is_fault(exchange) else model
+
+
+def _model(
+    name: str, inputs: Mapping[str, str], outputs: Sequence[str], **traits: Any
+) -> ServedModel:
+    declared = {key: DeclaredInput(datatype) for key, datatype in inputs.items()}
+    named = frozenset({"text_output", *outputs})
+    return ServedModel(name, declared, named, samples_by_default=True, **traits)
+
+
+def _taking(model: ServedModel, name: str, datatype: str) -> ServedModel:
+    return replace(model, inputs={**model.inputs, name: DeclaredInput(datatype)})
+
+
+def _path(model: ServedModel) -> str:
+    if model.kind == "speech":
+        return "/audio/transcriptions"
+    return "/chat/completions" if model.chats else "/completions"
+
+
+def _is_fault(exchange: Exchange) -> bool:
+    return bool(exchange.failure and exchange.failure.status not in _NOT_OFFERED)
+
+
+def _note_missing_route(found: Discovery, refusal: Exchange) -> None:
+    model = refusal.request.model
+    assert refusal.failure
+    if _is_fault(refusal):
+        found.note(model.name, causes.broken(refusal, f"on {_path(model)}, "), may_improve=True)
+    else:
+        said = causes.summary(refusal.failure)
+        found.note(model.name, skipped(f"{_path(model)} is not offered: {said}"))

@@ -1,0 +1,62 @@
+"""OpenAI's replies and events, under the names of the outputs that the probes read."""
+
+import json
+from typing import Any
+
+from tritongen.smoke.clients.exchanges import ModelRequest, Response
+from tritongen.smoke.clients.transport import DONE, HttpMessage
+
+_USAGE = {
+    "prompt_tokens": "num_input_tokens",
+    "completion_tokens": "num_output_tokens",
+    "total_tokens": "total_tokens",
+}
+
+
+def as_response(message: HttpMessage, request: ModelRequest) -> Response:
+    """Raises AttributeError, LookupError or TypeError for a document of another shape."""
+    document = message.document
+    if request.model.kind == "speech":
+        return _transcription(document)
+    response: Response = {"done": [True]} if document == DONE else _completion(document)
+    if request.streamed:
+        response["framing"] = _framing(message, request.model.chats)
+    return response
+
+
+def _transcription(document: Any) -> Response:
+    response = {"text_output": [document["text"] + ""]}
+    if document.get("segments") is not None:
+        response["segments"] = [json.dumps(document["segments"])]
+    if document.get("duration") is not None:
+        response["duration"] = [document["duration"]]
+    return response
+
+
+def _completion(document: Any) -> Response:
+    usage = document.get("usage") or {}
+    response = {ours: [usage[theirs]] for theirs, ours in _USAGE.items() if theirs in usage}
+    response["id"] = [document.get("id")]
+    for choice in document["choices"][:1]:
+        said = choice.get("delta") or choice.get("message") or {}
+        # A reasoning model spends a short reply's tokens before its content begins.
+        parts = (choice.get("text"), said.get("reasoning_content"), said.get("content"))
+        response["text_output"] = ["".join(part for part in parts if part)]
+        if choice.get("finish_reason"):
+            response["finish_reason"] = [choice["finish_reason"]]
+        if shown := choice.get("logprobs"):
+            chat = [token["logprob"] for token in shown.get("content") or ()]
+            response["output_log_probs"] = chat or list(shown.get("token_logprobs") or ())
+    return response
+
+
+def _framing(message: HttpMessage, chats: bool) -> list[str]:
+    """What is wrong with one event of a stream."""
+    if not message.is_event:
+        return ["the reply is one JSON document, not a stream of the type text/event-stream"]
+    faults = [] if message.is_closed else ["an event is not closed by a blank line"]
+    if message.document != DONE:
+        key = "delta" if chats else "text"
+        if any(key not in choice for choice in message.document["choices"]):
+            faults.append(f"a chunk's choice has no {key}")
+    return faults

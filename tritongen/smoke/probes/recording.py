@@ -1,0 +1,118 @@
+"""Recording a trusted server's answers, for --save-baseline."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from tritongen.formats.baseline import Recorded
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import tokens
+from tritongen.smoke.clips import Clip
+from tritongen.smoke.probes.cases import LoadedCase
+from tritongen.smoke.prompts import Question, TextPrompt
+from tritongen.smoke.session import Session
+from tritongen.smoke.verdicts import ProbeVerdict, passed
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def repeatable(every: Sequence[LoadedCase], session: Session) -> list[Question]:
+    """The probes' questions and the user's. Text cases with request fields may sample."""
+    questions = [answer.question for answer in session.opening]
+    if session.model.kind == "text":
+        questions += [*session.script.knowledge, *session.script.lengthy]
+    for case in (case for case in every if case.is_for(session.model)):
+        if isinstance(case.question, Clip) or not case.question.fields:
+            with contextlib.suppress(ValueError):
+                questions.append(case.question_for(session.model))
+    return questions
+
+
+def with_progress(
+    session: Session, name: str, work: Callable[[T], R], items: Sequence[T]
+) -> list[R]:
+    done = itertools.count(1)
+
+    def run(item: T) -> R:
+        result = work(item)
+        session.progress(f"{session.model.name}: {name}, {next(done)} of {len(items)}")
+        return result
+
+    return session.overlap(run, items)
+
+
+def unwrapped(question: Question) -> Question:
+    """A baseline holds continuations, which every protocol can be asked for."""
+    return replace(question, as_typed=False) if isinstance(question, TextPrompt) else question
+
+
+def record(
+    every: Sequence[LoadedCase], into: dict[str, list[Recorded]], session: Session
+) -> ProbeVerdict:
+    """Records the answers for --save-baseline."""
+    work: list[Callable[[], Recorded | None]]
+    work = [partial(_answered, session, question) for question in repeatable(every, session)]
+    if session.model.kind == "text":
+        texts = (session.script.task + text for text in prompts.VARIED)
+        work += [partial(_varied, session, TextPrompt(t, prompts.VARIED_TOKENS)) for t in texts]
+    entries = list(filter(None, with_progress(session, "save-baseline", lambda job: job(), work)))
+    into[session.model.name] = entries
+    count = sum(len(entry.tokens or ()) for entry in entries)
+    return passed(
+        f"recorded {len(entries)} answers" + f", with their {count:,} tokens" * bool(count)
+    )
+
+
+def _answered(session: Session, question: Question) -> Recorded | None:
+    answer = session.recall(unwrapped(question))
+    if answer.is_unheard:
+        return None
+    text = answer.required().text
+    if isinstance(question, Clip):
+        return Recorded(clip=question.name, text=text)
+    # The probes' own prompts are too easy to count towards agreement.
+    judged_by = ["divergence", *["agreement"] * question.as_typed]
+    return _entry(session, question, _generated(session, question), text=text, judged_by=judged_by)
+
+
+def _varied(session: Session, prompt: TextPrompt) -> Recorded:
+    pipeline, run = tokens.pipeline(session), _generated(session, prompt, stop_words=True)
+    with contextlib.suppress(tokens.Refused):
+        if pipeline and run and run.ids:
+            return _entry(
+                session, prompt, run, text=pipeline.decode(run.ids), judged_by=["agreement"]
+            )
+    answer = session.ask(prompt, return_log_probs=True)
+    shown = answer.exchange.values("output_log_probs")
+    log_probs = [token.log_prob for token in tokens.paired([0] * len(shown), shown)]
+    return _entry(
+        session, prompt, None, text=answer.text, log_probs=log_probs, judged_by=["agreement"]
+    )
+
+
+def _generated(
+    session: Session, prompt: TextPrompt, stop_words: bool = False
+) -> tokens.GeneratedTokens | None:
+    def generate() -> tokens.GeneratedTokens | None:
+        with contextlib.suppress(tokens.Refused):
+            if pipeline := tokens.pipeline(session):
+                encoded = pipeline.encode(prompt.text)
+                return pipeline.generate(encoded, prompt.max_tokens, stop_words=stop_words)
+        return None
+
+    return session.shared.memo.once((prompt.text, prompt.max_tokens, stop_words), generate)
+
+
+def _entry(
+    session: Session, prompt: TextPrompt, run: tokens.GeneratedTokens | None, **fields: Any
+) -> Recorded:
+    if run:
+        fields["tokens"] = [token.id for token in run.tokens]
+        fields["log_probs"] = [token.log_prob for token in run.tokens]
+    if session.script is prompts.CHATTING:
+        fields["chat"] = True
+    return Recorded(prompt=prompt.text, max_tokens=prompt.max_tokens, **fields)
