@@ -15,16 +15,19 @@ ENDLESS = {"text_input": "one two", "max_tokens": 4000, "end_id": -1}
 
 
 def test_open_requests_and_later_ones_end_with_an_error(tmp_path):
-    repository = rendered(tmp_path / "repository", write_model(tmp_path / "model"))
+    model = write_model(tmp_path / "model")
+    repository = rendered(tmp_path / "repository", model)
+    rendered(repository, model, name="unary", streaming=False)
     with serving(repository) as server, ThreadPoolExecutor(30) as pool:
-        # Plain requests wait inside Triton for their only response.
-        plain = [pool.submit(generate, server, BLS, **ENDLESS) for _ in range(3)]
+        # These wait inside Triton for their only response, or for one of the 24 slots.
+        plain = [pool.submit(generate, server, f"{BLS}_unary", **ENDLESS) for _ in range(30)]
         until(server.log.with_name("steps").exists)
         with open_stream(server, BLS, **ENDLESS) as response:
             events = events_of(response)
             assert "text_output" in next(events)
-            plain += [pool.submit(generate, server, BLS, **ENDLESS) for _ in range(27)]
-            os.kill(int(stubs(server)["tensorrt_llm"].name), signal.SIGKILL)
+            engines = [stubs(server)[name] for name in ("tensorrt_llm", "tensorrt_llm_unary")]
+            for engine in engines:
+                os.kill(int(engine.name), signal.SIGKILL)
             *_, last = events
         replies = [last, *(reply.result() for reply in plain), generate(server, BLS, **ENDLESS)]
         # Triton would wait half a minute for the requests that the engine took with it.

@@ -100,7 +100,7 @@ class EngineClient:
             self._dead = not self._processes.are_alive()
         for call in self.running.copy():
             if self._dead:
-                # From here, since the call's own thread may be waiting in `exec` for good.
+                # From here, since the call's thread may be waiting for good, in `exec` or for a slot.
                 self.running.discard(call)
                 call.fail(self._death())
             else:
@@ -129,6 +129,7 @@ class Call:
         self._outputs = ["output_ids", "sequence_length", *outputs]
         # The client's own id may be empty, or shared with another client.
         self._id = uuid.uuid4().hex
+        self._sent = False
         self._stop_at: float | None = None
 
     def responses(self) -> Iterator[list[Tensors]]:
@@ -146,10 +147,11 @@ class Call:
     def _bursts(self) -> Iterator[list[Any]]:
         error = None
         try:
+            self._engine.running.add(self)
             with self._engine.slot():
                 if self._stop_at is not None:
                     raise Cancelled
-                self._engine.running.add(self)
+                self._sent = True
                 bursts = self._execute(self._inputs)
             self._inputs = ()
             # To the end, even after an error: Triton holds the responses until they are read.
@@ -175,7 +177,8 @@ class Call:
 
     def send_stop_if_due(self) -> None:
         """A response iterator cannot be cancelled: the backend takes a `stop` request instead."""
-        if self._stop_at and self._stop_at < time.monotonic() and self in self._engine.running:
+        is_due = self._stop_at is not None and self._stop_at < time.monotonic()
+        if is_due and self._sent and self in self._engine.running:
             required = ("input_ids", "input_lengths", "request_output_len")
             tensors = {name: column([1]) for name in required} | {"stop": column([True], np.bool_)}
             # It cannot be sent while Triton shuts down, and must not end the thread that polls.
