@@ -1,7 +1,7 @@
 """What pre- and postprocessing cost: repositories side by side on real Triton.
 
     python -m benchmarks.text_path [--rounds N] [--turns N] [--seconds S] [--no-streams]
-        [LABEL=REPOSITORY]...
+        [--no-bls] [LABEL=REPOSITORY]...
 
 Each repository is served over an engine that answers at once, beside tritongen's own and the limit.
 Give repositories with SmolLM2's tokenizer, a decoupled `tensorrt_llm`, and the plain model names.
@@ -65,7 +65,7 @@ def serving(repository, engine="instant_engine.py"):
     return running(Launch(repository, True, MODEL, backend=HERE / engine))
 
 
-def one_round(repositories, turns, seconds, streams):
+def one_round(repositories, models, turns, seconds, streams):
     """Yields a measure, a label and a value."""
     with ExitStack() as stack:
         servers = {}
@@ -76,7 +76,7 @@ def one_round(repositories, turns, seconds, streams):
         entries = [
             (label, model)
             for label, repository in repositories.items()
-            for model in ENTRIES
+            for model in models
             if (repository / model).is_dir()
         ]
         for label, model in entries:
@@ -117,6 +117,9 @@ def main():
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1.5)
     parser.add_argument("--streams", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument(
+        "--no-bls", dest="models", action="store_const", const=ENTRIES[:1], default=ENTRIES
+    )
     arguments = parser.parse_args()
     samples = defaultdict(list)
     start, stolen = time.perf_counter(), load.stolen_seconds()
@@ -130,7 +133,13 @@ def main():
             "limit": limit(Path(scratch, "limit")),
         }
         for _ in range(arguments.rounds):
-            figures = one_round(repositories, arguments.turns, arguments.seconds, arguments.streams)
+            figures = one_round(
+                repositories,
+                arguments.models,
+                arguments.turns,
+                arguments.seconds,
+                arguments.streams,
+            )
             for measure, label, value in figures:
                 samples[measure, label].append(value)
     report(samples, next(iter(repositories)) if arguments.others else "limit")
