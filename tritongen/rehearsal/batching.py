@@ -27,8 +27,13 @@ _ATTENTION = "tritongen_packed"
 # A longer prompt has a pass of its own, so that the next one can reuse its keys and values.
 _LONGEST_PACKED_PROMPT = 96
 _KEPT_CLIPS = 32
+# For a smaller share of a matrix product, waking a thread costs more than it saves, and on a busy
+# machine far more. Fewer tokens than these cost no less, since the weights must still be read.
+_PRODUCTS_PER_THREAD = 2**23
+_FEWEST_COSTLY_TOKENS = 8
 
-_batch: ContextVar[Sequence[tuple["PackedContext", slice]]] = ContextVar("batch", default=())
+_Batch = Sequence[tuple["PackedContext", slice]]
+_batch: ContextVar[_Batch] = ContextVar("batch", default=())
 
 
 def can_pack(model: Any) -> bool:
@@ -67,7 +72,6 @@ class PackedNetwork:
         return [logits[id(feed)] for feed in feeds]
 
     def _forward(self, feeds: list[Feed]) -> list[Array]:
-        model = self._model
         ids: list[int] = []
         positions: list[int] = []
         kept: list[range] = []
@@ -84,24 +88,34 @@ class PackedNetwork:
             keeps_all = feed.tokens or context.job.wants_context_logits
             kept.append(range(first if keeps_all else len(ids) - 1, len(ids)))
 
+        logits = self._logits(batch, ids, positions, [row for rows in kept for row in rows])
+        for feed in feeds:
+            if not feed.tokens and feed.context.cross is None:
+                self._prompts.keep(feed.context.job.prompt, feed.context.cache)
+        ends = accumulate(map(len, kept))
+        return [logits[end - len(rows) : end].copy() for rows, end in zip(kept, ends, strict=True)]
+
+    def _logits(
+        self, batch: _Batch, ids: list[int], positions: list[int], kept: list[int]
+    ) -> Array:
+        model, width = self._model, self._model.config.hidden_size
         inputs = {"input_ids": ids, "position_ids": positions}
         tensors = {name: torch.tensor([row], device=model.device) for name, row in inputs.items()}
         if model.config.is_encoder_decoder:
             # It only switches cross-attention on: each context has its own keys and values.
-            shape = (1, 1, model.config.d_model)
-            tensors["encoder_hidden_states"] = torch.zeros(shape).to(model.device, model.dtype)
-        outer = _batch.set(batch)
+            tensors["encoder_hidden_states"] = torch.zeros(1, 1, width).to(
+                model.device, model.dtype
+            )
+        threads, outer = torch.get_num_threads(), _batch.set(batch)
+        products = max(len(ids), _FEWEST_COSTLY_TOKENS) * width**2
+        torch.set_num_threads(min(threads, 1 + products // _PRODUCTS_PER_THREAD))
         try:
             hidden = self._decoder(**tensors, use_cache=False).last_hidden_state[0]
+            logits: Array = model.get_output_embeddings()(hidden[kept]).float().cpu().numpy()
+            return logits
         finally:
+            torch.set_num_threads(threads)
             _batch.reset(outer)
-        for feed in feeds:
-            if not feed.tokens and feed.context.cross is None:
-                self._prompts.keep(feed.context.job.prompt, feed.context.cache)
-        hidden = hidden[[row for rows in kept for row in rows]]
-        logits = model.get_output_embeddings()(hidden).float().cpu().numpy()
-        ends = accumulate(map(len, kept))
-        return [logits[end - len(rows) : end].copy() for rows, end in zip(kept, ends, strict=True)]
 
     def _restore(self, context: "PackedContext") -> int:
         """Gives a new context what is known, and says how many prompt tokens that covers."""
