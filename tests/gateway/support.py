@@ -1,9 +1,11 @@
 """Gateways as users start them: processes, on a free port of the loopback."""
 
+import io
 import os
 import subprocess
 import sys
 import time
+import wave
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,6 +97,13 @@ def until_the_engine_rests(server):
         return steps(server) == before
 
     until(rests)
+
+
+def silence():
+    with wave.open(file := io.BytesIO(), "wb") as writer:
+        writer.setparams((1, 2, 16_000, 0, "NONE", ""))
+        writer.writeframes(bytes(32_000))
+    return file.getvalue()
 
 
 def content_of(chunks, index=0):

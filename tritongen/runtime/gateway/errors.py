@@ -44,10 +44,13 @@ def unsupported(param: str, reason: str = "") -> ApiError:
     return ApiError(400, message, param, "unsupported_parameter")
 
 
-def outdated(param: str, model: str) -> ApiError:
-    return unsupported(
-        param, f"an earlier tritongen rendered the repository of {model}, so render it again"
+def outdated(param: str, model: str, value: str = "") -> ApiError:
+    """`value` is what is not supported, where other values of the field are."""
+    message = (
+        f"{value or param} is not supported by {model}, whose repository an earlier tritongen "
+        "rendered: render it again"
     )
+    return ApiError(400, message, param, "unsupported_parameter")
 
 
 def unavailable(message: str) -> ApiError:

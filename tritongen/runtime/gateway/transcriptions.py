@@ -56,7 +56,7 @@ def _inputs(upload: Upload, task: str, deployment: Deployment) -> Inputs:
     audio, options = upload.audio, upload.options
     # The decoder of repositories without timestamps can lose the end of an MP3 or Ogg file.
     if "timestamps" not in deployment.inputs and not audio.startswith((b"RIFF", b"fLaC")):
-        raise outdated("audio other than WAV and FLAC", options.model)
+        raise outdated("file", options.model, "audio other than WAV and FLAC")
     # `whisper_bls` reads ASCII as base64.
     inputs = {"audio": base64.b64encode(audio) if audio.isascii() else audio, "task": task}
     wanted = {
@@ -67,7 +67,7 @@ def _inputs(upload: Upload, task: str, deployment: Deployment) -> Inputs:
     }
     for param, (name, value) in wanted.items():
         if value and name not in deployment.inputs:
-            raise outdated(param, options.model)
+            raise outdated(param, options.model, f"{param} {getattr(options, param)}")
     return inputs | {name: value for name, value in wanted.values() if value}
 
 
