@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from . import completions
 from .admission import Admission, is_authorized
 from .catalog import Catalog
-from .errors import ApiError, unavailable
+from .errors import ApiError, unavailable, unexpected
 from .health import HealthCheck
 from .options import GatewayOptions
 from .replies import CancellableResponse, Json, error_response, json_response
@@ -23,7 +23,7 @@ def create_app(
 ) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_middleware(Admission, key=key, options=options)
-    for kind in (ApiError, HTTPException, ClientDisconnect):
+    for kind in (ApiError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _in_openai_shape)
     health_check = HealthCheck(catalog)
     started = int(time.time())
@@ -85,4 +85,6 @@ async def _in_openai_shape(request: Request, error: Exception) -> Response:
         response = error_response(ApiError(error.status_code, message))
         response.headers.update(error.headers or {})
         return response
-    return error_response(ApiError(400, "the client left before it had sent the body"))
+    if isinstance(error, ClientDisconnect):
+        return error_response(ApiError(400, "the client left before it had sent the body"))
+    return error_response(unexpected(error))

@@ -57,6 +57,10 @@ def unavailable(message: str) -> ApiError:
     return ApiError(503, message, code="engine_unavailable")
 
 
+def unexpected(failure: Exception) -> ApiError:
+    return ApiError(500, f"the gateway failed with {type(failure).__name__}: see its log")
+
+
 def from_triton(message: str) -> ApiError:
     text, code = error_codes.split(message)
     uncoded = (code for code, pattern in _UNCODED.items() if pattern.search(text))

@@ -11,7 +11,7 @@ from .connection import Inputs
 from .deployments import Deployment, Kind
 from .errors import ApiError
 
-_WAIT_S = 4
+_WAIT_S = 10
 _REUSE_S = 1
 _STALL_S = 60
 # The second token is the first that reads the KV cache. Silence would not reach Whisper's engine.

@@ -10,7 +10,7 @@ from typing import Any
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from .errors import ApiError, unavailable
+from .errors import ApiError, unavailable, unexpected
 
 Json = dict[str, Any]
 Answer = Response | AsyncGenerator[list[Json], None]
@@ -95,4 +95,4 @@ def _as_api_error(failure: Exception) -> ApiError:
     if isinstance(failure, ApiError):
         return failure
     log.error("a request failed", exc_info=failure)
-    return ApiError(500, f"the gateway failed with {type(failure).__name__}: see its log")
+    return unexpected(failure)

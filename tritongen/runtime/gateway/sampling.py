@@ -11,8 +11,9 @@ from .schemas import LARGEST_INT32, MOST_CHOICES, ChatBody, CompletionBody, Text
 
 # The engine clamps this to the room that is left. It adds the prompt's length in 32 bits.
 _NO_LIMIT = LARGEST_INT32 // 2
-# Dividing logits by less overflows.
-_LOWEST_TEMPERATURE = 1e-4
+# A temperature near 0 overflows the logits, and the engine reads a top-p of 0 as unset.
+_NEARLY_ZERO = 1e-5
+_MOST_MIB_OF_CHOICES = 64
 _ANY_OBJECT = {"type": "object", "additionalProperties": True}
 
 
@@ -60,6 +61,11 @@ def _requests(
         if not inputs.keys() <= deployment.inputs.keys():
             raise outdated(param, body.model)
         shared |= inputs
+    # Every choice carries its own copy of the request.
+    size = body.n * (len(repr(prompts)) + len(prompts) * len(repr(shared)))
+    if body.n * len(prompts) > 1 and size > _MOST_MIB_OF_CHOICES * 2**20:
+        message = f"n copies of this request are over {_MOST_MIB_OF_CHOICES} MiB: ask for fewer"
+        raise ApiError(400, message, "n")
     seed = secrets.randbits(64) if body.seed is None else body.seed
     return [
         {**shared, **prompt, "seed": (seed + choice) % 2**63}
@@ -91,7 +97,7 @@ def _options(body: TextBody, log_probs: bool) -> dict[str, dict[str, Any]]:
 
 
 def _is_greedy(body: TextBody) -> bool:
-    return body.temperature < _LOWEST_TEMPERATURE or body.top_p < 1e-30 or body.top_k == 1
+    return body.temperature < _NEARLY_ZERO or body.top_p < _NEARLY_ZERO or body.top_k == 1
 
 
 def _token_limit(body: TextBody) -> int:

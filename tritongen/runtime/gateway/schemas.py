@@ -17,7 +17,10 @@ from .errors import ApiError, unsupported
 MOST_CHOICES = 128
 LARGEST_INT32 = 2**31 - 1
 
-_Texts = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Item = TypeVar("_Item")
+# Bounded, because no other request is served while one is validated.
+_List = Annotated[list[_Item], Field(max_length=8192, fail_fast=True)]
+_Texts = Annotated[_List[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 _Count = Annotated[int, Field(ge=0, le=LARGEST_INT32)]
 _Limit = Annotated[int, Field(ge=1)]
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
@@ -61,7 +64,7 @@ class _Message(_Object):
     # A client sends an earlier reply back as its SDK parsed it.
     neutral = {"tool_calls": ([],), "annotations": ([],)}
     role: Literal["system", "developer", "user", "assistant"]
-    content: Annotated[list[_TextPart], BeforeValidator(_as_parts)]
+    content: Annotated[_List[_TextPart], BeforeValidator(_as_parts)]
     name: str | None = None
 
 
@@ -121,7 +124,7 @@ class ChatBody(TextBody):
         "service_tier": ("auto", "default"),
         "store": (False,),
     }
-    messages: list[_Message] = Field(min_length=1)
+    messages: _List[_Message] = Field(min_length=1)
     logprobs: bool = False
     top_logprobs: _Count = 0
 

@@ -50,6 +50,7 @@ class Gateway:
                 yield f"http://[{host}]:{port}/v1" if ":" in host else f"http://{host}:{port}/v1"
             finally:
                 self._stopping = True
+            ended.result()
 
     async def _serve(self, addresses: Sequence[str]) -> None:
         catalog, cut_off = Catalog(addresses), asyncio.Event()
