@@ -11,7 +11,7 @@ from tritongen.check.logs.matching import PATTERNED
 from tritongen.check.logs.outcome import outcome_of
 from tritongen.check.logs.wording import findings_of, plain_finding
 from tritongen.errors import InputError
-from tritongen.triton.logs import TruncatedLog, read_events, read_log, read_stream
+from tritongen.triton.logs import TruncatedLog, read_log, read_stream
 
 SIGNATURES = (
     *PATTERNED,
@@ -25,7 +25,7 @@ SIGNATURES = (
 
 def explain(lines: Iterable[str], source: str = "") -> list[Finding]:
     """What went wrong in `lines`, root cause first. An empty list does not mean a success."""
-    return findings_of(outcome_of(read_events(lines)), source)
+    return findings_of(outcome_of(lines), source)
 
 
 def known_causes(error: str) -> list[Finding]:
@@ -51,7 +51,7 @@ def check_log(source: Path | IO[bytes], name: str) -> Report:
         except TruncatedLog as error:
             truncated = error
 
-    outcome = outcome_of(read_events(readable()))
+    outcome = outcome_of(readable())
     findings = findings_of(outcome, name)
     subject = f"a log of {count:,} line{'s' * (count != 1)}"
     if any(finding.severity == "error" for finding in findings):

@@ -41,6 +41,7 @@ _HARMLESS = re.compile(
 )
 _STUB_FAILED = re.compile(r"\s*Failed to (?:pre)?initialize Python stub")
 _INFER_FAILED = re.compile(r"(?:\[request id: [^\]]{0,200}\] )?Infer failed: ")
+FAILURE_AT_INFO_LEVEL = f"{_STUB_FAILED.pattern}|{_INFER_FAILED.pattern}"
 _SAYS_ERROR = re.compile(
     r"(?:[\w./-]{1,80}:? ){0,3}(?:error|fatal|failed): (?![\d.]+%?$)|\[StatusCode\.", re.IGNORECASE
 )

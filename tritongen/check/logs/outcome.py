@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tritongen.check.logs import failures
-from tritongen.check.logs.matching import position, signature_of
-from tritongen.check.logs.progress import Occurrence, Progress, Stage, milestone_of
+from tritongen.check.logs.matching import FAILURE_AT_INFO_LEVEL, position, signature_of
+from tritongen.check.logs.progress import MILESTONES, Occurrence, Progress, Stage
 from tritongen.check.logs.signature import Role, Signature
-from tritongen.triton.logs import REPLY, TRACEBACK, Event
+from tritongen.triton.logs import REPLY, TRACEBACK, Event, read_events
 
 Occurrences = dict[Signature, Occurrence]
 
+_WANTED = re.compile(f"{MILESTONES.pattern}|{FAILURE_AT_INFO_LEVEL}")
 _MOST_CONTAINERS = 256
 _REMEMBERED_EVENTS, _REMEMBERED_LENGTH = 2048, 2000
 # No client can mend these: the engine was built too small for any request, or two models disagree.
@@ -51,7 +52,8 @@ class _Reading(NamedTuple):
     may_be_survived: bool
 
 
-def outcome_of(events: Iterable[Event]) -> Outcome:
+def outcome_of(lines: Iterable[str]) -> Outcome:
+    events = read_events(lines, _WANTED)
     outcome = Outcome()
     undecided: dict[str, Occurrences] = {}
     for event, milestone, signature, routine_when_serving, may_be_survived in _readings(events):
@@ -94,7 +96,7 @@ def _readings(events: Iterable[Event]) -> Iterator[_Reading]:
             signature = signature_of(event)
             reading = _Reading(
                 event,
-                milestone_of(event),
+                MILESTONES.match(event.message),
                 signature,
                 signature is not None and _is_routine_when_serving(signature, event),
                 signature is not None and _may_be_survived(signature, event),

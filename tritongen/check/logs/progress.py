@@ -16,7 +16,7 @@ class Stage(Enum):
 
 
 # Matched at the start of a message, where a user's prompt cannot stand.
-_MILESTONES = re.compile(
+MILESTONES = re.compile(
     r"(?P<converting>Loading checkpoint shards|Inserted \d+ quantizers)"
     r"|(?P<converted>Total time of converting checkpoints|Quantized model exported to)"
     r"|(?P<building>Set \w+ to |Build TensorRT engine|\[MemUsageChange\] Init builder)"
@@ -56,10 +56,6 @@ _FUNCTIONS = {
     Stage.LOAD: re.compile(r"/model\.py|tritonserver|from_dir|ModelConfig|to load|UNAVAILABLE"),
     Stage.BUILD: re.compile(r"/tensorrt\.so|nvinfer_builder"),
 }
-
-
-def milestone_of(event: Event) -> re.Match[str] | None:
-    return _MILESTONES.match(event.message)
 
 
 @dataclass

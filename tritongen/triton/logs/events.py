@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tritongen.triton.logs.collectors import STARTS_AS_JSON
 from tritongen.triton.logs.files import MAX_LINE
-from tritongen.triton.logs.lines import EXCEPTION, TRACEBACK, Event, Part, parse
+from tritongen.triton.logs.lines import EXCEPTION, INFO_HEADER, TRACEBACK, Event, Part, parse
 
 _HEX_DIGITS = b"0123456789abcdefABCDEF"
 _PARSED_IN_FULL = 16
@@ -16,16 +16,18 @@ _REMEMBERED_SHAPES = 2048
 _NUMBER_MATTERS = re.compile(r'[Ss]ignal|[Ee]xit|"MESSAGE"\s*:\s*\[')
 _MOST_FRAMES = 64
 _MOST_WRITERS = 256
+_ANY = re.compile("")
 _ANY_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z][a-z]+(?:[A-Z]\w*)+(?::|$)")
 
 
-def read_events(lines: Iterable[str]) -> Iterator[Event]:
-    """In constant memory. A line that has often come before, with other times and ids, is given
-    as the event of an earlier one."""
-    return _with_backtraces(_with_tracebacks(_single_lines(lines)))
+def read_events(lines: Iterable[str], wanted: re.Pattern[str] = _ANY) -> Iterator[Event]:
+    """In constant memory. For speed, a line that has often come before with other times and ids
+    is given as the event of an earlier one, and a line at info level may be left out unless its
+    message starts with `wanted`."""
+    return _with_backtraces(_with_tracebacks(_single_lines(lines, wanted)))
 
 
-def _single_lines(lines: Iterable[str]) -> Iterator[Event]:
+def _single_lines(lines: Iterable[str], wanted: re.Pattern[str]) -> Iterator[Event]:
     known: dict[int, tuple[Event, ...]] = {}
     seen: dict[int, int] = {}
     remaining = iter(lines)
@@ -36,14 +38,19 @@ def _single_lines(lines: Iterable[str]) -> Iterator[Event]:
         shape = _shape(line)
         events = known.get(shape)
         if events is None:
-            events = tuple(parse(number, line))
+            header = INFO_HEADER.match(line)
+            if header and not wanted.match(line, header.end()):
+                events = ()
+            else:
+                events = tuple(parse(number, line))
             if len(seen) == _REMEMBERED_SHAPES:
                 seen.clear()
                 known.clear()
             seen[shape] = seen.get(shape, 0) + 1
             if seen[shape] >= _PARSED_IN_FULL and not _NUMBER_MATTERS.search(line):
                 known[shape] = events
-        yield from events
+        if events:
+            yield from events
 
 
 def _shape(text: str) -> int:
@@ -97,12 +104,22 @@ class _Traceback:
         self.after_frame = is_frame
         return is_frame or is_code or event.part is Part.HEADING
 
+    def is_ended_by(self, event: Event) -> bool:
+        if self.first.level == "info" and not self.outermost:
+            return False
+        return bool(EXCEPTION.match(event.message.lstrip()) or _ANY_EXCEPTION.match(event.message))
+
     def ended_by(self, event: Event) -> Event:
         heading = self.first.message if self.first.part is Part.HEADING else TRACEBACK
         # Python goes on after these two, which it prints in place of raising.
         level = self.first.level if heading.endswith((TRACEBACK, f"{TRACEBACK}:")) else "warning"
         trace = "\n".join((TRACEBACK, self.outermost, *self.frames))
         return event._replace(level=level, part=Part.NONE, trace=trace)
+
+    def unfinished(self) -> Iterator[Event]:
+        """Frames with neither a heading nor an exception are only a printed stack."""
+        if self.first.part is Part.HEADING:
+            yield self.ended_by(self.first)
 
 
 def _with_tracebacks(events: Iterable[Event]) -> Iterator[Event]:
@@ -121,17 +138,18 @@ def _with_tracebacks(events: Iterable[Event]) -> Iterator[Event]:
                 started[writer].takes(event)
             else:
                 yield event
-        elif _is_exception((event := traceback.without_prefix(event)).message):
+        elif traceback.is_ended_by(event := traceback.without_prefix(event)):
             yield started.pop(writer).ended_by(event)
+        elif event.part is Part.HEADING and event.level != traceback.first.level:
+            yield from traceback.unfinished()
+            started[writer] = _Traceback(event)
         elif not traceback.takes(event):
+            # A heading in a routine line may be a user's text, with no traceback after it.
+            if traceback.first.level == "info":
+                del started[writer]
             yield event
     for traceback in started.values():
-        if traceback.first.part is Part.HEADING:
-            yield traceback.ended_by(traceback.first)
-
-
-def _is_exception(message: str) -> bool:
-    return bool(EXCEPTION.match(message.lstrip()) or _ANY_EXCEPTION.match(message))
+        yield from traceback.unfinished()
 
 
 def _with_backtraces(events: Iterable[Event]) -> Iterator[Event]:

@@ -86,6 +86,12 @@ _PARTS = re.compile(
 )
 TRACEBACK = "Traceback (most recent call last)"
 
+# The commonest lines by far, up to the start of their message.
+INFO_HEADER = re.compile(
+    rf'(?:{_PREFIX.pattern}|\{{"log": ?")??'
+    r'(?:I\d{4} [\d:.]{8,18} \d{1,9} [\w.]{1,80}:\d+\] (?:\\?")?|\[TensorRT-LLM\]\[INFO\] )'
+)
+
 
 def parse(number: int, line: str, stated: str = "", depth: int = 0) -> Iterator[Event]:
     """The events of a line: one, or as many as its JSON holds."""
