@@ -28,6 +28,7 @@ KINDS = {
     "Numbers": (SERVER, lambda n, _: n, str),
     "UUIDs": (SERVER, lambda _, draw: uuid.UUID(bytes=draw(16)), str),
     "Docker's JSON": (SERVER, lambda n, _: n, lambda line: json.dumps({"log": line + "\n"})),
+    "Errors only": (SERVER[-1:], lambda n, _: n, str),
     "No two lines alike": (PROMPTS, lambda n, _: n, str),
 }
 

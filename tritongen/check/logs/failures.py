@@ -19,6 +19,7 @@ PROCESS_DIED = Signature(
         r"core dumped",
         r"signal \(?(?!15\b|2\b|1\b)\d+\)? received",
         r"(?:exited on|exited with|caught|ed by) signal:? (?![12]\b|15|sigterm|sigint)\w",
+        r"^signal (?![12] |15 )\d+ \(",  # Open MPI 5 breaks its line before this.
         r"process received signal",
         r"terminate called",
         r"fatal python error",
