@@ -95,7 +95,9 @@ def test_a_saved_log_gets_its_verdict_from_a_file_and_from_a_pipe(name, status, 
     ],
 )
 def test_a_failure_after_a_start_is_a_failure_whatever_its_cause(ending):
+    later = logged("I", "HTTP request: 0 /v2/health/ready")
     assert run("-", stdin=STARTED + ending).exit_code == 1
+    assert run("-", stdin=f"{STARTED}{ending}\n{later}{STARTED}").exit_code == 1
 
 
 @pytest.mark.parametrize(

@@ -186,11 +186,14 @@ def test_an_export_on_one_line_is_read_record_by_record():
 
 
 def test_a_repeated_line_does_not_hide_one_that_differs_only_in_its_signal():
-    assert rules("Signal (15) received.\n" * 100 + "Signal (11) received.") == ["log-process-died"]
+    text = "Signal (15) received.\n" * 100 + "Signal (11) received.\n"
+    assert found("-", stdin=text) == ["log-process-died"]
 
 
 def test_lines_that_differ_only_in_their_uuids_are_parsed_a_few_times():
-    lines = [f"request {uuid.UUID(int=n**9 % 2**128)}: out of memory" for n in range(10**5, 101000)]
+    lines = [
+        f"request {uuid.UUID(int=n**9 % 2**128)}: out of memory\n" for n in range(10**5, 101000)
+    ]
     events = list(read_events(lines))
     assert (len(events), len(set(events))) == (1000, 16)
 

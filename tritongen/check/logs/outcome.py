@@ -54,7 +54,7 @@ class _Reading(NamedTuple):
 
 def outcome_of(lines: Iterable[str]) -> Outcome:
     events = read_events(lines, _WANTED)
-    outcome = Outcome()
+    outcome, request = Outcome(), Stage.REQUEST
     undecided: dict[str, Occurrences] = {}
     for event, milestone, signature, routine_when_serving, may_be_survived in _readings(events):
         container = event.container
@@ -64,13 +64,16 @@ def outcome_of(lines: Iterable[str]) -> Outcome:
             else:
                 outcome.progress[container], undecided[container] = Progress(), {}
         progress = outcome.progress[container]
-        if milestone and progress.note(milestone, event.process) and undecided[container]:
+        serving = progress.stage is request
+        if serving and milestone and milestone.lastgroup == "serving":
+            continue  # A verbose log repeats this for every request.
+        if milestone and progress.note(milestone, event.process):
             _move(undecided[container], outcome.survived)
         if signature is None:
             continue
-        if routine_when_serving and progress.stage is Stage.REQUEST:
+        if routine_when_serving and serving:
             among = outcome.survived
-        elif may_be_survived and signature not in outcome.standing:
+        elif may_be_survived and not serving and signature not in outcome.standing:
             among = undecided[container]
         else:
             among = outcome.standing

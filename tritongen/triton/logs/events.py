@@ -16,6 +16,7 @@ _REMEMBERED_SHAPES = 2048
 _NUMBER_MATTERS = re.compile(r'[Ss]ignal|[Ee]xit|"MESSAGE"\s*:\s*\[')
 _MOST_FRAMES = 64
 _MOST_WRITERS = 256
+_DIGITS = re.compile(r"\d")
 _ANY = re.compile("")
 _ANY_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z][a-z]+(?:[A-Z]\w*)+(?::|$)")
 
@@ -28,34 +29,29 @@ def read_events(lines: Iterable[str], wanted: re.Pattern[str] = _ANY) -> Iterato
 
 
 def _single_lines(lines: Iterable[str], wanted: re.Pattern[str]) -> Iterator[Event]:
-    known: dict[int, tuple[Event, ...]] = {}
+    """A line's shape is the line without its times, counts, addresses and UUIDs."""
+    known: dict[bytes, tuple[Event, ...]] = {}
     seen: dict[int, int] = {}
     remaining = iter(lines)
     for number, line in enumerate(remaining, 1):
-        if len(line) == MAX_LINE and not line.endswith("\n"):
-            yield from _long_line(number, line, remaining)
-            continue
-        shape = _shape(line)
+        shape = line.encode("utf-8", "replace").translate(None, _HEX_DIGITS)
         events = known.get(shape)
         if events is None:
+            if len(line) == MAX_LINE and not line.endswith("\n"):
+                yield from _long_line(number, line, remaining)
+                continue
             header = INFO_HEADER.match(line)
-            if header and not wanted.match(line, header.end()):
-                events = ()
-            else:
-                events = tuple(parse(number, line))
+            is_skipped = header and not wanted.match(line, header.end())
+            events = () if is_skipped else tuple(parse(number, line))
             if len(seen) == _REMEMBERED_SHAPES:
                 seen.clear()
                 known.clear()
-            seen[shape] = seen.get(shape, 0) + 1
-            if seen[shape] >= _PARSED_IN_FULL and not _NUMBER_MATTERS.search(line):
+            times = seen[hash(shape)] = seen.get(hash(shape), 0) + 1
+            is_common = times >= _PARSED_IN_FULL and len(line) < MAX_LINE // 4
+            if is_common and line.endswith("\n") and not _NUMBER_MATTERS.search(line):
                 known[shape] = events
-        if events:
-            yield from events
-
-
-def _shape(text: str) -> int:
-    """The same for lines that differ only in their times, counts, addresses and UUIDs."""
-    return hash(text.encode(errors="replace").translate(None, _HEX_DIGITS))
+        for event in events:  # noqa: UP028 (`yield from` is slower on a tuple)
+            yield event
 
 
 def _long_line(number: int, piece: str, remaining: Iterator[str]) -> Iterator[Event]:
@@ -88,7 +84,8 @@ class _Traceback:
     def without_prefix(self, event: Event) -> Event:
         """What stood before the heading is a prefix, of a kind that the reader does not know."""
         width = self.first.message.find(TRACEBACK)
-        if width < 1 or _shape(event.message[:width]) != _shape(self.first.message[:width]):
+        prefixes = {_DIGITS.sub("", each.message[:width]) for each in (self.first, event)}
+        if width < 1 or len(prefixes) > 1:
             return event
         inner = next(parse(event.line, event.message[width:]), None)
         return event._replace(message=inner.message, part=inner.part) if inner else event
