@@ -21,7 +21,7 @@ MESSAGE_FIELD = re.compile(
     # journald writes a message with colour codes in it as an array of bytes.
     rf'"({"|".join(_KEYS)})"\s*:\s*(?:"([^"\\]*(?:\\.[^"\\]*)*)|\[(\d[\d, ]*)\])'
 )
-STARTS_AS_JSON = re.compile(r'\s*(?:data: )?[\[{\s]*"[^"]{1,80}"\s*:')
+STARTS_AS_JSON = re.compile(r'(?:data: )?[\[{\s]*"[^"]{1,80}"\s*:')
 _OWN_LEVEL = re.compile(r'"level(?:name)?"\s*:\s*"(\w+)"')
 _ERROR_OBJECT = re.compile(r'"error"\s*:\s*\{')
 
