@@ -46,7 +46,9 @@ class Project:
                 for service in checked:
                     while not self.state(service)["Running"] or self.health(service) != "healthy":
                         assert not starting.poll(), "Compose could not start the services"
-                        assert self.state(service)["Status"] != "exited", f"{service} has ended"
+                        state = self.state(service)
+                        assert state["Status"] != "exited", state
+                        assert state.get("Health", {}).get("Status") != "unhealthy", state
                         watch()
                         time.sleep(2)
                 assert starting.wait(120) == 0

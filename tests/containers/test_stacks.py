@@ -63,7 +63,7 @@ def rehearsing(engine, image):
         "image": image,
         **offline_models(),
         "deploy": "!reset",
-        "ulimits": {"memlock": "!reset"},
+        "ulimits": "!reset",
     }
     server["volumes"].append(triton)
     if not engine.network:
@@ -95,6 +95,7 @@ def test_two_generated_servers_start_in_order_answer_fail_visibly_and_stop(
         engine.call("exec", stack.container(first), "sh", "-c", KILL_ENGINE)
         until(lambda: stack.health(first) == "unhealthy", patience=2 * LOAD_TIMEOUT_S, pause=3)
         assert stack.health(second) == "healthy"
+        until(lambda: stack.health("gateway") == "unhealthy", patience=2 * LOAD_TIMEOUT_S, pause=3)
 
         # Compose kills what outlasts its grace, and the status is then 137.
         stack.compose("stop")
