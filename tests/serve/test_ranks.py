@@ -24,6 +24,17 @@ fi
 """
 
 
+def last_event(server, number):
+    """The connection closes on return. Triton would wait out its grace for an open one."""
+    # At 2 ms a token, this outlasts the second that mpirun would give.
+    fields = {"text_input": "one", "max_tokens": 1100, "end_id": -1}
+    with open_stream(server, "tensorrt_llm_bls", **fields) as response:
+        events = events_of(response)
+        first = next(events)
+        server.process.send_signal(number)
+        return [*events][-1] if number == signal.SIGTERM else first
+
+
 def signal_in_mid_stream(folder, number):
     repository = add_engine(folder / "repo", ranks=2)
     environment = tritonserver_on_path(folder, repository, rehearses=True)
@@ -31,16 +42,9 @@ def signal_in_mid_stream(folder, number):
     with_tritons_own_grace = script.read_text().replace("--exit-timeout-secs=5", "")
     script.write_text(with_tritons_own_grace.replace("\n", f"\n{OTHER_RANK}", 1))
     environment["PATH"] += os.pathsep + str(tool("mpirun").parent)
-    # At 2 ms a token, this outlasts the second that mpirun would give.
-    fields = {"text_input": "one", "max_tokens": 1100, "end_id": -1}
     with served(repository, environment) as server:
         family = descendants(server.process.pid)
-        with open_stream(server, "tensorrt_llm_bls", **fields) as response:
-            events = events_of(response)
-            last = next(events)
-            server.process.send_signal(number)
-            if number == signal.SIGTERM:
-                *_, last = events
+        last = last_event(server, number)
         status = server.process.wait(60)
         until(lambda: not any(map(command_line, family)))
     return [status, last.get("finish_reason")]

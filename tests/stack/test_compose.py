@@ -10,6 +10,7 @@ from tests.stack.tools import (
     add_pytorch,
     compose_config,
     composed,
+    edit_manifest,
     stack,
     written,
 )
@@ -131,6 +132,12 @@ def test_a_mount_that_only_its_owner_can_read_is_warned_of(tmp_path, private):
     for platform in ("compose", "kubernetes"):
         notes = stack(platform, repository).stderr
         assert f"warning: {tmp_path / private} is not readable by other users" in notes
+
+
+def test_a_settings_relative_path_needs_no_mount_of_its_own(tmp_path):
+    repository = add_engine(tmp_path / "repo", engine_path="/engine")
+    edit_manifest(repository, settings={"xgrammar_tokenizer_info_path": "info.json"})
+    assert binds(triton(repository)).keys() == {REPOSITORY, "/engine"}
 
 
 def test_deployments_of_one_engine_share_its_mount(tmp_path):

@@ -14,12 +14,13 @@ import pytest
 import requests
 
 from tests.stack.tools import add_engine, add_pytorch, free_ports, stub_of
-from tests.support.triton import generate, serving, stream
+from tests.support.triton import WHISPER, generate, rendered, serving, stream
 from tests.support.waiting import until
 from tritongen.serve.server import Launch, running
 from tritongen.stack import health
 
 GATED = Path(__file__).with_name("gated.py")
+SCRIPTED_WHISPER = Path(__file__).parents[1] / "live/hears_german.py"
 
 
 def check_ports(http, metrics, *arguments, stall=60):
@@ -206,6 +207,21 @@ def test_loading_is_no_fault_and_a_killed_engine_is_one_that_triton_hides(reposi
     finally:
         server.process.kill()
         session.__exit__(None, None, None)
+
+
+def test_whisper_is_checked_with_its_bls_model(tmp_path):
+    with serving(rendered(tmp_path / "repo", WHISPER, name="asr"), SCRIPTED_WHISPER) as server:
+        assert check(server, "ensemble_asr") == (0, "ensemble_asr: answers")
+        # What the check does while the engine works.
+        ports = (int(address.rpartition(":")[2]) for address in (server.http, server.metrics))
+        api = health.TritonApi("127.0.0.1", *ports, stall_timeout=60)
+        models = health.describe(api, "ensemble_asr", 1)
+        health.ping_around_engine(api, models, 60)
+        os.kill(stub_of(server.process.pid, "whisper_bls_asr"), signal.SIGKILL)
+        with pytest.raises(health.Unhealthy, match="from whisper_bls_asr"):
+            health.ping_around_engine(api, models, 60)
+        assert check(server, "ensemble_asr")[0] == 1
+        server.process.kill()
 
 
 def test_a_server_that_listens_and_never_replies_fails():

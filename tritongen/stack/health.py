@@ -32,7 +32,7 @@ class Unhealthy(Exception):
     pass
 
 
-class Refusal(Unhealthy):
+class ErrorReply(Unhealthy):
     """Triton or a model has answered with an error."""
 
 
@@ -57,12 +57,12 @@ class TritonApi:
         # Binary tensors follow the JSON. An error can come under status 200.
         reply, _ = json.JSONDecoder().raw_decode(self.fetch(self.http_port, path, timeout, body))
         if "error" in reply:
-            raise Refusal(reply["error"])
+            raise ErrorReply(reply["error"])
         return reply
 
 
 @dataclass(frozen=True)
-class Subject:
+class CheckedModels:
     """The models of one deployment, and a small request for its entry models."""
 
     entries: list[str]
@@ -71,7 +71,7 @@ class Subject:
     request: dict[str, Any]
 
 
-def describe(api: TritonApi, model: str, beam_width: int) -> Subject:
+def describe(api: TritonApi, model: str, beam_width: int) -> CheckedModels:
     api.call(model, "config", api.stall_timeout)
     ensemble = _BLS.sub("ensemble", model)
     config = api.call(ensemble, "config", LOOKUP_TIMEOUT_S)
@@ -81,18 +81,20 @@ def describe(api: TritonApi, model: str, beam_width: int) -> Subject:
     request = {"WAV": [0.0] * 1600} if speech else {"text_input": "Hi", "beam_width": beam_width}
     entries = [ensemble]
     bls = ("whisper_bls" if speech else "tensorrt_llm_bls") + ensemble.removeprefix("ensemble")
-    with suppress(Refusal):
+    with suppress(ErrorReply):
         entries.append(api.call(bls, "config", LOOKUP_TIMEOUT_S)["name"])
     # The second token is the first that reads the KV cache.
-    return Subject(entries, config["ensemble_scheduling"]["step"], {**request, "max_tokens": 2})
+    return CheckedModels(
+        entries, config["ensemble_scheduling"]["step"], {**request, "max_tokens": 2}
+    )
 
 
-def activity(api: TritonApi, subject: Subject) -> tuple[list[str], bool]:
+def activity(api: TritonApi, models: CheckedModels) -> tuple[list[str], bool]:
     """The counters that move only when the engine produces something, and whether it has work.
 
     The engine's own request count is not such a counter: on the Python backend it rises on arrival.
     """
-    *_, engine, last = (f'model="{step["model_name"]}"' for step in subject.steps)
+    *_, engine, last = (f'model="{step["model_name"]}"' for step in models.steps)
     try:
         lines = api.fetch(api.metrics_port, "/metrics", LOOKUP_TIMEOUT_S).splitlines()
     except (OSError, http.client.HTTPException):
@@ -141,16 +143,16 @@ def step_request(api: TritonApi, step: Any, request: dict[str, Any]) -> Any:
     return {"inputs": inputs, "parameters": {"binary_data_output": True}}
 
 
-def ping_around_engine(api: TritonApi, subject: Subject, timeout: float) -> None:
+def ping_around_engine(api: TritonApi, models: CheckedModels, timeout: float) -> None:
     pings = {
         step["model_name"]: start(
-            api, step["model_name"], "infer", step_request(api, step, subject.request)
+            api, step["model_name"], "infer", step_request(api, step, models.request)
         )
-        for step in (subject.steps[0], subject.steps[-1])
+        for step in (models.steps[0], models.steps[-1])
     }
-    for bls in subject.entries[1:]:
+    for bls in models.entries[1:]:
         # Only a live model can refuse this in its own words.
-        pings[bls] = start(api, bls, "generate", {**subject.request, "max_tokens": 0}, "max_tokens")
+        pings[bls] = start(api, bls, "generate", {**models.request, "max_tokens": 0}, "max_tokens")
     for ping in wait(pings.values(), timeout, FIRST_EXCEPTION).done:
         ping.result()
     if silent := [model for model, ping in pings.items() if not ping.done()]:
@@ -158,9 +160,9 @@ def ping_around_engine(api: TritonApi, subject: Subject, timeout: float) -> None
 
 
 def examine(api: TritonApi, model: str, beam_width: int) -> str:
-    subject = describe(api, model, beam_width)
+    models = describe(api, model, beam_width)
     time.sleep(_METRICS_LAG_S)
-    before, _ = activity(api, subject)
+    before, _ = activity(api, models)
     started, pause = time.monotonic(), min(1, api.stall_timeout / 4)
     asked: list[Future[bool]] = []
     while (waited := time.monotonic() - started) < api.stall_timeout:
@@ -170,15 +172,15 @@ def examine(api: TritonApi, model: str, beam_width: int) -> str:
             if answers and all(answers):
                 return "answers"
             time.sleep(pause)
-        now, has_work = activity(api, subject)
+        now, has_work = activity(api, models)
         if before and now and now != before:
-            ping_around_engine(api, subject, max(api.stall_timeout - waited, LOOKUP_TIMEOUT_S))
+            ping_around_engine(api, models, max(api.stall_timeout - waited, LOOKUP_TIMEOUT_S))
             return "busy, and making progress"
         before = now or before
         # Our request could end other clients' beam searches, so work in hand gets time to show
         # progress. It is still sent in the end, since a dead engine leaves its gauge as it was.
         if not asked and (not has_work or waited > api.stall_timeout / 4):
-            asked = [start(api, entry, "generate", subject.request) for entry in subject.entries]
+            asked = [start(api, entry, "generate", models.request) for entry in models.entries]
     raise Unhealthy(f"stalled: no answer and no progress in {api.stall_timeout:g} s")
 
 

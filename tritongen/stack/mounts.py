@@ -57,9 +57,14 @@ def _read_by(deployment: Deployment) -> Iterator[Mount]:
     if deployment.runtime == "pytorch" and has_local_weights(deployment):
         paths["weights"] = deployment.weights
     for role, path in paths.items():
-        if path:
+        # Triton runs in the repository, so a setting's relative path lies inside that mount.
+        if path and not (role in _PATH_SETTINGS and _stays_inside(PurePosixPath(path))):
             source = (deployment.engine_source or path) if role == "engine" else path
             yield Mount(f"{deployment.models['engine']}/{role}", Path(source), PurePosixPath(path))
+
+
+def _stays_inside(path: PurePosixPath) -> bool:
+    return not path.is_absolute() and ".." not in path.parts
 
 
 def _refuse_unmountable(mount: Mount) -> None:

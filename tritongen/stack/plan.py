@@ -37,7 +37,7 @@ class StackOptions:
 
 
 @dataclass(frozen=True)
-class HealthCheck:
+class HealthScript:
     script: str
     path: str
     timeout: int
@@ -101,7 +101,7 @@ class Stack:
     servers: list[Server]
     gateway: GatewayContainer | None
     smoke_image: str | None
-    health: HealthCheck
+    health: HealthScript
     load_timeout: int
 
     def smoke_command(self, host: str) -> list[str]:
@@ -120,7 +120,7 @@ def plan_stack(options: StackOptions) -> Stack:
         servers=servers,
         gateway=_gateway(servers, options.openai_port) if options.openai_port else None,
         smoke_image=_checked_image("--smoke-image", options.smoke_image),
-        health=HealthCheck(
+        health=HealthScript(
             script=Path(health.__file__).read_text("utf-8"),
             path=str(_HEALTH_SCRIPT),
             timeout=options.stall_timeout + 4 * health.LOOKUP_TIMEOUT_S,
