@@ -420,6 +420,12 @@ def test_no_stop_is_sent_for_a_request_that_has_ended(server):
     assert engine_executions(server) - before == 10
 
 
+def test_the_last_of_thousands_of_stop_words_ends_a_stream(server):
+    words = [*(f"w{n}" for n in range(4095)), "User"]
+    events = stream(server, BLS, text_input="one User two", max_tokens=9, stop_words=words)
+    assert (joined(events), events[-1]["finish_reason"]) == ("one ", "stop")
+
+
 def test_a_batch_may_mix_streams_only_on_the_bls(server):
     inputs = {
         "text_input": np.array([[b"one"], [b"two"]], object),

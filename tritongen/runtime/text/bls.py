@@ -1,7 +1,6 @@
 """`tensorrt_llm_bls`: the ensemble's job with state, which exact streams and stop words need."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -23,8 +22,9 @@ from .stop_words import StopWords
 from .stream import TextStream
 
 NO_TOKEN_LIMIT = 2**31 - 1
-# The text is checked for every stop word, so the engine is spared the long ones.
+# The text is checked for every stop word, so the engine is spared long words and long lists.
 _LONGEST_ENGINE_STOP = 32
+_MOST_ENGINE_STOPS = 256
 _BLAMES_THE_GUIDE = re.compile("guide|grammar|schema", re.IGNORECASE)
 _ASKED_BY = {
     "cum_log_probs": "return_log_probs",
@@ -57,19 +57,11 @@ class TritonPythonModel:
             raise RequestError("send BF16 lora_weights with one prompt, or ask the ensemble")
         # The rows of a batch often have the same stop words.
         stops_of = cache(partial(StopWords, hidden_names=self._vocabulary.hidden_names))
-        jobs = []
+        crowded, jobs = client.engine.is_crowded, []
         for index, prompt in enumerate(self._prompts.prompts(request, ids)):
             row = {name: array[index : index + 1] for name, array in request.items()}
-            plan = self._plan(
-                row, prompt, index if len(ids) > 1 else None, client.engine.is_crowded
-            )
-            opens_text = bool(prompt.decoder_ids) and (
-                prompt.decoder_ids == self._settings.decoder_start_ids
-            )
-            stops = stops_of(tuple(strings(row, "stop_words", 0)))
-            jobs.append(
-                (row, prompt, plan, partial(TextStream, self._vocabulary, stops, opens_text))
-            )
+            plan = self._plan(row, prompt, index if len(ids) > 1 else None, crowded)
+            jobs.append((row, prompt, plan, stops_of(tuple(strings(row, "stop_words", 0)))))
         client.reply.parts = sum(plan.sequences for _, _, plan, _ in jobs)
         # Each prompt is an engine request of its own, so that it can be stopped alone.
         for job in jobs[1:]:
@@ -129,9 +121,11 @@ class TritonPythonModel:
         row: Tensors,
         prompt: TextPrompt,
         plan: ResponsePlan,
-        new_stream: Callable[[], TextStream],
+        stops: StopWords,
     ) -> None:
-        generation = Generation(plan, new_stream)
+        start = self._settings.decoder_start_ids
+        opens_text = bool(start) and prompt.decoder_ids == start
+        generation = Generation(plan, partial(TextStream, self._vocabulary, stops, opens_text))
         outputs = self._outputs(row, plan)
         call = client.call(self._engine_inputs(row, prompt, plan), outputs)
         if plan.beams == 1 and plan.shares_chunks and not outputs:
@@ -162,6 +156,7 @@ class TritonPythonModel:
             if len(word) <= _LONGEST_ENGINE_STOP
             and not any(wordlists.ends_with(before, word[:n]) for n in range(1, len(word)))
         ]
+        safe = safe[:_MOST_ENGINE_STOPS] if plan.engine_streams else safe
         tensors = self._prompts.tensors([replace(prompt, stop_words=safe)], row)
         tensors.update((name, row[ours]) for ours, name in self._link.inputs.items() if ours in row)
         tensors["request_output_len"] = column([plan.budget])

@@ -22,8 +22,8 @@ _ELSEWHERE = {
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         folder = settings.version_folder(args)
-        vocabulary = Vocabulary.load(folder)
         self._settings = settings.load(TextSettings, folder)
+        vocabulary = Vocabulary.load(folder, hidden=self._settings.end_ids)
         self._sources = PromptSources(vocabulary, self._settings, folder)
         self._prompts = PromptBuilder(vocabulary, self._settings)
 
