@@ -1,6 +1,7 @@
 """Servers of their own: launched by smoke, failing to load, and dying outright."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,9 @@ import pytest
 from tests.smoke.fault_server import HERE, FaultServer, failures, render_llama
 from tests.support.triton import serving
 from tritongen.serve import server
+from tritongen.smoke.options import SmokeOptions
+from tritongen.smoke.probes import GENTLE, HARSH
+from tritongen.smoke.run import run
 
 BROKEN = "raise RuntimeError('Assertion failed: Failed to deserialize cuda engine')\n"
 
@@ -35,12 +39,17 @@ def scripted(monkeypatch):
     return with_arguments
 
 
-def test_launch_starts_triton_stresses_it_and_shows_the_text(smoke, repository, scripted):
+def test_launch_starts_triton_overlaps_the_probes_and_shows_the_text(smoke, repository, scripted):
     result = smoke("--launch", repository, "--rehearse")
     assert result.exit_code == 0
     assert "June, July, August" in result.stdout
     assert "malformed requests" in result.stdout
     assert result.stdout.splitlines()[-1].startswith("PASS")
+    in_order = [probe.id for probe in GENTLE + HARSH if "text" in probe.kinds and probe.lists_skip]
+    listed = re.findall(r"(?m)^  (?:pass|warn|skip)  (\S+)", result.stdout)
+    assert listed == ["ready", *[*in_order, "alive"] * 2]
+    steps = result.stderr.splitlines()
+    assert steps.index("tensorrt_llm_bls: characters") < steps.index("ensemble: long-prompt")
 
 
 def test_a_launch_that_fails_to_load_is_a_result_with_its_cause(smoke, repository, scripted):
@@ -67,3 +76,10 @@ def test_a_failed_model_fails_a_running_server_and_so_does_its_crash(repository,
     assert "the connection dropped" in failures(records)["bad-words"]
     assert '"bad_words"' in failures(records)["alive"]
     assert records["stream"]["status"] == "skip"
+
+
+@pytest.mark.slow
+def test_a_launched_server_is_reached_through_the_gateway_if_asked(repository, scripted):
+    options = SmokeOptions(launch=repository, rehearse=True, protocol="openai", only=["usage"])
+    records = run(options).records
+    assert [r["status"] for r in records if r["id"] == "usage"] == ["pass", "pass"]

@@ -133,12 +133,16 @@ class EngineShare:
     most_in_flight: int = GENTLE_WIDTH
     memo: Memo = field(default_factory=Memo)
     """What has been shown of the engine need not be shown again."""
+
+
+@dataclass
+class _Slots:
     _in_flight: int = 0
     _freed: threading.Condition = field(default_factory=threading.Condition)
 
     @contextmanager
-    def slot(self, most: int) -> Iterator[None]:
-        """Waits until fewer than `most` of smoke's requests are in flight on this engine."""
+    def one_of(self, most: int) -> Iterator[None]:
+        """Waits until fewer than `most` requests are in flight."""
         with self._freed:
             self._freed.wait_for(lambda: self._in_flight < most)
             self._in_flight += 1
@@ -172,6 +176,7 @@ class Session:
     history: list[Exchange] = field(default_factory=list)
     """In the order of their ending."""
     hang: Exchange | None = None
+    _slots: _Slots = field(default_factory=_Slots)
 
     @property
     def engine(self) -> ServedModel | None:
@@ -193,7 +198,7 @@ class Session:
     def send(self, request: ModelRequest, patience: float = 1) -> Exchange:
         """Returns a refusal, which may be in order, but raises for any other failure."""
         # The wait for a slot is no part of the timeout, as a wait in the server's queue would be.
-        with self.shared.slot(self.width):
+        with self._slots.one_of(self.width):
             if self.hang:
                 raise Unanswered(self.hang)
             exchange = self.client.exchange(

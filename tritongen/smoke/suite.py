@@ -1,9 +1,10 @@
 """Running the probes on each entry model, and stopping early on one that is dead."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeVar
 
 from tritongen.smoke.analysis import causes
 from tritongen.smoke.clients.exchanges import in_background
@@ -12,6 +13,7 @@ from tritongen.smoke.session import Session, Unanswered
 from tritongen.smoke.verdicts import ProbeVerdict, Result, passed, skipped
 
 Progress = Callable[[str], None]
+R = TypeVar("R")
 
 # An engine may answer its last request, and only then go down.
 _SETTLING_SECONDS = 0.3
@@ -45,8 +47,7 @@ class _Examination:
         if len(probes) > 1 and (mute or session.width == 1):
             return self.run_in_turn(probes)
         session.patience = _PATIENCE_WHEN_OVERLAPPED if len(probes) > 1 else 1
-        running = [in_background(partial(self._run, probe, mute)) for probe in probes]
-        results = [future.result() for future in running]
+        results = _side_by_side(partial(self._run, probe, mute) for probe in probes)
         self.results += results
         if not was_open or not results:
             return None
@@ -103,8 +104,7 @@ def examine(sessions: Sequence[Session], probes: Sequence[Probe], overlap: bool)
     if overlap:
         engines = dict.fromkeys(session.model.engine for session in sessions)
         groups = [[each for each in every if each.session.model.engine == e] for e in engines]
-        for future in [in_background(partial(_overlap, group)) for group in groups]:
-            future.result()
+        _side_by_side(partial(_overlap, group) for group in groups)
     else:
         for each in every:
             if not _is_behind_a_hang(each, sessions):
@@ -124,22 +124,21 @@ def examine(sessions: Sequence[Session], probes: Sequence[Probe], overlap: bool)
 
 def _overlap(group: Sequence[_Examination]) -> None:
     """The entry models of one engine."""
-    sessions = [each.session for each in group]
-    started = []
-    for each in group:
-        if not _is_behind_a_hang(each, sessions):
-            each.run_in_turn(each.probes_of("first"))
-            started.append(each)
+    _side_by_side(partial(each.run_in_turn, each.probes_of("first")) for each in group)
     # An engine that mixes up a batch would have its fault blamed on any probe.
-    if all(each.session.width > 1 for each in started):
-        together = [partial(each.run_at_once, each.probes_of("together")) for each in started]
-        for future in [in_background(work) for work in together]:
-            future.result()
+    if all(each.session.width > 1 for each in group):
+        _side_by_side(partial(each.run_at_once, each.probes_of("together")) for each in group)
     else:
-        for each in started:
+        for each in group:
             each.run_in_turn(each.probes_of("together"))
-    for each in started:
+    for each in group:
+        if twin := _hung_twin(each.session, [other.session for other in group]):
+            each.obstacle = each.obstacle or f"its engine has hung behind {twin.model.name}"
         each.run_in_turn(each.probes_of("alone"))
+
+
+def _side_by_side(work: Iterable[Callable[[], R]]) -> list[R]:
+    return [future.result() for future in [in_background(each) for each in work]]
 
 
 def _is_behind_a_hang(examination: _Examination, sessions: Sequence[Session]) -> bool:

@@ -5,7 +5,6 @@ from typing import Any
 
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import controls, streams
-from tritongen.smoke.prompts import TextPrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -33,19 +32,19 @@ def finish_reason(session: Session) -> ProbeVerdict:
     full = _wordiest(session)
     if len(full.text.split()) <= _FEW_TOKENS:
         return skipped("no reply is long enough to be cut")
-    trials: list[tuple[str, TextPrompt, dict[str, Any]]]
-    trials = [("length", full.prompt, {"max_tokens": _FEW_TOKENS})]
+    trials: list[tuple[str, Answer, dict[str, Any]]]
+    trials = [("length", full, {"max_tokens": _FEW_TOKENS})]
     targets = controls.target_words(session, "stop_words", followed_by=2)
     if not isinstance(targets, ProbeVerdict):
         before, word = targets[0]
-        trials.append(("stop", before.prompt, {"stop_words": [f" {word}", word]}))
-    every = [(*trial, mode) for trial in trials for mode in streams.modes(session)]
-    answers = session.overlap(lambda t: session.ask(t[1], **t[2], **t[3]), every)
-    for (right, *_), answer in zip(every, answers, strict=True):
-        reason = answer.exchange.value("finish_reason")
-        # If the stop word was not met, that is for stop-words to report.
-        is_shorter = right == "length" or len(answer.text) < len(before.text)
-        if reason != right and is_shorter:
+        trials.append(("stop", before, {"stop_words": [f" {word}", word]}))
+    trials = [(r, a, fields | mode) for r, a, fields in trials for mode in streams.modes(session)]
+    answers = session.overlap(lambda trial: session.ask(trial[1].prompt, **trial[2]), trials)
+    for (right, uncut, _), answer in zip(trials, answers, strict=True):
+        reason, text = answer.exchange.value("finish_reason"), answer.text.strip()
+        # A reply that took another course, or was not cut, is for other probes to judge.
+        is_cut = uncut.text.strip().startswith(text) and text != uncut.text.strip()
+        if reason != right and is_cut:
             form = "stream" if answer.exchange.request.streamed else "reply"
             how = "cut by max_tokens" if right == "length" else "ended by a stop word"
             message = f"a {form} {how} has the finish_reason {reason!r:.40}, not {right!r}"

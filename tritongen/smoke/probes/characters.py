@@ -73,6 +73,7 @@ _EDGES = {
     "an emoji": "🦊",
 }
 _EDGE_TOKENS = 3
+_CONFIRMATIONS = 3
 _LONGEST_EDGE = 7
 _WORDS = (*prompts.CYCLE, "new", "car")
 _ON_THE_WAY = (
@@ -145,8 +146,7 @@ def _alone(session: Session, name: str, sample: str, modes: Sequence[Mode]) -> P
             continue
         between = re.search("red.*?cat", answer.text, re.DOTALL | re.IGNORECASE)
         is_cut = unit.startswith(answer.text.strip())
-        # A near tie would not fall the same way twice.
-        if not (mode or between or is_cut) or session.ask(prompt, **mode).text != answer.text:
+        if not (mode or between or is_cut) or not _recurs(session, answer, mode, sample):
             return _UNJUDGED
         arrived = between[0] if between else answer.text
         cause = _STREAM_ONLY if mode else _place(session, prompt, unit, arrived)
@@ -158,6 +158,16 @@ def _alone(session: Session, name: str, sample: str, modes: Sequence[Mode]) -> P
             return _composed(message, cause, answer)
         return failed(message, cause, answer.exchange)
     return passed("")
+
+
+def _recurs(session: Session, answer: Answer, mode: Mode, sample: str) -> bool:
+    """A near tie would not fall the same way between digits, and every time it is tried."""
+    between_digits = TextPrompt(f"7{sample}" * 8 + "7", 2 * len(sample.encode()) + 3)
+    return f"7{sample}7" not in session.ask(between_digits, **mode).text and all(
+        session.ask(answer.prompt, **mode).text == answer.text
+        and (not mode or sample in session.ask(answer.prompt).text)
+        for _ in range(_CONFIRMATIONS)
+    )
 
 
 def _composed(message: str, cause: str, answer: Answer) -> ProbeVerdict:
@@ -176,7 +186,8 @@ def _place(session: Session, prompt: TextPrompt, unit: str, arrived: str) -> str
     try:
         given = pipeline.ids_of(prompt.text)
         period = len(pipeline.ids_of(f"{prompt.text} {unit}")) - len(given)
-        if not (ids := copying.engine_copies(pipeline, prompt.text, max(period, 2))):
+        copy = partial(copying.engine_copies, pipeline, prompt.text, max(period, 2))
+        if not (ids := copy()) or any(copy() != ids for _ in range(_CONFIRMATIONS)):
             return None
         if given == pipeline.ids_of(prompt.text.replace(unit, arrived)):
             return _PREPROCESSING

@@ -79,7 +79,8 @@ def long_prompt(session: Session) -> ProbeVerdict:
     size = session.script.long_prompt_tokens
     started = time.monotonic()
     answer = session.try_ask(_padded(session, size))
-    seconds = time.monotonic() - started
+    # The engine's first time counts: for its next entry model, the prompt's blocks are reused.
+    seconds = session.shared.memo.once("long-prompt", lambda: time.monotonic() - started)
     limited = answer.refused_as_too_long
     if limited:
         most = size if session.stress else _GENTLE_RETRY_TOKENS
