@@ -54,7 +54,7 @@ class _Examination:
 
         if any(exchange.failure for exchange in session.history[before:]):
             failing = [result for result in results if result.verdict.status == "fail"] or results
-            if all(exchange.failure for exchange in session.history):
+            if all(e.failure for e in session.history if e.request.model == session.model):
                 self.alive = skipped("it never answered")
             else:
                 self.alive = liveness.death(
