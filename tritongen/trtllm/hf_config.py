@@ -24,6 +24,7 @@ _SPELLINGS = {
     "hidden_act": "hidden_activation hidden_act activation_function dense_act_fn feed_forward_proj",
     "norm_epsilon": "rms_norm_eps layer_norm_epsilon layer_norm_eps",
     "rotary_base": "rope_theta rotary_emb_base",
+    "rotary_pct": "partial_rotary_factor rotary_pct",
     "attn_bias": "attention_bias",
     "mlp_bias": "mlp_bias",
     "moe.num_experts": "num_local_experts num_experts n_routed_experts",
@@ -31,6 +32,10 @@ _SPELLINGS = {
     "num_buckets": "relative_attention_num_buckets",
     "max_distance": "relative_attention_max_distance",
     "n_mels": "num_mel_bins",
+    **{key: key for key in ("attn_logit_softcapping", "final_logit_softcapping")},
+    **{
+        key: key for key in ("query_pre_attn_scalar", "embedding_multiplier", "residual_multiplier")
+    },
 }
 _POSITIONS = {
     "encoder": "max_source_positions max_position_embeddings n_positions",
@@ -54,15 +59,15 @@ def stated_by(config: Mapping[str, Any], half: Half = "decoder") -> dict[str, An
     """Only what the config states. `rotary_scaling` is None for RoPE without scaling."""
     # transformers 5 keeps the base and the scaling together.
     rope = config.get("rope_parameters")
-    rope = rope if isinstance(rope, dict) and "rope_theta" in rope else None
-    values = {**config, "rope_theta": rope["rope_theta"]} if rope else config
+    rope = rope if isinstance(rope, dict) and rope.keys() & {"rope_theta", "rope_type"} else {}
+    values = {**config, **rope}
     stated = {}
     for key, spellings in {**_SPELLINGS, "max_position_embeddings": _POSITIONS[half]}.items():
         found = (values.get(spelling.format(half)) for spelling in spellings.split())
         if (value := next((each for each in found if each is not None), None)) is not None:
             stated[key] = value
     if rope or "rope_scaling" in config or "rotary_base" in stated:
-        stated["rotary_scaling"] = config.get("rope_scaling") or rope
+        stated["rotary_scaling"] = config.get("rope_scaling") or rope or None
     if position_type := _POSITION_TYPES.get(str(config.get("model_type"))):
         stated["position_embedding_type"] = position_type
     return stated

@@ -6,7 +6,7 @@ from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.trtllm.engine import Build, Engine
 from tritongen.trtllm.fields import Fields
-from tritongen.trtllm.hf_config import as_checkpoint, beyond_the_formula
+from tritongen.trtllm.hf_config import as_checkpoint, beyond_the_formula, stated_by
 from tritongen.trtllm.releases import Release
 
 _BATCH_SIZE = 64
@@ -21,14 +21,8 @@ def plan_engine(model: HubModel, release: Release) -> Engine:
         )
     config = Fields(model.folder / "config.json", values)
     model_type = config.get("model_type", str)
-    positions = next(
-        (
-            config.size(key)
-            for key in ("max_target_positions", "max_position_embeddings", "n_positions")
-            if values.get(key) is not None
-        ),
-        _FALLBACK_POSITIONS,
-    )
+    stated = Fields(config.path, stated_by(values))
+    positions = stated.size("max_position_embeddings", _FALLBACK_POSITIONS)
     decoder = Build(
         version=str(release),
         architecture=str((config.get("architectures", list) or [model_type])[0]),

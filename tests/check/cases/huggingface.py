@@ -22,6 +22,9 @@ CONVERTED |= {
     "head_size": 64,
     "position_embedding_type": "rope_gpt_neox",
 }
+LONGROPE = {"type": "longrope", "short_factor": [1, 1], "long_factor": [1, 2]}
+MROPE = {"rope_type": "default", "mrope_section": [16, 16]}
+LLAMA3 = {"type": "llama3"}
 LINEAR = {"type": "linear", "factor": 4.0}
 TINY = WHISPER_LARGE | {"vocab_size": 51865, "d_model": 384, "num_mel_bins": 80}
 TINY |= {"encoder_layers": 4, "decoder_layers": 4}
@@ -121,6 +124,38 @@ CASES = [
             {"rotary_scaling": LINEAR | {"factor": 2}}, {"rope_scaling": LINEAR}, write_checkpoint
         ),
         beside({"rotary_scaling": LINEAR}, {"rope_scaling": LINEAR}, write_checkpoint),
+    ),
+    differing(
+        "LongRoPE was lost",
+        beside(model={"rope_scaling": LONGROPE}),
+        beside({"rotary_scaling": LONGROPE | {"type": "su"}}, {"rope_scaling": LONGROPE}),
+    ),
+    differing(
+        "other LongRoPE factors, under Phi-3's keys",
+        beside({"longrope_scaling_long_factors": [1, 3]}, {"rope_scaling": LONGROPE}),
+        beside({"longrope_scaling_long_factors": [1, 2]}, {"rope_scaling": LONGROPE}),
+    ),
+    differing(
+        "other sections of multimodal RoPE",
+        beside({"rotary_scaling": MROPE | {"mrope_section": [8, 24]}}, {"rope_scaling": MROPE}),
+        beside({"rotary_scaling": MROPE | {"rope_type": "mrope"}}, {"rope_scaling": MROPE}),
+    ),
+    differing(
+        "Llama 3 scaling with the builder's default factor",
+        beside({"rotary_scaling": LLAMA3}, {"rope_scaling": LLAMA3 | {"factor": 32.0}}),
+        beside({"rotary_scaling": LLAMA3}, {"rope_scaling": LLAMA3 | {"factor": 8.0}}),
+    ),
+    differing(
+        "RoPE scaling as transformers 5 writes it, without a base",
+        beside(model={"rope_parameters": {"rope_type": "yarn", "factor": 4.0}}),
+        beside(model={"rope_parameters": {"rope_type": "default"}}),
+    ),
+    *(
+        differing(f"another {key}", beside({key: 0.5}, {name: 1}), beside({key: 0.5}, {name: 0.5}))
+        for key, name in {
+            "rotary_pct": "partial_rotary_factor",
+            "final_logit_softcapping": "final_logit_softcapping",
+        }.items()
     ),
     differing(
         "a RoPE base as transformers 5 writes it",

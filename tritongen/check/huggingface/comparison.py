@@ -19,8 +19,20 @@ MOST_PADDING = 1024
 _FIX = "give the very model that was converted, or convert this one again."
 # The converters write a gate into the activation's name, and treat GELU's approximations alike.
 _ACTIVATIONS = {"silu": "silu|swi", "gelu": "ge[gl]", "relu2": "relu2|squared"}
-# Kinds of RoPE scaling that the converters spread over other keys.
-_SPREAD = ("longrope", "su", "mrope")
+# Phi-3's converter writes these keys in place of rotary_scaling.
+_LONGROPE = {
+    "longrope_scaling_short_factors": "short_factor",
+    "longrope_scaling_long_factors": "long_factor",
+    "longrope_short_mscale": "short_mscale",
+    "longrope_long_mscale": "long_mscale",
+}
+# What the builder assumes where an engine names only the kind, as those from Meta's files do.
+_LLAMA3 = {
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 8192,
+}
 
 
 @dataclass(frozen=True)
@@ -44,8 +56,16 @@ def engine_model_mismatch(pair: Comparison) -> Iterator[Problem]:
         message = f"A {kind} model does not go with this {model.architecture} {pair.noun}."
         yield Problem(message, _FIX, "architecture")
         return
-    ours = _stated(pair.built)
-    for key, theirs in stated_by(config, "encoder" if model.is_encoder else "decoder").items():
+    ours, stated = (
+        _stated(pair.built),
+        stated_by(config, "encoder" if model.is_encoder else "decoder"),
+    )
+    scaling = stated.get("rotary_scaling")
+    if ours.keys() & _LONGROPE and "rotary_scaling" in stated:
+        del stated["rotary_scaling"]
+        factors = scaling if isinstance(scaling, dict) else {}
+        stated |= {key: factors.get(name) for key, name in _LONGROPE.items()}
+    for key, theirs in stated.items():
         if key in ours and not _agree(key, ours[key], theirs, model, config):
             yield Problem(
                 f"{key} is {_shown(ours[key])} in the {pair.noun} and {_shown(theirs)} in the "
@@ -75,7 +95,9 @@ def _agree(
     if key == "hidden_act":
         return _activation(ours) == _activation(theirs)
     if key == "position_embedding_type":  # Scaled RoPE has names of its own.
-        return ours == theirs or (theirs == "rope_gpt_neox" and ours in ("yarn", "mrope"))
+        return ours == theirs or (
+            theirs == "rope_gpt_neox" and ours in ("yarn", "mrope", "long_rope")
+        )
     if key == "intermediate_size" and ours == config.get("moe_intermediate_size"):
         return True
     if type(ours) is type(theirs) is int and _is_padded(key, ours, theirs, model):
@@ -103,11 +125,17 @@ def _same(ours: Any, theirs: Any) -> bool:
 def _same_scaling(ours: Any, theirs: Any) -> bool:
     if not (isinstance(ours, dict) and isinstance(theirs, dict)):
         return bool(ours == theirs)
-    one, other = (each.get("rope_type") or each.get("type") or "default" for each in (ours, theirs))
-    if one in _SPREAD or other in _SPREAD:
-        return True
+    one, other = _scaling_kind(ours), _scaling_kind(theirs)
+    ours = _LLAMA3 | ours if one == "llama3" else ours
     shared = ours.keys() & theirs.keys() - {"type", "rope_type"}
     return one == other and (one == "default" or all(_same(ours[k], theirs[k]) for k in shared))
+
+
+def _scaling_kind(scaling: Mapping[str, Any]) -> Any:
+    if "mrope_section" in scaling:  # transformers calls this kind "default".
+        return "mrope"
+    kind = scaling.get("rope_type") or scaling.get("type") or "default"
+    return "longrope" if kind == "su" else kind
 
 
 def _activation(name: Any) -> str:
