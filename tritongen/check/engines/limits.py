@@ -77,7 +77,7 @@ def whisper_decoder_length(limits: Limits) -> Iterator[Problem]:
 )
 def decoder_prompt_length(limits: Limits) -> Iterator[Problem]:
     """The decoder of an encoder-decoder cannot take a full batch of its shortest prompt. A warning
-    for BART, whose second start token can be left out."""
+    for BART, where only the model's config tells whether it forces a second start token."""
     model, longest = limits.model, limits.values.get("max_input_len")
     whisper = 4 if model.vocab_size >= _MULTILINGUAL_VOCAB_SIZE else 2
     shortest = {"whisper": whisper, "bart": 2, "mbart": 2}.get(model.model_type or "", 1)
@@ -87,7 +87,7 @@ def decoder_prompt_length(limits: Limits) -> Iterator[Problem]:
             f"max_input_len is {longest}, and this {model.model_type} decoder starts from "
             f"{shortest} tokens. It takes max_batch_size x max(max_input_len, max_beam_width) "
             "tokens a step, and by the executor's source an overflow ends every active request."
-            + " Without its forced start token, BART may answer otherwise."
+            + " If the model has a forced_bos_token_id, as most do, every request will be refused."
             * (not model.is_whisper_decoder),
             f"build the decoder again with --max_input_len {whole - 1} --max_seq_len {whole}.",
             "max_input_len",
