@@ -108,6 +108,8 @@ def test_what_does_not_fit_gets_alternatives_that_do_and_no_script(ask, tmp_path
         (WHISPER_LARGE, "--gpu L4 --trtllm 0.14.0", "whisper-release-too-old", "--trtllm 1.2.1"),
         (WHISPER_LARGE, "--gpu L4 --gpus 2", "parallelism-mismatch", "--gpus 1"),
         (WHISPER_LARGE, "--gpu L4 --max-seq-len 500", "no-recipe", "--max-seq-len 448"),
+        (BART, "--gpu L4 --max-seq-len 2", "decoder-prompt-length", "--max-seq-len 1024"),
+        (LLAMA_8B, "--gpu 86-24GB --quantization fp8", "gpu-unsupported", "--quantization int8"),
         (LLAMA_8B, "--gpu A100 --quantization fp8", "gpu-unsupported", "--quantization int8"),
         (
             LLAMA_8B,
@@ -140,12 +142,13 @@ def checkpoint_of(config, convert, half):
     cache = value(convert, "--kv_cache_dtype", "").upper() or None
     encoder = "WhisperEncoder" if config is WHISPER_LARGE else "EncoderModel"
     architecture = {"encoder": encoder, "decoder": "DecoderModel"}.get(half)
+    group = int(value(convert, "--awq_block_size", 128))
     return stated_by(config, "encoder" if half == "encoder" else "decoder") | {
         "architecture": architecture or config["architectures"][0],
         "model_type": config["model_type"],
         "dtype": value(convert, "--dtype"),
         "mapping": {key: int(value(convert, f"--{key}", 1)) for key in ("tp_size", "pp_size")},
-        "quantization": {"quant_algo": algo, "kv_cache_quant_algo": cache, "group_size": 128},
+        "quantization": {"quant_algo": algo, "kv_cache_quant_algo": cache, "group_size": group},
     }
 
 
@@ -195,6 +198,21 @@ def test_the_converter_is_that_releases(ask, release, folder, verified):
     recipe = ask(LLAMA_8B, "--gpu", "H100", "--trtllm", release)
     assert command(recipe, ".py")[1] == f"{folder}/convert_checkpoint.py"
     assert ("unverified" not in recipe["notes"][-1]) == verified
+
+
+@pytest.mark.parametrize(("config", "group"), [(LLAMA_8B, "128"), (SMOL, "64")])
+def test_awqs_groups_divide_the_hidden_size(ask, config, group):
+    recipe = ask(config, "--gpu", "L4", "--quantization", "int4-awq")
+    assert value(command(recipe, "quantize.py"), "--awq_block_size") == group
+
+
+@pytest.mark.parametrize("config", [LLAMA_8B, QWEN])
+def test_either_runtime_warns_of_a_sequence_beyond_the_models_positions(ask, config):
+    assert ask(config, "--gpu", "H100", "--max-seq-len", "131072")["ids"] == ["fits"]
+    assert ask(config, "--gpu", "H100", "--max-seq-len", "131073")["ids"] == [
+        "build-length",
+        "fits",
+    ]
 
 
 def test_a_quantised_engine_is_compared_with_a_baseline(ask):
@@ -286,7 +304,7 @@ def test_whisper_without_engines_renders_for_the_pytorch_runtime(tmp_path, monke
 def run_script(script, folder, failing=""):
     """With programs that only record their arguments."""
     log = folder / "calls"
-    for name in ("docker", "tritongen"):
+    for name in ("docker", "git", "tritongen"):
         record = f'printf "%s\\0" "$@" >> {log}; [ "$1" != "{failing}" ]'
         (folder / name).write_text(f"#!/bin/sh\n{record}\n")
         (folder / name).chmod(0o755)
@@ -310,6 +328,15 @@ def test_the_script_keeps_a_path_as_text_and_stops_at_the_first_failure(tmp_path
     if not shutil.which("shellcheck"):
         pytest.skip("shellcheck is not installed")
     subprocess.run(["shellcheck", script], check=True)
+
+
+def test_the_script_runs_again_over_the_converters_that_it_fetched(tmp_path):
+    model, script = write_config(tmp_path / "model", LLAMA_8B), tmp_path / "recipe.sh"
+    tritongen("recipe", "--hf-model", model, "--gpu", "L4", "--trtllm", "0.14.0", "-o", script)
+    assert "clone" in run_script(script, tmp_path)[1]
+    (tmp_path / "TensorRT-LLM-v0.14.0").mkdir()
+    status, words = run_script(script, tmp_path)
+    assert (status, "clone" in words) == (0, False)
 
 
 def test_another_file_is_not_overwritten(tmp_path):

@@ -11,7 +11,7 @@ _QUANTIZATIONS = ("none", "fp8", "int8", "int4-awq", "w4a8-awq", "nvfp4")
 
 @click.command(short_help="Say whether a model fits a GPU, and give the commands that serve it.")
 @click.option("--hf-model", required=True, metavar="ID|DIR", help="Only its config is read.")
-@click.option("--gpu", required=True, metavar="NAME", help="Such as H100, L4 or A100-40GB.")
+@click.option("--gpu", required=True, metavar="NAME", help="Such as H100, A100-40GB or 86-24GB.")
 @click.option(
     "--gpus",
     type=click.IntRange(1, 1024),
@@ -72,7 +72,7 @@ def recipe(
 
     card, release = parse_gpu(gpu), Release.parse(trtllm or NEWEST_KNOWN)
     if not card.memory:
-        raise InputError(f"--gpu {gpu} does not tell the memory", "give a name, such as H100.")
+        raise InputError(f"--gpu {gpu} does not tell the memory", "add it, as in 86-24GB.")
     planned = plan(Wanted(find_model(hf_model, [QUANT_CONFIG]), card, release, **options))
     if output and planned.works:
         write_script(output, planned)

@@ -66,13 +66,14 @@ def _options(recipe: Recipe) -> dict[str, list[Change]]:
     gpus = wanted.gpus or GPUS_IN_A_MACHINE
     counts = [count for count in range(1, _MOST_GPUS + 1) if count <= 16 or count % 8 == 0]
     shorter = {2**power for power in range(24) if 2**power >= _SHORTEST}
-    shorter.add(recipe.setup.decoder.positions)
+    positions = recipe.setup.decoder.positions
+    lengths = sorted((each for each in {*shorter, positions} if each < length), reverse=True)
     # Without --gpus, those of one machine have been tried.
     counts = [count for count in counts if wanted.gpus or count > gpus]
     values: dict[str, list[Any]] = {
         "gpus": sorted(counts, key=lambda count: abs(count - gpus)),
         "quantization": [*QUANTIZATIONS],
-        "max_seq_len": sorted((each for each in shorter if 0 < each < length), reverse=True),
+        "max_seq_len": [each for each in (*lengths, positions) if each],
         "release": [*map(Release.parse, _RELEASES)],
         "runtime": ["engine", "pytorch"] if wanted.runtime else [],
     }
@@ -89,9 +90,5 @@ def _working(wanted: Wanted, changes: list[Change]) -> Iterator[Alternative]:
 
 
 def _flags(change: Change) -> list[str]:
-    names = (name.replace("release", "trtllm").replace("_", "-") for name in change)
-    return [
-        w
-        for name, value in zip(names, change.values(), strict=True)
-        for w in (f"--{name}", str(value))
-    ]
+    flags = {name: f"--{name}".replace("release", "trtllm").replace("_", "-") for name in change}
+    return [word for name, value in change.items() for word in (flags[name], str(value))]

@@ -8,7 +8,6 @@ from tritongen.trtllm import memory
 from tritongen.trtllm.checkpoint import PretrainedConfig
 
 GPUS_IN_A_MACHINE = 8
-_AWQ_GROUP = 128
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,7 @@ def splits(setup: Setup, gpus: int) -> list[Setup]:
 def _divides(model: PretrainedConfig, tp: int) -> bool:
     # KV heads are shared out, or else copied to a whole number of ranks each.
     kv_heads = all(count % tp == 0 or tp % count == 0 for count in model.kv_heads_by_layer if count)
-    width = tp * (_AWQ_GROUP if tp > 1 and (model.quant_algo or "").endswith("AWQ") else 1)
+    in_groups = tp > 1 and (model.quant_algo or "").endswith("AWQ")
+    width = tp * ((model.group_size or 1) if in_groups else 1)
     sizes = (model.heads * model.head_size, model.mlp_width)
     return model.heads % tp == 0 and kv_heads and all(size % width == 0 for size in sizes)

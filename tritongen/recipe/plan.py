@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tritongen.check.checkpoints import attention, check_build
+from tritongen.check.checkpoints import attention, check_build, options
 from tritongen.check.checkpoints.plan import PlannedBuild
 from tritongen.check.engines import limits, models, releases
 from tritongen.check.findings import Finding, apply
@@ -22,7 +22,7 @@ from tritongen.trtllm.planned import plan_engine
 from tritongen.trtllm.releases import NEWEST_KNOWN, Release
 
 # check lowers these to warnings where it is unsure. A recipe does not take the chance.
-_NEVER = (models.gpu_unsupported.id, releases.release_too_old.id)
+_NEVER = (models.gpu_unsupported.id, releases.release_too_old.id, limits.decoder_prompt_length.id)
 _QUANTISED_NAME = re.compile(r"\b(?:(?:NV)?FP[48]|INT[48]|AWQ|GPTQ|W[48]A(?:8|16))\b", re.I)
 
 
@@ -169,7 +169,10 @@ def _obstacles(setup: Setup) -> Iterator[tuple[str, str]]:
 
 
 def _doubts(setup: Setup) -> Iterator[Finding]:
-    model = setup.wanted.model
+    model, positions = setup.wanted.model, setup.decoder.stretched_positions()
+    if setup.runtime == "pytorch" and setup.max_seq_len > positions > 0:
+        message = f"The model has only {positions} positions. Accuracy may suffer beyond them."
+        yield Finding(options.build_length.id, "warning", message, "lower --max-seq-len.")
     name = _QUANTISED_NAME.search(Path(model.source).name.replace("_", "-"))
     if name and not stored_quantization(model)[0]:
         yield Finding(

@@ -72,5 +72,7 @@ def _read_only(folder: str) -> str:
 
 
 def _command(step: Step) -> str:
+    if step.arguments[:2] == ("git", "clone"):  # It would fail when the script is run again.
+        return f"[ -d {shlex.quote(step.arguments[-1])} ] || {shlex.join(step.arguments)}"
     module = ["python3", "-m"] * (step.arguments[0] == "tritongen")
     return shlex.join(["in_image", *module, *step.arguments] if step.in_image else step.arguments)

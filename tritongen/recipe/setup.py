@@ -131,8 +131,11 @@ def set_up(wanted: Wanted, runtime: Runtime, release: Release) -> Setup:
         weights, cache = stored
 
     def part(half: Half) -> PretrainedConfig:
+        model = as_checkpoint(wanted.model, half)
         return replace(
-            as_checkpoint(wanted.model, half),
+            model,
+            # AWQ's groups must divide a layer's input, and its kernels take these two sizes.
+            group_size=64 if model.hidden_size % 128 else 128,
             dtype=_dtype(wanted),
             quant_algo=weights,
             kv_cache_quant_algo=cache if half == "decoder" else None,

@@ -14,8 +14,8 @@ _SOURCE = "https://github.com/NVIDIA/TensorRT-LLM.git"
 _WHISPER_FILE = "large-v3"
 _CALIBRATION = {
     "fp8": "--qformat fp8 --kv_cache_dtype fp8 --calib_size 512",
-    "int4-awq": "--qformat int4_awq --awq_block_size 128 --calib_size 32",
-    "w4a8-awq": "--qformat w4a8_awq --awq_block_size 128 --calib_size 32",
+    "int4-awq": "--qformat int4_awq --awq_block_size {} --calib_size 32",
+    "w4a8-awq": "--qformat w4a8_awq --awq_block_size {} --calib_size 32",
     "nvfp4": "--qformat nvfp4 --kv_cache_dtype fp8",
 }
 _INT8 = ("--use_weight_only", "--weight_only_precision", "int8")
@@ -67,15 +67,9 @@ def _convert(setup: Setup, weights: str) -> Iterator[Step]:
     options = [*_INT8] if wanted.quantization == "int8" else []
     if wanted.converter == "whisper":
         assets = f"assets/{setup.model_name}"
-        translate = ("python3", f"{folder}/distil_whisper/convert_from_distil_whisper.py")
-        translate_options = ("--model_name", weights, "--output_dir", assets)
-        arguments: tuple[str, ...] = (
-            *translate,
-            *translate_options,
-            "--output_name",
-            _WHISPER_FILE,
-        )
-        yield Step("Rewrite it in OpenAI's format, under any known name", arguments, in_image=True)
+        rewriter = ("python3", f"{folder}/distil_whisper/convert_from_distil_whisper.py")
+        names = ("--model_name", weights, "--output_dir", assets, "--output_name", _WHISPER_FILE)
+        yield Step("Rewrite it in OpenAI's format", (*rewriter, *names), in_image=True)
         weights, options = assets, ["--model_name", _WHISPER_FILE, *options]
     elif wanted.converter == "enc_dec":
         options += ["--model_type", wanted.model_type, "--tp_size", str(model.tp_size)]
@@ -83,7 +77,7 @@ def _convert(setup: Setup, weights: str) -> Iterator[Step]:
         options += ["--tp_size", str(model.tp_size), "--pp_size", str(model.pp_size)]
         if calibrates(setup):
             script, purpose = f"{examples}/quantization/quantize.py", "Quantise it to a checkpoint"
-            options += _CALIBRATION[wanted.quantization].split()
+            options += _CALIBRATION[wanted.quantization].format(model.group_size).split()
         elif model.tied_embedding and model.pp_size == 1 and (0, 13) <= series <= (0, 15):
             # Their loader looks for a head that tied weights lack, unless it is told.
             options.append("--use_embedding_sharing")
@@ -97,32 +91,29 @@ def _serve(setup: Setup, weights: str) -> Iterator[Step]:
     repository, compose = f"model_repos/{setup.name}", f"compose-{setup.name}.yml"
     render = ("tritongen", "render", "--hf-model", weights, *_render_options(setup))
     yield Step("Write the model repository", (*render, "-o", repository))
-    smoke: tuple[str, ...] = ("tritongen", "smoke", "--url", "localhost:8000", "--wait", "3600")
+    smoke = ["tritongen", "smoke", "--url", "localhost:8000", "--wait", "3600"]
     purpose = "Prove that it answers"
     if setup.runtime == "engine" and setup.wanted.quantization != "none":
         baseline = f"baseline-{setup.name}.json"
-        rehearse = ("tritongen", "smoke", "--launch", repository, "--rehearse")
-        save = (*rehearse, "--save-baseline", baseline)
-        yield Step("Save the answers of the unquantised weights as a baseline", save)
-        smoke, purpose = (
-            (*smoke, "--baseline", baseline),
-            f"{purpose}, and compare with the baseline",
+        rehearse = (
+            "tritongen",
+            "smoke",
+            "--launch",
+            repository,
+            "--rehearse",
+            "--only",
+            "generate",
         )
+        # A large model loads and answers slowly in a rehearsal, most of all on a CPU.
+        save = (*rehearse, "--wait", "3600", "--timeout", "3600", "--save-baseline", baseline)
+        yield Step("Save the answers of the unquantised weights as a baseline", save)
+        smoke += ["--baseline", baseline]
+        purpose += ", and compare with the baseline"
     image = () if setup.release.image else ("--image", setup.image)
-    stack = (
-        "tritongen",
-        "stack",
-        "compose",
-        repository,
-        *image,
-        "--openai-port",
-        "9000",
-        "-o",
-        compose,
-    )
-    yield Step("Write the compose file, with the OpenAI API on port 9000", stack)
+    stack = ("tritongen", "stack", "compose", repository, *image, "--openai-port", "9000")
+    yield Step("Write the compose file, with the OpenAI API on port 9000", (*stack, "-o", compose))
     yield Step("Start the server", ("docker", "compose", "-f", compose, "up", "--detach"))
-    yield Step(purpose, smoke)
+    yield Step(purpose, tuple(smoke))
 
 
 def _render_options(setup: Setup) -> list[str]:

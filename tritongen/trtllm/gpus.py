@@ -18,6 +18,7 @@ _CARDS = {
     "A10": (86, 24),
     "A10G": (86, 24),
     "A40": (86, 48),
+    "A5000": (86, 24),
     "A6000": (86, 48),
     "RTX-3090": (86, 24),
     "L4": (89, 24),
@@ -35,16 +36,19 @@ _CARDS = {
     "B200": (100, 192),
     "GB200": (100, 192),
     "B300": (103, 288),
+    "GB300": (103, 288),
     "RTX-5090": (120, 32),
     "RTX-PRO-6000": (120, 96),
 }
 # About what CUDA can use of the label, taken as GiB: 79.10 of 80 and 39.39 of 40 in public logs.
 _USABLE = 0.984
-# ECC takes a sixteenth of GDDR memory, and these Blackwell cards expose less than their label.
+# nvidia-smi shows about 15/16 of these cards' labels. docs/recipe.md has the figures.
 _USABLE_OF_SOME = 0.91
-_EXPOSE_LESS = "T4 A10 A10G A40 L4 L20 L40 L40S B200 GB200 B300"
+_EXPOSE_LESS = "T4 A10 A10G A40 L4 L20 L40 L40S B200 GB200 B300 GB300"
+# Names with the memory of the CPU beside the GPU, or with what the GPU exposes.
+_LABELS = {("GH200", 120): 96, ("GH200", 240): 96, ("GH200", 480): 96, ("B200", 180): 192}
 SOLD_IN_SEVERAL_SIZES = ("V100", "A100", "A800", "H20", "GH200")
-_SM = re.compile(r"(?:SM-?)?([5-9]|1[0-9])\.?([0-9])A?")
+_SM = re.compile(r"(?:SM-?)?([5-9]|1[0-9])\.?([0-9])A?(?:-([0-9]{1,3})-?GB?)?")
 
 
 @dataclass(frozen=True)
@@ -65,17 +69,17 @@ class Gpu:
 
 
 def find_gpu(text: str) -> Gpu | None:
-    """From a name as people and nvidia-smi write it, or from an SM such as 90, 9.0 or sm_90."""
+    """From a name as people and nvidia-smi write it, or from an SM such as 9.0 or 86-24GB."""
     name = re.sub(r"[\s_-]+", "-", text.strip().upper())
     if sm := _SM.fullmatch(name):
-        return Gpu("", int(sm[1] + sm[2]))
+        capability = int(sm[1] + sm[2])
+        return Gpu(name, capability, int(sm[3]) * 2**30) if sm[3] else Gpu("", capability)
     for card in sorted(_CARDS, key=len, reverse=True):
         if re.search(rf"(?<![A-Z0-9]){card.replace('-', '-?')}(?![A-Z0-9])", name):
-            size = re.search(r"-([0-9]{1,3})-?GB?\b", name)
-            gigabytes = int(size[1]) if size else _CARDS[card][1]
-            if card == "GH200" and gigabytes in (120, 240, 480):  # That is its CPU's memory.
-                gigabytes = 96
-            return Gpu(card, _CARDS[card][0], gigabytes * 2**30)
+            # The last, since the size of a MIG slice follows that of its card.
+            sizes = re.findall(r"[-.]([0-9]{1,3})-?GB?\b", name)
+            gigabytes = int(sizes[-1]) if sizes else _CARDS[card][1]
+            return Gpu(card, _CARDS[card][0], _LABELS.get((card, gigabytes), gigabytes) * 2**30)
     return None
 
 
@@ -86,7 +90,7 @@ def parse_gpu(text: str) -> Gpu:
     raise InputError(
         f"{text!r} is not a GPU that tritongen knows",
         (f"did you mean {close}? Or " if close else "")
-        + f"give its compute capability, such as 90, or one of {', '.join(_CARDS)}.",
+        + f"give its compute capability and memory, such as 86-24GB, or one of {', '.join(_CARDS)}.",
     )
 
 
