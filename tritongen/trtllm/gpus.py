@@ -90,7 +90,7 @@ def parse_gpu(text: str) -> Gpu:
     raise InputError(
         f"{text!r} is not a GPU that tritongen knows",
         (f"did you mean {close}? Or " if close else "")
-        + f"give its compute capability and memory, such as 86-24GB, or one of {', '.join(_CARDS)}.",
+        + f"give its SM and memory, such as 86-24GB, or one of {', '.join(_CARDS)}.",
     )
 
 
