@@ -13,7 +13,12 @@ from tritongen.errors import InputError
 # Tokenizer configs list every added token.
 _MAX_JSON_BYTES = 32 * 2**20
 _ESSENTIAL_FILES = ("generation_config.json", "tokenizer_config.json", "tokenizer.json")
-_CONFIG_FILES = (*_ESSENTIAL_FILES, "chat_template.jinja", "chat_template.json")
+_CHAT_FILES = (
+    "chat_template.jinja",
+    "chat_template.json",
+    "additional_chat_templates/default.jinja",
+)
+_CONFIG_FILES = (*_ESSENTIAL_FILES, "special_tokens_map.json", *_CHAT_FILES)
 
 
 @dataclass(frozen=True)

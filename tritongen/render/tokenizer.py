@@ -52,7 +52,7 @@ def read_tokenizer(model: HubModel, release: Release) -> Tokenizer:
             f"{path} is not a tokenizer that `tokenizers` can read: {error}",
             "save it again with `AutoTokenizer.save_pretrained`.",
         ) from error
-    bos_id, eos_id = (ids.get(_content(config.get(key))) for key in ("bos_token", "eos_token"))
+    bos_id, eos_id = (ids.get(token_text(config.get(key))) for key in ("bos_token", "eos_token"))
     switches = _switches(config)
     if "add_bos_token" in switches:
         prefix = ([bos_id] if bos_id is not None else prefix) * switches["add_bos_token"]
@@ -74,7 +74,8 @@ def _switches(config: Mapping[str, Any]) -> dict[str, bool]:
     return defaults | {key: bool(value) for key, value in stated.items() if value is not None}
 
 
-def _content(token: Any) -> Any:
+def token_text(token: Any) -> Any:
+    """Tokenizer configs give a special token as its text, or as an object that holds it."""
     return token.get("content") if isinstance(token, dict) else token
 
 
