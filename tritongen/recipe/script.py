@@ -10,7 +10,7 @@ import tritongen
 from tritongen.documents import read_bytes, write_bytes
 from tritongen.errors import InputError
 from tritongen.recipe.plan import Recipe
-from tritongen.recipe.steps import Step, steps_of
+from tritongen.recipe.steps import RecipeStep, steps_of
 
 _MARK = "Written by `tritongen recipe`"
 _START = f"""\
@@ -71,7 +71,7 @@ def _read_only(folder: str) -> str:
     return row.getvalue().removesuffix("\r\n")
 
 
-def _command(step: Step) -> str:
+def _command(step: RecipeStep) -> str:
     if step.arguments[:2] == ("git", "clone"):  # It would fail when the script is run again.
         return f"[ -d {shlex.quote(step.arguments[-1])} ] || {shlex.join(step.arguments)}"
     module = ["python3", "-m"] * (step.arguments[0] == "tritongen")

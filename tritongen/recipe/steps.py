@@ -22,7 +22,7 @@ _INT8 = ("--use_weight_only", "--weight_only_precision", "int8")
 
 
 @dataclass(frozen=True)
-class Step:
+class RecipeStep:
     purpose: str
     """Our own words, with nothing of the user's in them."""
     arguments: tuple[str, ...]
@@ -38,29 +38,29 @@ def calibrates(setup: Setup) -> bool:
     return setup.runtime == "engine" and setup.wanted.quantization in _CALIBRATION
 
 
-def steps_of(setup: Setup) -> list[Step]:
+def steps_of(setup: Setup) -> list[RecipeStep]:
     model, steps = setup.wanted.model, []
     weights = model.source
     if model.revision:
         weights = f"models/{setup.model_name}"
         download = ("hf", "download", model.source, "--revision", model.revision)
         options = ("--local-dir", weights, "--exclude", "original/*")
-        steps.append(Step("Download the model", (*download, *options)))
+        steps.append(RecipeStep("Download the model", (*download, *options)))
     if setup.runtime == "engine":
         steps += _convert(setup, weights)
         for part in setup.parts:
             build = ("tritongen", "build", "--", *build_flags(setup, part))
-            steps.append(Step(f"Build the {part or 'engine'}", build, in_image=True))
+            steps.append(RecipeStep(f"Build the {part or 'engine'}", build, in_image=True))
     return [*steps, *_serve(setup, weights)]
 
 
-def _convert(setup: Setup, weights: str) -> Iterator[Step]:
+def _convert(setup: Setup, weights: str) -> Iterator[RecipeStep]:
     wanted, model, series = setup.wanted, setup.decoder, setup.release.series
     examples = "/app/examples"
     if series < _FIRST_IMAGE_WITH_EXAMPLES:
         tag = f"v{series[0]}.{series[1]}.0"
         clone = ("git", "clone", "--depth", "1", "--branch", tag, _SOURCE, f"TensorRT-LLM-{tag}")
-        yield Step("Fetch the converters, which this release's image may lack", clone)
+        yield RecipeStep("Fetch the converters, which this release's image may lack", clone)
         examples = f"{clone[-1]}/examples"
     folder = f"{examples}{'/models/core' * (series >= _FIRST_WITH_CORE_FOLDER)}/{wanted.converter}"
     script, purpose = f"{folder}/convert_checkpoint.py", "Convert it to a checkpoint"
@@ -69,7 +69,7 @@ def _convert(setup: Setup, weights: str) -> Iterator[Step]:
         assets = f"assets/{setup.model_name}"
         rewriter = ("python3", f"{folder}/distil_whisper/convert_from_distil_whisper.py")
         names = ("--model_name", weights, "--output_dir", assets, "--output_name", _WHISPER_FILE)
-        yield Step("Rewrite it in OpenAI's format", (*rewriter, *names), in_image=True)
+        yield RecipeStep("Rewrite it in OpenAI's format", (*rewriter, *names), in_image=True)
         weights, options = assets, ["--model_name", _WHISPER_FILE, *options]
     elif wanted.converter == "enc_dec":
         options += ["--model_type", wanted.model_type, "--tp_size", str(model.tp_size)]
@@ -84,13 +84,13 @@ def _convert(setup: Setup, weights: str) -> Iterator[Step]:
             options += ["--use_parallel_embedding"] * (model.tp_size > 1)
     folders = ("--model_dir", weights, "--output_dir", f"checkpoints/{setup.name}")
     arguments = ("python3", script, *folders, "--dtype", model.dtype, *options)
-    yield Step(purpose, arguments, in_image=True)
+    yield RecipeStep(purpose, arguments, in_image=True)
 
 
-def _serve(setup: Setup, weights: str) -> Iterator[Step]:
+def _serve(setup: Setup, weights: str) -> Iterator[RecipeStep]:
     repository, compose = f"model_repos/{setup.name}", f"compose-{setup.name}.yml"
     render = ("tritongen", "render", "--hf-model", weights, *_render_options(setup))
-    yield Step("Write the model repository", (*render, "-o", repository))
+    yield RecipeStep("Write the model repository", (*render, "-o", repository))
     smoke = ["tritongen", "smoke", "--url", "localhost:8000", "--wait", "3600"]
     purpose = "Prove that it answers"
     if setup.runtime == "engine" and setup.wanted.quantization != "none":
@@ -106,14 +106,16 @@ def _serve(setup: Setup, weights: str) -> Iterator[Step]:
         )
         # A large model loads and answers slowly in a rehearsal, most of all on a CPU.
         save = (*rehearse, "--wait", "3600", "--timeout", "3600", "--save-baseline", baseline)
-        yield Step("Save the answers of the unquantised weights as a baseline", save)
+        yield RecipeStep("Save the answers of the unquantised weights as a baseline", save)
         smoke += ["--baseline", baseline]
         purpose += ", and compare with the baseline"
     image = () if setup.release.image else ("--image", setup.image)
-    stack = ("tritongen", "stack", "compose", repository, *image, "--openai-port", "9000")
-    yield Step("Write the compose file, with the OpenAI API on port 9000", (*stack, "-o", compose))
-    yield Step("Start the server", ("docker", "compose", "-f", compose, "up", "--detach"))
-    yield Step(purpose, tuple(smoke))
+    stack = ("tritongen", "stack", "compose", repository, *image, "--openai-port", "8080")
+    yield RecipeStep(
+        "Write the compose file, with the OpenAI API on port 8080", (*stack, "-o", compose)
+    )
+    yield RecipeStep("Start the server", ("docker", "compose", "-f", compose, "up", "--detach"))
+    yield RecipeStep(purpose, tuple(smoke))
 
 
 def _render_options(setup: Setup) -> list[str]:
