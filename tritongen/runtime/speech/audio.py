@@ -3,6 +3,7 @@
 import base64
 import binascii
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -65,6 +66,9 @@ def _file_bytes(value: bytes) -> bytes:
     # gRPC can carry the file as it is.
     if not value.isascii():
         return value
+    # Plain base64 first, since mending any other kind copies the text twice.
+    with suppress(binascii.Error):
+        return base64.b64decode(value, validate=True)
     try:
         text = value.translate(bytes.maketrans(b"-_", b"+/"), b" \t\r\n=")
         return base64.b64decode(text + b"=" * (-len(text) % 4), validate=True)

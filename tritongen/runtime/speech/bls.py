@@ -43,6 +43,7 @@ class TritonPythonModel:
             (self._prompts.prompt(request, row), read_blocks(request, row, _LIMIT))
             for row in range(batch_size(request))
         ]
+        request.clear()  # Frees the base64 text, which is larger than its file.
         rows = [self._transcribe(client, prompt, blocks) for prompt, blocks in clips]
         tensors = {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
         client.reply.send(tensors, ends_part=True)
