@@ -1,6 +1,6 @@
 """`whisper_bls` on a rehearsal of whisper-tiny, beside faster-whisper with the same weights.
 
-    python -m benchmarks.long_audio accuracy|scale|decoding --tools PYTHON [--minutes 6 60]
+    python -m benchmarks.long_audio accuracy|scale|memory|decoding --tools PYTHON [--minutes 6 60]
 
 PYTHON is that of an environment with piper-tts, faster-whisper, transformers and torch. The audio
 is prose.txt, spoken by piper, with seeded pauses between its sentences.
@@ -13,6 +13,7 @@ import json
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ from tritongen.runtime.speech.windows import windows
 from tritongen.smoke.analysis.transcripts import error_rate
 
 PROSE = Path(__file__).with_name("prose.txt").read_text().splitlines()
+SCRIPTED_ENGINE = Path(__file__).parents[1] / "tests/live/hears_german.py"
 UNLIMITED = DurationLimit(10**6, "")
 
 
@@ -71,11 +73,11 @@ def recording(options, minutes=None, snr_db=np.inf):
 
 
 @contextmanager
-def whisper_bls():
+def whisper_bls(backend=None):
     """A function that transcribes a file, and the model's process. The limits are NVIDIA's."""
     with tempfile.TemporaryDirectory() as scratch:
         engine = write_whisper(Path(scratch, "engine"))
-        with serving(rendered(Path(scratch, "models"), WHISPER, engine=engine), None) as server:
+        with serving(rendered(Path(scratch, "models"), WHISPER, engine=engine), backend) as server:
 
             def transcribe(file, **fields):
                 url = f"http://{server.http}/v2/models/whisper_bls/generate"
@@ -124,6 +126,23 @@ def scale(options):
             )
 
 
+def memory(options):
+    """Of `whisper_bls` alone, so over a scripted engine. The peak only rises: the order counts."""
+    with whisper_bls(SCRIPTED_ENGINE) as (transcribe, process), ThreadPoolExecutor(10) as pool:
+        transcribe(cached(options, "say", "sentences") / "0.wav")
+        idle = load.megabytes(process)
+        for clients, minutes in [*((1, minutes) for minutes in options.minutes), (10, 30)]:
+            file = recording(options, minutes).file
+            assert all(
+                a["duration"] >= minutes * 60 for a in pool.map(transcribe, [file] * clients)
+            )
+            print(
+                f"{clients} x {minutes} minutes ({file.stat().st_size / 2**20:.0f} MB of FLAC): "
+                f"{load.megabytes(process, 'VmHWM') - idle:.0f} MB over idle",
+                flush=True,
+            )
+
+
 def decoding(options):
     """Processor time for decoding, cutting and features. `ffmpeg` makes the files."""
     audio = recording(options, options.minutes[0], snr_db=30)
@@ -153,7 +172,7 @@ def decoding(options):
 
 
 def main():
-    steps = {step.__name__: step for step in (accuracy, scale, decoding)}
+    steps = {step.__name__: step for step in (accuracy, scale, memory, decoding)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("step", choices=steps)
     parser.add_argument("--tools", required=True, metavar="PYTHON")
