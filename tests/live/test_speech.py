@@ -3,11 +3,13 @@
 import base64
 import io
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+import requests
 import soundfile
 import soxr
 import torch
@@ -100,7 +102,10 @@ def test_two_minutes_are_transcribed_in_order_and_the_ensemble_points_to_the_bls
     [
         ("piped-vbr.mp3", ["market"]),
         *((name, ["garden", "letter"]) for name in ("joined.mp3", "chained.ogg")),
-        *((name, ["garden"]) for name in ("phone.webm", "antiphase.wav")),
+        *(
+            (name, ["garden"])
+            for name in ("piped.flac", "size-zero.wav", "phone.m4a", "phone.webm", "antiphase.wav")
+        ),
     ],
 )
 def test_files_that_decoders_get_wrong_are_heard_whole(server, name, said):
@@ -198,3 +203,12 @@ def test_the_language_is_detected_once_and_holds_for_every_window(tmp_path):
         detected = generate(server, "whisper_bls", audio=long)
         assert (detected["text_output"], detected["detected_language"]) == ("DDD", "de")
         assert generate(server, "whisper_bls", audio=long, language="en")["text_output"] == "EEE"
+        # Replies that end while later windows run must not leak a `stop` in the backend.
+        assert generate(server, "whisper_bls", audio=long, max_tokens=1)["text_output"] == "D"
+        flac = base64.b64decode(
+            file_of(np.resize(CLIPS["market"].samples, 100 * 16000), 16000, "FLAC")
+        )
+        [error] = infer(server, "whisper_bls", {"audio": row(flac[: len(flac) * 3 // 4])})
+        assert "decoding the audio stopped at 7" in error
+        metrics = requests.get(f"http://{server.metrics}/metrics").text
+        assert re.findall(r"(?m)^tritongen_rehearsal_leaks\S* (\S+)", metrics) == ["0"]
