@@ -8,12 +8,12 @@ import triton_python_backend_utils as pb_utils
 from tritongen.rehearsal.guides import Guides
 from tritongen.rehearsal.network import Network
 from tritongen.rehearsal.scheduler import Scheduler
-from tritongen.rehearsal.settings import Role
+from tritongen.rehearsal.settings import RehearsedEngine
 from tritongen.runtime import settings
 from tritongen.runtime.engine.contract import Contract
 from tritongen.runtime.engine.jobs import AdmissionError
 from tritongen.runtime.engine.metrics import Metric
-from tritongen.runtime.engine.model import EngineModel
+from tritongen.runtime.engine.model import EngineModelBase
 from tritongen.runtime.engine.producer import Producer
 from tritongen.runtime.inputs import RequestError, Tensors, string
 from tritongen.runtime.sampling_limits import GUIDE_TYPES
@@ -25,24 +25,28 @@ _LEAK = (
 )
 
 
-class TritonPythonModel(EngineModel):
+class TritonPythonModel(EngineModelBase):
     def open(self, args: dict[str, str]) -> tuple[Contract, Producer]:
         folder = Path(os.environ[settings.REHEARSAL_VARIABLE]).parent
         self._name = args["model_name"]
-        self._role = role = Role.from_json(settings.read_section(folder, self._name))
-        if role.load_errors:
-            raise ValueError("; ".join(role.load_errors))
-        return role.contract, self.producer(role)
+        self._rehearsed = rehearsed = RehearsedEngine.from_json(
+            settings.read_section(folder, self._name)
+        )
+        if rehearsed.load_errors:
+            raise ValueError("; ".join(rehearsed.load_errors))
+        return rehearsed.contract, self.producer(rehearsed)
 
-    def producer(self, role: Role) -> Producer:
-        guides = Guides(Path(role.guide_vocabulary)) if role.guide_vocabulary else None
-        return Scheduler(self.network(role), role.limits, role.normalize_log_probs, guides)
+    def producer(self, rehearsed: RehearsedEngine) -> Producer:
+        guides = Guides(Path(rehearsed.guide_vocabulary)) if rehearsed.guide_vocabulary else None
+        return Scheduler(
+            self.network(rehearsed), rehearsed.limits, rehearsed.normalize_log_probs, guides
+        )
 
-    def network(self, role: Role) -> Network:
+    def network(self, rehearsed: RehearsedEngine) -> Network:
         from tritongen.rehearsal.batching import PackedNetwork, can_pack
         from tritongen.rehearsal.weights import Weights
 
-        weights = Weights(role.weights, role.revision)
+        weights = Weights(rehearsed.weights, rehearsed.revision)
         return PackedNetwork(weights.model) if can_pack(weights.model) else weights
 
     def initialize(self, args: dict[str, str]) -> None:
@@ -71,7 +75,11 @@ class TritonPythonModel(EngineModel):
 
     def _check_prompt_table(self, tensors: Tensors) -> None:
         has_table = "prompt_embedding_table" in tensors
-        if has_table and self._role.reuses_kv_cache and "prompt_table_extra_ids" not in tensors:
+        if (
+            has_table
+            and self._rehearsed.reuses_kv_cache
+            and "prompt_table_extra_ids" not in tensors
+        ):
             raise AdmissionError(
                 "Input token extra ids must be provided when enabling kv cache reuse with prompt "
                 "table"

@@ -8,7 +8,7 @@ from tritongen.runtime.engine.contract import Contract
 
 
 @dataclass(frozen=True)
-class Role:
+class RehearsedEngine:
     """What `serve` has worked out for one rehearsed engine."""
 
     contract: Contract
@@ -22,6 +22,6 @@ class Role:
     load_errors: list[str]
 
     @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Role":
+    def from_json(cls, values: dict[str, Any]) -> "RehearsedEngine":
         contract, limits = Contract(**values["contract"]), ExecutorLimits(**values["limits"])
         return cls(**{**values, "contract": contract, "limits": limits})

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import tritongen
 from tritongen.errors import InputError
-from tritongen.rehearsal.settings import Role
+from tritongen.rehearsal.settings import RehearsedEngine
 from tritongen.runtime import settings
 
 _BACKEND = "from tritongen.rehearsal.backend import TritonPythonModel  # noqa: F401\n"
@@ -46,7 +46,7 @@ def find_triton(needs_torch: bool) -> Path:
 
 
 def install(
-    triton: Path, roles: Mapping[str, Role], backend: Path | None, scratch: Path
+    triton: Path, engines: Mapping[str, RehearsedEngine], backend: Path | None, scratch: Path
 ) -> Installation:
     """Writes the backend folder into `scratch`. `backend` is a `model.py` in place of ours."""
     backends = scratch / "backends"
@@ -61,7 +61,7 @@ def install(
     model = backends / "tensorrtllm" / "model.py"
     model.parent.mkdir()
     model.write_text(backend.read_text() if backend else _BACKEND)
-    (model.parent / settings.FILE_NAME).write_text(json.dumps(roles, default=asdict))
+    (model.parent / settings.FILE_NAME).write_text(json.dumps(engines, default=asdict))
     libraries = [sysconfig.get_config_var("LIBDIR"), triton.parents[1] / "nvidia_pytriton.libs"]
     environment = {
         "LD_LIBRARY_PATH": _search_path(*libraries, os.environ.get("LD_LIBRARY_PATH")),

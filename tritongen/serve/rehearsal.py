@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from tritongen.rehearsal.derivation import rehearsed_engines
 from tritongen.rehearsal.download import download_weights
-from tritongen.rehearsal.roles import roles_in
 from tritongen.rehearsal.setup import find_triton, install
 from tritongen.serve.launch import (
     NO_AUTO_COMPLETE,
@@ -24,13 +24,15 @@ def rehearsal_command(
 ) -> ServerCommand:
     """Fills `scratch` with the backend folder that the command points to."""
     triton = find_triton(needs_torch=launch.backend is None)
-    roles = roles_in(launch.repository, launch.weights)
-    for name, role in roles.items():
-        if launch.backend is None and not role.load_errors:
-            download_weights(role.weights, role.revision, progress)
-        roles[name] = replace(role, weights=str(ascii_path(Path(role.weights), scratch)))
-    installed = install(triton, roles, launch.backend, scratch)
+    engines = rehearsed_engines(launch.repository, launch.weights)
+    for name, rehearsed in engines.items():
+        if launch.backend is None and not rehearsed.load_errors:
+            download_weights(rehearsed.weights, rehearsed.revision, progress)
+        engines[name] = replace(
+            rehearsed, weights=str(ascii_path(Path(rehearsed.weights), scratch))
+        )
+    installed = install(triton, engines, launch.backend, scratch)
     command = triton_command(str(installed.executable), launch, shm_prefix=shm_prefix)
     options = [f"--backend-directory={installed.backends}", "--exit-timeout-secs=5"]
-    options += [NO_AUTO_COMPLETE] if roles else []
+    options += [NO_AUTO_COMPLETE] if engines else []
     return ServerCommand([*command.arguments, *options], installed.environment)

@@ -77,7 +77,7 @@ class LlmProducer:
                 self._inputs(job), sampling_params=self._parameters(job), streaming=streaming
             )
             results.append(result)
-            sequences = [_Sequence(job, index, self._forced) for index in range(job.responders)]
+            sequences = [_OutputReader(job, index, self._forced) for index in range(job.responders)]
             async for _ in result:
                 for sequence in sequences:
                     if progress := sequence.advance(result.outputs, result.finished):
@@ -160,7 +160,7 @@ def _suppress_nothing(llm: Any) -> None:
         config.suppress_tokens = config.begin_suppress_tokens = None
 
 
-class _Sequence:
+class _OutputReader:
     """Follows the cumulative outputs of one returned sequence, or of all the beams."""
 
     def __init__(self, job: Job, index: int, skipped: int) -> None:

@@ -15,7 +15,7 @@ from .producer import Producer, Progress
 from .responses import Responder
 
 
-class EngineModel:
+class EngineModelBase:
     def open(self, args: dict[str, str]) -> tuple[Contract, Producer]:
         raise NotImplementedError
 

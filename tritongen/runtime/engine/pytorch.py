@@ -7,11 +7,11 @@ import runpy
 from .. import settings
 from .contract import Contract
 from .llm_api import LlmProducer
-from .model import EngineModel
+from .model import EngineModelBase
 from .producer import Producer
 
 
-class TritonPythonModel(EngineModel):
+class TritonPythonModel(EngineModelBase):
     def open(self, args: dict[str, str]) -> tuple[Contract, Producer]:
         folder = settings.version_folder(args)
         contract = settings.load(Contract, folder)

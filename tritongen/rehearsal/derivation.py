@@ -8,7 +8,7 @@ from tritongen.errors import InputError
 from tritongen.formats.manifest import read_manifest
 from tritongen.hub import find_model
 from tritongen.rehearsal.executor import ExecutorLimits
-from tritongen.rehearsal.settings import Role
+from tritongen.rehearsal.settings import RehearsedEngine
 from tritongen.triton import pbtxt
 from tritongen.triton.engine_models import EngineModel, engine_models
 from tritongen.trtllm.contract import contract_of
@@ -28,17 +28,17 @@ _NOT_REHEARSED = dict.fromkeys(
 _TOKENIZER_INFO = "xgrammar_tokenizer_info_path"
 
 
-def roles_in(repository: Path, weights: str | None) -> dict[str, Role]:
+def rehearsed_engines(repository: Path, weights: str | None) -> dict[str, RehearsedEngine]:
     """By model name. `weights` replace those that the manifest names."""
     models = list(engine_models(repository, read_manifest(repository)))
     # A repository that no GPU server would be given may hold anything.
     exempt = any(model.deployment and model.deployment.rehearsal_only for model in models)
     found = [] if exempt else conflicts([model.placement for model in models])
     reasons = {each.model: f"{each.message} To mend it, {each.fix}" for each in found}
-    return {m.folder.name: _role(m, weights, reasons.get(m.folder.name)) for m in models}
+    return {m.folder.name: _derive(m, weights, reasons.get(m.folder.name)) for m in models}
 
 
-def _role(model: EngineModel, weights: str | None, conflict: str | None) -> Role:
+def _derive(model: EngineModel, weights: str | None, conflict: str | None) -> RehearsedEngine:
     deployment, written = model.deployment, model.parameters
     engine = model.find_engine()
     release = deployment.release if deployment else engine.release if engine else _guess(model)
@@ -69,7 +69,7 @@ def _role(model: EngineModel, weights: str | None, conflict: str | None) -> Role
     contract = contract_of(engine, release, values, decoupled)
     build = engine.decoder
     can_reuse = build.use_paged_context_fmha and not build.gather_context_logits
-    return Role(
+    return RehearsedEngine(
         contract=replace(
             contract,
             # What the executor admits. `ExecutorLimits` has an encoder-decoder's true limit.

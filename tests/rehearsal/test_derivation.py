@@ -8,7 +8,7 @@ import pytest
 from tests.support.engines import write_engine, write_whisper
 from tests.support.tokenizers import write_model
 from tests.support.triton import LLAMA, WHISPER, rendered
-from tritongen.rehearsal.roles import roles_in
+from tritongen.rehearsal.derivation import rehearsed_engines
 from tritongen.runtime.engine.producer import Job
 
 CLIP = Job([1] * 4, 100, encoder_input=np.zeros((3000, 80)))
@@ -16,7 +16,7 @@ CLIP = Job([1] * 4, 100, encoder_input=np.zeros((3000, 80)))
 
 @pytest.fixture
 def add(tmp_path):
-    """Writes an engine model by hand, and gives its role in the repository so far."""
+    """Writes an engine model by hand, and gives what is derived for it in the repository so far."""
     weights = str(write_model(tmp_path / "weights"))
 
     def add(name, extra="", engine=None, **parameters):
@@ -33,42 +33,42 @@ def add(tmp_path):
             lines.append(f'parameters {{ key: "{key}" value {{ string_value: "{value}" }} }}')
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "config.pbtxt").write_text("\n".join(lines))
-        return roles_in(folder.parent, weights)[name]
+        return rehearsed_engines(folder.parent, weights)[name]
 
     return add
 
 
-def refusal(role, job):
-    assert role.load_errors == []
+def refusal(rehearsed, job):
+    assert rehearsed.load_errors == []
     try:
-        role.limits.check_request(job)
+        rehearsed.limits.check_request(job)
     except Exception as error:
         return str(error)
     return ""
 
 
 def test_the_decoders_budget_comes_from_its_build(add):
-    role = add("whisper")
-    assert (role.limits.max_input_len, role.limits.tokens_per_step) == (14, 8 * 14)
-    assert role.contract.longest_prompt == 113
-    assert refusal(role, CLIP) == ""
+    rehearsed = add("whisper")
+    assert (rehearsed.limits.max_input_len, rehearsed.limits.tokens_per_step) == (14, 8 * 14)
+    assert rehearsed.contract.longest_prompt == 113
+    assert refusal(rehearsed, CLIP) == ""
     narrow = {"decoder_build": {"max_input_len": 1, "max_beam_width": 4}}
     assert add("whisper", engine=narrow).limits.tokens_per_step == 8 * 4
     assert add("llama").limits.tokens_per_step is None
 
 
 def test_max_utilization_with_an_encoder_refuses_every_request(add):
-    role = add("whisper", batch_scheduler_policy="max_utilization")
-    assert "max utilization" in refusal(role, CLIP)
+    rehearsed = add("whisper", batch_scheduler_policy="max_utilization")
+    assert "max utilization" in refusal(rehearsed, CLIP)
 
 
 def test_max_utilization_refuses_a_stream_that_could_not_start_again(add):
     engine = {"build": {"max_num_tokens": 100}, "plugins": {"use_paged_context_fmha": True}}
     evicting = {"engine": engine, "batch_scheduler_policy": "max_utilization"}
-    role, long = add("llama", **evicting), Job([1] * 50, 52, streaming=True)
-    assert "potentially greater than max input length" in refusal(role, long)
-    assert refusal(role, Job([1] * 50, 51, streaming=True)) == ""
-    assert refusal(role, Job([1] * 50, 52)) == ""
+    rehearsed, long = add("llama", **evicting), Job([1] * 50, 52, streaming=True)
+    assert "potentially greater than max input length" in refusal(rehearsed, long)
+    assert refusal(rehearsed, Job([1] * 50, 51, streaming=True)) == ""
+    assert refusal(rehearsed, Job([1] * 50, 52)) == ""
     assert refusal(add("llama", **evicting, enable_chunked_context="true"), long) == ""
     assert refusal(add("llama", engine=engine), long) == ""
 
@@ -106,7 +106,7 @@ def test_an_encoder_decoder_answers_nothing_in_orchestrator_mode(add):
 def test_a_rehearsal_only_repository_may_hold_whisper_beside_llama(tmp_path):
     rendered(tmp_path, LLAMA)
     rendered(tmp_path, WHISPER, name="whisper")
-    assert refusal(roles_in(tmp_path, None)["tensorrt_llm_whisper"], CLIP) == ""
+    assert refusal(rehearsed_engines(tmp_path, None)["tensorrt_llm_whisper"], CLIP) == ""
 
 
 def test_an_engine_does_not_load_beside_a_pytorch_model(tmp_path, add):
@@ -117,11 +117,11 @@ def test_an_engine_does_not_load_beside_a_pytorch_model(tmp_path, add):
 
 def test_a_stored_speculative_config_fails_the_load(tmp_path):
     repository = rendered(tmp_path / "repo", write_model(tmp_path / "model"), runtime="pytorch")
-    assert roles_in(repository, None)["tensorrt_llm"].load_errors == []
+    assert rehearsed_engines(repository, None)["tensorrt_llm"].load_errors == []
     manifest = json.loads((repository / "tritongen.json").read_text())
     manifest["deployments"][0]["settings"] = {"speculative_config.decoding_type": "NGram"}
     (repository / "tritongen.json").write_text(json.dumps(manifest))
-    [error] = roles_in(repository, None)["tensorrt_llm"].load_errors
+    [error] = rehearsed_engines(repository, None)["tensorrt_llm"].load_errors
     assert "speculative_config" in error
 
 
@@ -131,8 +131,8 @@ def test_a_stored_speculative_config_fails_the_load(tmp_path):
 )
 def test_lora_weights_must_be_declared_in_the_models_dtype(add, dtype, reason):
     declared = 'input [{ name: "lora_weights" data_type: TYPE_FP16 dims: [-1, -1] }]'
-    role = add("llama", declared, {"model": {"dtype": dtype}})
-    assert reason in role.contract.refused["lora_weights"]
+    rehearsed = add("llama", declared, {"model": {"dtype": dtype}})
+    assert reason in rehearsed.contract.refused["lora_weights"]
 
 
 def test_guides_need_both_parameters_and_the_file(tmp_path, add):
@@ -143,9 +143,9 @@ def test_guides_need_both_parameters_and_the_file(tmp_path, add):
     assert "guided_decoding_guide_type" in guided("xgrammar", "").contract.refused
     assert "not a file" in guided("xgrammar", "llama/info.json").load_errors[0]
     (tmp_path / "repository/llama/info.json").write_text("{}")
-    role = guided("xgrammar", "llama/info.json")
-    assert role.load_errors == []
-    assert role.guide_vocabulary == str(tmp_path / "repository/llama/info.json")
-    assert "guided_decoding_guide" not in role.contract.refused
+    rehearsed = guided("xgrammar", "llama/info.json")
+    assert rehearsed.load_errors == []
+    assert rehearsed.guide_vocabulary == str(tmp_path / "repository/llama/info.json")
+    assert "guided_decoding_guide" not in rehearsed.contract.refused
     elsewhere = guided("xgrammar", "/on/the/server.json")
     assert elsewhere.guide_vocabulary == str(tmp_path / "weights/tokenizer.json")
