@@ -1,13 +1,13 @@
 """What `trtllm-build` prints when it fails or overrules a flag."""
 
-from tritongen.check.logs.signature import Role, Signature, Stage
+from tritongen.check.logs.signature import LogRole, Signature, Stage
 
 _CHECK_FLAGS = "`tritongen check CHECKPOINT --build 'FLAGS'` lists every such conflict at once."
 
 SIGNATURES = (
     Signature(
         "log-build-option-overridden",
-        Role.NOTICE,
+        LogRole.NOTICE,
         (
             r"context fmha is (?:disabled(?:,| because)|enabled (?:by default )?to support)",
             r"overriding (?:reduce_fusion|user_buffer|norm_quant_fusion) to false",
@@ -19,7 +19,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-sequence-beyond-positions",
-        Role.NOTICE,
+        LogRole.NOTICE,
         # A Whisper encoder always draws this warning, for its 3000 frames and 1500 positions.
         (r"^(?!.{0,300}\b3000\b.{0,100}\b1500\b).{0,600}the model accuracy might be affected",),
         "max_seq_len is beyond the positions that the model was trained on.",
@@ -28,7 +28,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-paged-fmha-int8-kv-cache",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"paged context fmha does(?:n.{1,2}t| not) work with (?:fp8/)?int8 kv cache",),
         "Paged context FMHA cannot be built with this quantised KV cache.",
         "quantise again with `quantize.py --qformat fp8 --kv_cache_dtype fp8`, or build with "
@@ -38,7 +38,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-fp8-fmha-without-fp8-kv-cache",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"getidx\(\) should not be used with entry",),
         "This has come from --use_fp8_context_fmha on FP8 weights whose KV cache is not FP8.",
         "quantise again with `quantize.py --qformat fp8 --kv_cache_dtype fp8`, or drop the flag.",
@@ -46,7 +46,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-fp8-fmha-unavailable",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"fp8 (?:paged )?(?:context )?fmha (?:must be used together|only works with)",
             r"fp8 (?:paged )?(?:context )?fmha can(?:not| only) be enabled",
@@ -57,7 +57,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-build-flag",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"trtllm-build: error: ", r"error: unrecognized arguments: --", r"\.py: error: "),
         "trtllm-build, or a script, does not take one of its flags. They change between releases.",
         f"correct the flag. {_CHECK_FLAGS}",
@@ -65,7 +65,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-build-conflict",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"gather context logits is not support",
             r"multiple_profiles is enabled, while",
@@ -87,7 +87,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-checkpoint-mismatch",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"config.{1,2} object has no attribute .{1,2}n_audio_ctx",
             r"pretrainedconfig.{1,2} object has no attribute",
@@ -104,7 +104,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-tensor-too-large",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"tensor volume exceeds", r"exceeds the limit of \(?2\S{0,3}31"),
         "At these limits, one tensor has more elements than TensorRT allows.",
         "lower --max_batch_size, --max_num_tokens or --max_seq_len.",
@@ -113,7 +113,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-gemm-unsupported",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"not found any valid gemm config",
             r"no valid .{0,40}gemm tactic",
@@ -128,7 +128,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-no-tactic",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"could not find any implementation for node",),
         "TensorRT found no way to run a layer. Most often each one needed more GPU memory than "
         "was free, which the warnings before this line then say.",
@@ -139,7 +139,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-network-invalid",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"assertionerror: tensor \S{1,300} has an invalid shape",
             r"must have (?:the )?same (?:input )?type",

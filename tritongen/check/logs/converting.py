@@ -1,11 +1,11 @@
 """What converting and quantising print when they cannot read or export a model."""
 
-from tritongen.check.logs.signature import Role, Signature, Stage
+from tritongen.check.logs.signature import LogRole, Signature, Stage
 
 SIGNATURES = (
     Signature(
         "log-qserve-range",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"stage \d: quantized weight out of range",),
         "QServe conversion left its range, as when the files use another zero-point convention "
         "than the release reads.",
@@ -16,7 +16,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-weights-unreadable",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"error while deserializing header",
             r"invalid load key, ",
@@ -30,7 +30,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-hub-unreachable",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"gated repo",
             r"repositorynotfounderror",
@@ -47,7 +47,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-transformers-version",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"rope_scaling.? must be a dictionary",
             r"transformers does not recognize this architecture",
@@ -63,7 +63,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-remote-code",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"error: .{0,600}trust_remote_code=true",),
         "The model or its tokenizer brings its own code, which transformers will not run unasked.",
         "read that code, then allow it where the model is loaded.",
@@ -71,7 +71,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-model-files-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"could not find any \.safetensors or \.bin",
             r"no file named \S{1,80}(?:bin|safetensors)",
@@ -85,7 +85,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-rope-scaling-unread",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"keyerror: .(?:type|rope_type|factor)\W{0,3}$",),
         "This release cannot read the model's RoPE scaling (rotary_scaling). Llama 3.1 and later "
         "write `rope_type`, where older releases expect `type`.",
@@ -96,7 +96,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-model-unsupported",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"unsupported model architecture",
             r"keyerror: .\w{1,60}for(?:causallm|conditionalgeneration)",
@@ -112,7 +112,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-weight-not-in-model",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"nonetype. object (?:has no attribute|is not subscriptable)",
             r"keyerror: \S{1,200}\.(?:weight|bias|qweight|scales)",
@@ -127,7 +127,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-export-failed",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"cannot export model to the model_config", r"detailed export error"),
         "Model Optimizer quantised the model but could not export it, as when it does not know "
         "one of its layers.",
@@ -138,7 +138,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-model-offloaded",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"cannot copy out of meta tensor",
             r"expected all tensors to be on the same device",
@@ -151,7 +151,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-weight-shape",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"is invalid for input of size",
             r"size mismatch for ",
@@ -168,7 +168,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-quantization-unsupported",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"unsupported quant(?:ization)? (?:format|algo|mode)",
             r"is not a valid quantalgo",

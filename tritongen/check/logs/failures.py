@@ -1,7 +1,7 @@
 """Lines that show a failure and not its cause. They are tried last, since they often quote one."""
 
 from tritongen.check.logs import advice
-from tritongen.check.logs.signature import Role, Signature, Stage
+from tritongen.check.logs.signature import LogRole, Signature, Stage
 
 _CHECK_REPOSITORY = "`tritongen check REPOSITORY` names the file and the line."
 _SAME_IMAGE = "build the engine inside the image that serves it. `tritongen check ENGINE` names it."
@@ -9,7 +9,7 @@ _SHELL_WORD = "(?:killed|aborted|bus error|illegal instruction|floating point ex
 
 PROCESS_DIED = Signature(
     "log-process-died",
-    Role.SYMPTOM,
+    LogRole.SYMPTOM,
     (
         r"stub process .{1,200} is (?:not healthy|unhealthy)",
         r"(?:free|malloc|munmap_chunk|realloc)\(\): (?:invalid|corrupted|double)",
@@ -41,7 +41,7 @@ PROCESS_DIED = Signature(
 
 ENGINE_ERROR = Signature(
     "log-executor-error",
-    Role.SYMPTOM,
+    LogRole.SYMPTOM,
     (
         r"executor failed process request",
         r"encountered an error in forward(?:sync|async)",
@@ -58,7 +58,7 @@ ENGINE_ERROR = Signature(
 
 JOB_ABORTED = Signature(
     "log-job-aborted",
-    Role.SYMPTOM,
+    LogRole.SYMPTOM,
     (
         r"the job has been aborted",
         r"mpi_abort was invoked",
@@ -83,7 +83,7 @@ JOB_ABORTED = Signature(
 
 UNREACHABLE = Signature(
     "log-server-unreachable",
-    Role.SYMPTOM,
+    LogRole.SYMPTOM,
     (
         r"curl: \((?:7|52|56)\) ",
         r"failed to connect to all addresses",
@@ -99,7 +99,7 @@ UNREACHABLE = Signature(
 TELLING = (
     Signature(
         "log-engine-not-deserialized",
-        Role.SYMPTOM,
+        LogRole.SYMPTOM,
         (r"failed to deserialize cuda engine",),
         "The engine could not be read. Most often another release built it; a cut-off file or a "
         "Git LFS pointer does the same.",
@@ -109,7 +109,7 @@ TELLING = (
     ),
     Signature(
         "log-config-unread",
-        Role.SYMPTOM,
+        LogRole.SYMPTOM,
         (r"failed to read text proto",),
         "A config.pbtxt does not parse, often for a ${...} placeholder left in it.",
         f"correct it. {_CHECK_REPOSITORY}",
@@ -118,7 +118,7 @@ TELLING = (
     ),
     Signature(
         "log-nccl-failed",
-        Role.SYMPTOM,
+        LogRole.SYMPTOM,
         (r"nccl error", r"nccl(?:system|internal|unhandledcuda|remote)error", r"failed: mpi error"),
         "The ranks could not talk to each other. Too little shared memory and GPUs without peer "
         "access are the usual causes.",
@@ -130,7 +130,7 @@ TELLING = (
 )
 MODEL_RAISED = Signature(
     "log-model-raised",
-    Role.SYMPTOM,
+    LogRole.SYMPTOM,
     (r"failed to process the request\(s\) for model",),
     "A Python model raised an exception on a request, as when its model.py and the configs "
     "are from different releases.",
@@ -140,7 +140,7 @@ MODEL_RAISED = Signature(
 )
 LOAD_FAILED = Signature(
     "log-load-failed",
-    Role.SYMPTOM,
+    LogRole.SYMPTOM,
     (
         r"failed to load .{1,200} version",
         r"poll failed for model",
@@ -164,7 +164,7 @@ SIGNATURES = (*TELLING, PROCESS_DIED, LOAD_FAILED, ENGINE_ERROR, MODEL_RAISED, J
 # These have no patterns: an event's form, or the whole log, decides.
 TRACEBACK = Signature(
     "log-traceback",
-    Role.SYMPTOM,
+    LogRole.SYMPTOM,
     (),
     "Python ended with an exception that tritongen does not know.",
     "read the traceback from its end.",
@@ -173,7 +173,7 @@ TRACEBACK = Signature(
 
 UNEXPLAINED = Signature(
     "log-unexplained-error",
-    Role.SYMPTOM,
+    LogRole.SYMPTOM,
     (),
     "A model, a tool or a reply reports an error that tritongen does not know.",
     "read the log around this line.",
@@ -182,7 +182,7 @@ UNEXPLAINED = Signature(
 
 UNRECOGNISED = Signature(
     "log-unrecognized-error",
-    Role.NOTICE,
+    LogRole.NOTICE,
     (),
     "Triton logged an error that tritongen does not know. Such errors do not always stop it.",
     "read the log around this line.",
@@ -191,7 +191,7 @@ UNRECOGNISED = Signature(
 
 INCONCLUSIVE = Signature(
     "log-inconclusive",
-    Role.NOTICE,
+    LogRole.NOTICE,
     (),
     "The log does not say what happened: it shows no failure, and no server that started or "
     "build that finished.",
@@ -203,7 +203,7 @@ INCONCLUSIVE = Signature(
 
 TRUNCATED = Signature(
     "log-truncated",
-    Role.NOTICE,
+    LogRole.NOTICE,
     (),
     "The gzip file is cut off or damaged, so only its start was read.",
     "get the whole file, in case there is more to find.",

@@ -1,12 +1,12 @@
 """What any stage prints when memory runs out, or the GPUs are not what it needs."""
 
 from tritongen.check.logs import advice
-from tritongen.check.logs.signature import Role, Signature, Stage
+from tritongen.check.logs.signature import LogRole, Signature, Stage
 
 SIGNATURES = (
     Signature(
         "log-shared-memory-clash",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"unable to initialize shared memory key .{1,600}(?:file exists|no such file)",),
         "Two Triton processes gave their shared memory regions the same name, as ranks do by "
         "default.",
@@ -17,7 +17,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-shared-memory",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"(?:failed|unable) to (?:increase|initialize|create|grow) (?:the )?shared memory",
             r"error while creating shared memory segment",
@@ -34,7 +34,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-disk-full",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"no space left on device", r"disk quota exceeded"),
         "A file system is full. A checkpoint and an engine each take about as much as the weights.",
         "free space where the output and temporary files go. If the line names /dev/shm, raise "
@@ -43,7 +43,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-host-out-of-memory",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"out of memory: kill",
             r"oom[-_ ]?kill(?:ed|er| event|:)(?!.{1,3}false)",
@@ -61,7 +61,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-out-of-memory",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"out of memory",
             r"outofmemory",
@@ -78,7 +78,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-system-limit",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"too many open files", r"can.t start new thread", r"pthread_create failed"),
         "The process reached its limit of open files or of threads.",
         "raise `ulimit -n` and `ulimit -u`, or the container's --ulimit and --pids-limit.",
@@ -86,7 +86,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-gpu-virtual",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"mempool.{0,100}operation not supported",
             r"cudamallocasync.{0,100}operation not supported",
@@ -98,7 +98,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-gpu-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"no cuda-capable device",
             r"no cuda gpus are available",
@@ -116,7 +116,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-driver-too-old",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"driver version is insufficient",
             r"unsupported toolchain",
@@ -134,7 +134,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-gpu-without-kernels",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"no kernel image is available",
             r"unsupported arch",
@@ -150,7 +150,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-gpu-unsupported",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"is not supported on sm ?(?:>=)? ?\d",
             r"pre sm ?\d+ gpus do not support",
@@ -164,7 +164,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-user-buffers",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"kernels/userbuffers/",),
         "The engine uses user buffers, which failed on these GPUs. They do not work on Ada.",
         "build again without --user_buffer.",
@@ -172,7 +172,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-no-peer-access",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"peer access is not supported", r"runtime error in cudaipc(?:open|get)memhandle"),
         "The ranks' GPUs cannot reach each other's memory, as over PCIe without peer-to-peer, "
         "and the custom all-reduce needs that.",
@@ -182,7 +182,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-peer-access-unavailable",
-        Role.NOTICE,
+        LogRole.NOTICE,
         (r"peer access device \d+ is not available",),
         "Two GPUs cannot reach each other's memory, so their all-reduce takes a slower path.",
         "if a rank then fails, choose GPUs that `nvidia-smi topo -p2p r` shows as OK.",
@@ -190,7 +190,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-ranks-share-gpu",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"duplicate gpu detected", r"device ids are not unique"),
         "Two ranks were placed on one GPU. NCCL needs a GPU for each.",
         "give the server as many GPUs as the engine has ranks, and check gpu_device_ids, "
@@ -199,7 +199,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-too-few-gpus",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"invalid device ordinal",
             r"is greater than gpus per node",
@@ -212,7 +212,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-gpu-unavailable",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"busy or unavailable",
             r"uncorrectable (?:ecc|nvlink) error",

@@ -1,11 +1,11 @@
 """What any stage prints when its software is missing, or its parts are of different releases."""
 
-from tritongen.check.logs.signature import Role, Signature
+from tritongen.check.logs.signature import LogRole, Signature
 
 SIGNATURES = (
     Signature(
         "log-package-shadowed",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"no module named .tensorrt_llm\.bindings",),
         "Python found a tensorrt_llm without its compiled part, most often a source checkout in "
         "the working directory.",
@@ -14,7 +14,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-scripts-other-release",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"cannot import name .{1,100} from .tensorrt_llm",
             r"no module named .tensorrt_llm\.",
@@ -33,7 +33,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-library-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"cannot open shared object file", r"cannot load mpi library"),
         "A shared library is not installed, or is of another CUDA, TensorRT, Python or MPI "
         "version than the one that is needed.",
@@ -43,7 +43,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-library-mismatch",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"undefined symbol",
             r"unable to load shared library",
@@ -57,7 +57,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-plugin-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"getplugincreator could not find plugin",
             r"cannot find plugin",
@@ -71,7 +71,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-python-module-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"modulenotfounderror: no module named",
             r"requires the .{1,60} (?:but it was|that were) not found",
@@ -82,7 +82,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-numpy-version",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"unpack_from requires a buffer of at least",
             r"numpy\.dtype size changed",
@@ -96,7 +96,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-local-model-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"provided by --source does not exist",),
         "NVIDIA's triton CLI did not find the local model.",
         "check the path. `tritongen render --hf-model DIR` takes a local folder as it is.",
@@ -104,7 +104,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-file-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"filenotfounderror: ", r"notadirectoryerror: "),
         "A file or a program is not at this path. An earlier step may have failed to write it.",
         "check the path, the working directory and the container's mounts.",
@@ -112,7 +112,7 @@ SIGNATURES = (
     ),
     Signature(
         "log-permission-denied",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"permission denied", r"read-only file system"),
         "The process may not read or write a file. A container's user is often not the file's "
         "owner.",

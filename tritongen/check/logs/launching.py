@@ -1,13 +1,13 @@
 """What mpirun, MPI and Triton print when a server does not get started."""
 
 from tritongen.check.logs import advice
-from tritongen.check.logs.signature import Role, Signature, Stage, at
+from tritongen.check.logs.signature import LogRole, Signature, Stage, at
 
 SIGNATURES = at(
     Stage.LAUNCH,
     Signature(
         "log-mpi-as-root",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"detected an attempt to run as root",),
         "mpirun refuses to run as root, so nothing was launched.",
         "add --allow-run-as-root. `tritongen serve` does so.",
@@ -15,7 +15,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-mpi-slots",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"not enough slots available", r"allocated for this job are already filled"),
         "MPI counts fewer cores than there are ranks, so nothing was launched.",
         "add --oversubscribe, or give the container more CPUs.",
@@ -23,7 +23,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-mpi-spawn",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"mpi_err_spawn", r"error occurred in mpi_comm_spawn", r"could not spawn processes"),
         "MPI could not start the workers of orchestrator mode or of the LLM API.",
         "check executor_worker_path, and start the server with `mpirun -n 1 --oversubscribe`.",
@@ -31,7 +31,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-mpi-init",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"error occurred in mpi_init",
             r"looks like (?:orte|opal|mpi)_init failed",
@@ -48,7 +48,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-program-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"unable to (?:launch|find) the specified (?:application|executable)",
             r"(?:tritonserver|mpirun|trtllm-build): (?:command )?not found",
@@ -62,7 +62,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-server-flag",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"tritonserver: unrecognized option",
             r"--model-repository must be specified",
@@ -74,7 +74,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-repository-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"failed to stat file", r"repository path is not a valid directory"),
         "The model repository is not at this path as the server sees it.",
         "check --model-repository and the container's mounts.",
@@ -82,7 +82,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-port-in-use",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"address already in use",
             r"socket .{1,80} already in use",
@@ -99,7 +99,7 @@ SIGNATURES = at(
 RANKS = (
     Signature(
         "log-world-size",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"mpisize == tp \* pp",
             r"mpi worldsize is expected to be equal",

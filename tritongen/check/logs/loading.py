@@ -1,6 +1,6 @@
 """What Triton and the `tensorrtllm` backend print when a model does not load."""
 
-from tritongen.check.logs.signature import Role, Signature, Stage, at
+from tritongen.check.logs.signature import LogRole, Signature, Stage, at
 
 _CHECK_REPOSITORY = "`tritongen check REPOSITORY` names the file and the line."
 _SAME_IMAGE = "build the engine inside the image that serves it. `tritongen check ENGINE` names it."
@@ -8,7 +8,7 @@ _SAME_IMAGE = "build the engine inside the image that serves it. `tritongen chec
 # Inside a quoted string, a placeholder loads and fails a request.
 PLACEHOLDER = Signature(
     "log-placeholder",
-    Role.CAUSE,
+    LogRole.CAUSE,
     (
         r"expected [\w ]{1,40}, got: \$",
         r"backend library for backend .{1,2}\$\{",
@@ -23,7 +23,7 @@ SIGNATURES = at(
     Stage.LOAD,
     Signature(
         "log-config-syntax",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"error parsing text-format",),
         "A config.pbtxt does not parse. The numbers are its line and column.",
         f"correct it. {_CHECK_REPOSITORY}",
@@ -31,7 +31,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-backend-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"unable to find backend library for backend",
             r"unable to find .tensorrtllm/model\.py",
@@ -43,7 +43,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-engine-other-gpu",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"generated on an incompatible device",),
         "The engine was built on another GPU architecture than this one.",
         "build it again on the kind of GPU that serves it.",
@@ -51,7 +51,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-engine-other-release",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"version tag does not match",
             r"not compatible with this version of tensorrt",
@@ -65,7 +65,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-engine-damaged",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"magic tag does not match",
             r"size specified in header does not match",
@@ -77,7 +77,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-not-an-engine",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"key .{1,2}builder_config.{1,2} not found",),
         "The path holds a checkpoint or a Hugging Face model, or the server is older than the "
         "engine.",
@@ -86,7 +86,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-engine-config-skew",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"json\.exception\.out_of_range.{0,20}key .{1,100} not found",
             r"keyerror: .(?:builder|build|pretrained|plugin)_config",
@@ -99,7 +99,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-engine-config-type",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"json\.exception\.type_error",),
         "A JSON file that is read at load, most likely the engine's config.json, does not fit "
         "this runtime: a value has another type than it expects.",
@@ -108,7 +108,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-engine-path",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"both encoder and decoder model paths are empty",
             r"parse error at line 1, column 1\b",
@@ -126,7 +126,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-guided-decoding-files",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"tokenizer info path at .{1,400} does not exist",),
         "The tokenizer file for guided decoding is not at its path. A rendered repository gives "
         "it relative to its own root.",
@@ -136,7 +136,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-engine-without-inflight-batching",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"inflightbatching requires gpt attention",),
         "The engine lacks something that in-flight batching needs.",
         "build it with the GPT attention plugin, packed input and a paged KV cache: the defaults.",
@@ -144,7 +144,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-kv-cache-reuse-disabled",
-        Role.NOTICE,
+        LogRole.NOTICE,
         (r"kv cache reuse disabled because",),
         "The backend switched KV cache reuse off, because the engine cannot do it.",
         "build with --use_paged_context_fmha enable, or set enable_kv_cache_reuse to false.",
@@ -152,7 +152,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-paged-fmha-needed",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"chunked context requires", r"has to be built with paged context fmha"),
         "Chunked context and KV cache reuse need an engine with paged context FMHA.",
         "build with --use_paged_context_fmha enable, or set enable_chunked_context and "
@@ -161,7 +161,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-cross-kv-cache-fraction",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"(?:must|do not) set crosskvcachefraction",),
         "cross_kv_cache_fraction is required with an encoder, and forbidden without one.",
         "set it to 0.5 or so for Whisper, T5 and BART, and remove it otherwise. A mistyped "
@@ -170,7 +170,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-encoder-pipeline",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"pipeline parallelism is currently not supported for encoder",
             r"runtime doesn.t support pipeline parallelism",
@@ -181,7 +181,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-window-with-beams",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"cyclic kv cache with beam search",
             r"does not support beamwidth > 1",
@@ -192,7 +192,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-parameter-refused",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"cannot find parameter with name",
             r"must not exceed engine max",
@@ -211,7 +211,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-llm-arguments",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"validation errors? for \w{0,20}llmargs", r"llm got invalid argument"),
         "The LLM API rejects an argument of the model. A speculative_config given as a plain "
         "mapping is one such.",
@@ -220,7 +220,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-kv-cache-too-small",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"must be large enough to process at least \d+ sequence",
             r"impossible to fit in any sequence in kvcache",
@@ -232,7 +232,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-tokenizer",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"t instantiate the backend tokenizer",
             r"t load tokenizer for",
@@ -250,7 +250,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-ensemble-wiring",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"originated from different decoupled models",
             r"for ensemble .{1,200} is not (?:written|used)",
@@ -265,7 +265,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-config-invalid",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"model (?:input|output) .{0,200}(?:must specify|dimension must be|reshape)",
             r"dynamic batching preferred size must",
@@ -280,7 +280,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-repository-layout",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"at least one version must be available",
             r"directory name must equal model name",

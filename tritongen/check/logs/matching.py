@@ -14,7 +14,7 @@ from tritongen.check.logs import (
     refusals,
     serving,
 )
-from tritongen.check.logs.signature import Role, Signature, Stage
+from tritongen.check.logs.signature import LogRole, Signature, Stage
 from tritongen.triton.logs import EXCEPTION, REPLY, TRACEBACK, Event
 
 # The first that matches wins, so narrow rules stand before wide ones.
@@ -78,7 +78,7 @@ def _signature(message: str, level: str, component: str, trace: str) -> Signatur
     lowered = message.lower()
     for signature in PATTERNED:
         # The runtime logs the same exceptions as warnings where it has a default to fall back on.
-        if level == "warning" and signature.role is not Role.NOTICE:
+        if level == "warning" and signature.role is not LogRole.NOTICE:
             continue
         for pattern in _compiled(signature):
             if pattern.search(lowered) and re.search(signature.within, trace):
@@ -99,7 +99,7 @@ def _by_form(message: str, level: str, component: str, trace: str) -> Signature 
 def _of_failed_request(message: str) -> Signature | None:
     """A verbose Triton logs every error reply, and these quote what clients sent."""
     signature = _signature(message, "error", REPLY, "")
-    if signature and signature.role is Role.REQUEST:
+    if signature and signature.role is LogRole.REQUEST:
         return signature
     if signature in (failures.PROCESS_DIED, *serving.SIGNATURES, *serving.ANY_STAGE):
         return signature

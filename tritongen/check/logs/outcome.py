@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tritongen.check.logs import failures
 from tritongen.check.logs.matching import FAILURE_AT_INFO_LEVEL, position, signature_of
-from tritongen.check.logs.progress import MILESTONES, Occurrence, Progress, Stage
-from tritongen.check.logs.signature import Role, Signature
+from tritongen.check.logs.progress import MILESTONES, LogProgress, Occurrence, Stage
+from tritongen.check.logs.signature import LogRole, Signature
 from tritongen.triton.logs import REPLY, TRACEBACK, Event, read_events
 
 Occurrences = dict[Signature, Occurrence]
@@ -33,7 +33,7 @@ class Outcome:
     standing: Occurrences = field(default_factory=dict)
     survived: Occurrences = field(default_factory=dict)
     """Errors that a success followed, and requests that a running server refused."""
-    progress: dict[str, Progress] = field(default_factory=dict)
+    progress: dict[str, LogProgress] = field(default_factory=dict)
 
     @property
     def success(self) -> str:
@@ -62,7 +62,7 @@ def outcome_of(lines: Iterable[str]) -> Outcome:
             if len(undecided) == _MOST_CONTAINERS:
                 container = next(iter(undecided))
             else:
-                outcome.progress[container], undecided[container] = Progress(), {}
+                outcome.progress[container], undecided[container] = LogProgress(), {}
         progress = outcome.progress[container]
         serving = progress.stage is request
         if serving and milestone and milestone.lastgroup == "serving":
@@ -112,7 +112,7 @@ def _readings(events: Iterable[Event]) -> Iterator[_Reading]:
 
 def _is_routine_when_serving(signature: Signature, event: Event) -> bool:
     """A request that the server logged as refused, or Ctrl-C. A client's own failure is neither."""
-    if signature.role is not Role.REQUEST:
+    if signature.role is not LogRole.REQUEST:
         return signature is failures.TRACEBACK and event.message.startswith("KeyboardInterrupt")
     if event.component == REPLY or (
         event.level != "info" and _NOT_THE_CLIENTS.search(event.message)
@@ -124,13 +124,13 @@ def _is_routine_when_serving(signature: Signature, event: Event) -> bool:
 def _may_be_survived(signature: Signature, event: Event) -> bool:
     """TensorRT logs an error for a tactic that it then does without, NCCL for a transport,
     libraries for an optional import, and a script while it waits for the server."""
-    if event.component not in ("", "TRT") or signature.role > Role.SYMPTOM:
+    if event.component not in ("", "TRT") or signature.role > LogRole.SYMPTOM:
         return False
     if TRACEBACK in event.trace:
         return _was_caught(event)
     if signature in _PASSING_SYMPTOMS or event.component == "TRT":
         return True
-    is_fatal = signature.role is Role.SYMPTOM or signature.stage is Stage.LAUNCH
+    is_fatal = signature.role is LogRole.SYMPTOM or signature.stage is Stage.LAUNCH
     return not is_fatal and position(failures.PROCESS_DIED, event.message) is None
 
 

@@ -59,7 +59,7 @@ _FUNCTIONS = {
 
 
 @dataclass
-class Progress:
+class LogProgress:
     """Of one container, or of a whole log that names none."""
 
     stage: Stage | None = None
@@ -104,7 +104,7 @@ class Occurrence:
     event: Event
     reached: Stage | None
     stopping: bool
-    progress: Progress
+    progress: LogProgress
     """As it stands at the end of the log."""
     last: Event
     count: int = 1

@@ -1,12 +1,12 @@
 """What a server prints, or answers, when it refuses one request."""
 
-from tritongen.check.logs.signature import Role, Signature, Stage, at
+from tritongen.check.logs.signature import LogRole, Signature, Stage, at
 
 SIGNATURES = at(
     Stage.REQUEST,
     Signature(
         "log-whisper-encoder-length",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (r"encoder length \(\d+\) exceeds maximum encoder input length",),
         "The input is longer than the encoder was built for.",
         "build a Whisper encoder with --max_input_len 3000 --max_seq_len 3000, and send at most "
@@ -15,7 +15,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-prompt-too-long",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (
             r"prompt length \(\d+\) exceeds maximum input length",
             r"exceeds the engine or specified limit",
@@ -31,7 +31,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-needs-decoupled",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (
             r"streaming is only supported (?:if|in) ",
             r"requires the \w{1,60} backend to be using decoupled",
@@ -42,7 +42,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-needs-stream",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (
             r"support models with decoupled transaction policy",
             r"generate expects model to produce exactly \d+ response",
@@ -53,7 +53,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-beam-width",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (
             r"beam width \(?\d+\)? (?:differs from|is (?:not equal|larger)|exceeds)",
             r"must have (?:the )?same beam width",
@@ -65,7 +65,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-unknown-input",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (r"unexpected inference input", r"invalid tensor name: ", r"unexpected inference output"),
         "The request has an input that the model or the backend does not know. Names change "
         "between releases: 0.20 renamed random_seed and min_length.",
@@ -75,7 +75,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-sampling-value",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (
             r"incorrect sampling config",
             r"samplingconfig\.(?:cpp|h)",
@@ -88,7 +88,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-lora-request",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (
             r"expected +lora (?:weights|keys)",
             r"lora_(?:weights|keys|task_id) (?:has|must|tensor)",
@@ -103,7 +103,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-feature-not-enabled",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (
             r"need to build engine with gather_",
             r"gather_generation_logits must be enabled",
@@ -120,7 +120,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-unknown-model",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (r"request for unknown model",),
         "No model of this name is ready.",
         "take the name from /v2/repository/index, which also says why a model did not load.",
@@ -128,7 +128,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-request-too-large",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (r"message larger than max", r"exceeds the maximum allowed (?:value|input size)"),
         "A message is larger than the client or the server allows.",
         "send less at once, or raise --http-max-input-size or the gRPC client's limit.",
@@ -136,7 +136,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-malformed-request",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (
             r"data-type is .{1,40}but model",
             r"invalid size for tensor",
@@ -161,7 +161,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-queue-full",
-        Role.REQUEST,
+        LogRole.REQUEST,
         (r"exceeds maximum queue size", r"maximum queue size of", r"request timeout expired"),
         "The model's queue was full, or a request waited in it for too long.",
         "send fewer requests at once, or raise max_queue_size; 0 means no limit.",

@@ -1,6 +1,6 @@
 """What a loaded engine or model prints when it fails."""
 
-from tritongen.check.logs.signature import Role, Signature, Stage, at
+from tritongen.check.logs.signature import LogRole, Signature, Stage, at
 
 _SAME_IMAGE = "build the engine inside the image that serves it. `tritongen check ENGINE` names it."
 
@@ -8,7 +8,7 @@ SIGNATURES = at(
     Stage.REQUEST,
     Signature(
         "log-fmha-kernels-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"fmha kernels (?:are )?not found",),
         "There is no attention kernel for this engine on this GPU. It has been seen with AWQ, an "
         "FP8 KV cache and paged context FMHA; the cause is unverified.",
@@ -17,7 +17,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-model-not-decoupled",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"using the decoupled mode and the execute function must return none",
             r"expected a list in the execute return",
@@ -31,7 +31,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-step-overflow",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"has invalid shape .{1,100}expected (?:in range|\(-1\))",
             r"does not satisfy any optimization profile",
@@ -46,7 +46,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-engine-input-mismatch",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"input tensor .{1,100} not found",
             r"expected type \d+, provided type",
@@ -62,7 +62,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-encoder-input-missing",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"encoder tokens are not given", r"encoder input features are not given"),
         "The runtime got no input for the encoder. One that is older than the model.py does not "
         "know Whisper's features (inferred).",
@@ -71,7 +71,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-step-without-output",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"unexpected deadlock, at least one output",),
         "A step of the ensemble did not return a tensor that a later step or the ensemble's "
         "output needs.",
@@ -81,7 +81,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-kv-cache-fault",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"mnextblocks\.empty\(\)",),
         "The runtime's KV cache manager failed one of its own checks, in the code for block "
         "reuse (inferred).",
@@ -90,7 +90,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-kv-cache-exhausted",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (r"no free blocks left",),
         "The KV cache ran out of blocks in a step.",
         "use batch_scheduler_policy guaranteed_no_evict, and raise "
@@ -99,7 +99,7 @@ SIGNATURES = at(
     ),
     Signature(
         "log-scheduler-policy",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"don.t support max utilization",
             r"sequence length is potentially greater than max input",
@@ -115,7 +115,7 @@ SIGNATURES = at(
 ANY_STAGE = (
     Signature(
         "log-illegal-memory-access",
-        Role.CAUSE,
+        LogRole.CAUSE,
         (
             r"illegal memory access",
             r"device-side assert triggered",
@@ -131,7 +131,7 @@ ANY_STAGE = (
     ),
     Signature(
         "log-exit-timeout",
-        Role.NOTICE,
+        LogRole.NOTICE,
         (r"exit timeout expired",),
         "Triton gave up waiting for its models when it stopped. Requests were still running, or "
         "the backend had leaked one: it does so for each `stop` request and each value that it "

@@ -8,10 +8,10 @@ from tritongen.check.findings import Severity
 from tritongen.check.logs.advice import Advice
 from tritongen.check.logs.progress import Occurrence, Stage
 
-__all__ = ["Role", "Signature", "Stage", "at"]
+__all__ = ["LogRole", "Signature", "Stage", "at"]
 
 
-class Role(IntEnum):
+class LogRole(IntEnum):
     """What a line says about a failure. Findings are reported in this order."""
 
     CAUSE = 0
@@ -27,7 +27,7 @@ class Role(IntEnum):
 @dataclass(frozen=True, eq=False)
 class Signature:
     id: str
-    role: Role
+    role: LogRole
     patterns: tuple[str, ...]
     """Searched for in a message in lower case. Every gap is bounded: lines are others' text."""
     summary: str
@@ -42,7 +42,7 @@ class Signature:
 
     @property
     def severity(self) -> Severity:
-        return "warning" if self.role is Role.NOTICE else "error"
+        return "warning" if self.role is LogRole.NOTICE else "error"
 
 
 def at(stage: Stage, *signatures: Signature) -> tuple[Signature, ...]:

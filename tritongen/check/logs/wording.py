@@ -8,7 +8,7 @@ from tritongen.check.logs.advice import USUAL_CAUSES, Advice
 from tritongen.check.logs.matching import position
 from tritongen.check.logs.outcome import Occurrences, Outcome
 from tritongen.check.logs.progress import Occurrence
-from tritongen.check.logs.signature import Role, Signature
+from tritongen.check.logs.signature import LogRole, Signature
 from tritongen.triton.logs import Event
 
 _EXCERPT = 300
@@ -38,11 +38,11 @@ def plain_finding(signature: Signature, source: str) -> Finding:
 def _without_cascade(standing: Occurrences) -> list[Signature]:
     """Every cause. Without one, the first symptom and any death, which has advice of its own."""
     ordered = sorted(standing, key=lambda each: (each.role, standing[each].event.line))
-    causes = [each for each in ordered if each.role is Role.CAUSE]
-    symptoms = [each for each in ordered if each.role is Role.SYMPTOM]
+    causes = [each for each in ordered if each.role is LogRole.CAUSE]
+    symptoms = [each for each in ordered if each.role is LogRole.SYMPTOM]
     symptoms.sort(key=lambda each: _vagueness(each, standing[each].event))
     main = causes or symptoms[:1] + [each for each in symptoms[1:] if each is failures.PROCESS_DIED]
-    rest = [each for each in ordered if each.role > Role.SYMPTOM]
+    rest = [each for each in ordered if each.role > LogRole.SYMPTOM]
     return main + [each for each in rest if not (main and each is failures.UNRECOGNISED)]
 
 
@@ -58,7 +58,7 @@ def _vagueness(signature: Signature, event: Event) -> int:
 
 def _ending(found: Occurrence, standing: Occurrences) -> str:
     """The last sign of failure, which shows what came of the first."""
-    symptoms = (each for each in standing if each.role is Role.SYMPTOM)
+    symptoms = (each for each in standing if each.role is LogRole.SYMPTOM)
     signature = max(symptoms, key=lambda each: standing[each].last.line, default=None)
     if signature is None:
         return ""
@@ -82,7 +82,7 @@ def _finding(
 ) -> Finding:
     advice = signature.advise(found) if signature.advise else None
     summary, fix = advice or Advice(signature.summary, signature.fix)
-    if signature.role is Role.SYMPTOM and severity == "error" and not advice:
+    if signature.role is LogRole.SYMPTOM and severity == "error" and not advice:
         fix = f"{fix} {USUAL_CAUSES[signature.stage or found.stage]}"
     seen = f"The first of {found.count} such lines" if found.count > 1 else "The line"
     quotation = f"{seen}{_origin(found)}: {_excerpt(signature, found.event)}{_raised_at(found)}"
