@@ -232,3 +232,32 @@ def test_an_unknown_failure_gets_its_line_its_stage_and_the_usual_causes(text, s
 def test_the_advice_fits_the_evidence(text, says, does_not_say):
     assert says in advice(text)
     assert does_not_say not in advice(text)
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [
+        ("This is often caused by using different TensorRT LLM version", "engine-other-release"),
+        ("assertion plan->header.magicTag == rt::kPLAN_MAGIC_TAG failed.", "engine-damaged"),
+        ("Assertion failed: mMaxNewTokens > 0", "sampling-value"),
+        ("Assertion failed: penalty.value() > 0.f", "sampling-value"),
+        ("EndId (-7) is not within acceptable range [-1, 900).", "sampling-value"),
+        ("The file's size (7) is not within acceptable range", "executor-error"),
+        ("Assertion failed: removeToken does not support beamWidth > 1", "executor-error"),
+        ("missing 2 required keyword-only arguments: 'architecture' and", "checkpoint-mismatch"),
+        (
+            "in ensemble e, multiple outputs in model m are mapped to the same ensemble tensor t",
+            "ensemble-wiring",
+        ),
+        ("pynvml.NVMLError_LibraryNotFound: NVML Shared Library Not Found", "gpu-missing"),
+        ("pynvml.NVMLError_InvalidArgument: Invalid Argument", "executor-error"),
+        ("CUDA initialization failure with error 2.", "out-of-memory"),
+        ("CUDA initialization failure with error: 35.", "driver-too-old"),
+        ("CUDA initialization failure with error: 100.", "gpu-missing"),
+        ("CUDA initialization failure with error: 999.", "executor-error"),
+        ("CUDA ERROR: 2, error code reference", "out-of-memory"),
+        ("CUDA ERROR: 222, error code reference", "driver-too-old"),
+    ],
+)
+def test_a_message_gets_its_own_cause_and_one_that_only_resembles_it_gets_none(line, rule):
+    assert found("-", stdin=f"[TensorRT-LLM][ERROR] {line}") == [f"log-{rule}"]

@@ -79,7 +79,7 @@ SIGNATURES = (
             r"num_attention_heads must be divisible",
             r"world_size must equal",
             r"tp_size must equal",
-            r"cannot be shared for (?:pipeline|context) parallelism",
+            r"cannot be shared for pipeline parallelism",
         ),
         "Two build options, or an option and the model, exclude each other.",
         f"change one of the two. {_CHECK_FLAGS}",
@@ -95,21 +95,20 @@ SIGNATURES = (
             r"value updated is not the same shape",
             r"provided but not (?:required|expected) tensors",
             r"keyerror: .architecture\W",
-            r"required positional arguments?: .architecture",
+            r"required keyword-only arguments?: .architecture",
         ),
         "The checkpoint lacks something that the builder expects, as when its converter is from "
         "another release or its config.json was edited.",
         "convert again, with the example scripts at the tag of the installed tensorrt_llm.",
-        "builder source; TensorRT-LLM #2449",
+        "builder source; TensorRT-LLM #2449; TensorRT-LLM #6360",
     ),
     Signature(
         "log-tensor-too-large",
         LogRole.CAUSE,
-        (r"tensor volume exceeds", r"exceeds the limit of \(?2\S{0,3}31"),
+        (r"tensor volume exceeds",),
         "At these limits, one tensor has more elements than TensorRT allows.",
         "lower --max_batch_size, --max_num_tokens or --max_seq_len.",
-        "TensorRT's message",
-        stage=Stage.BUILD,
+        "TensorRT-LLM #2204, #2422",
     ),
     Signature(
         "log-gemm-unsupported",
@@ -124,7 +123,7 @@ SIGNATURES = (
         "No quantised GEMM kernel fits this GPU and these sizes. A split can leave sizes that "
         "are no multiple of the kernel's tile.",
         "use a smaller --tp_size or another quantisation.",
-        "runtime source; TensorRT-LLM #894",
+        "TensorRT-LLM 0.16 source; TensorRT-LLM #456",
     ),
     Signature(
         "log-no-tactic",
@@ -134,7 +133,7 @@ SIGNATURES = (
         "was free, which the warnings before this line then say.",
         "free the GPU, lower --max_batch_size and --max_num_tokens, and keep the attention and "
         "GEMM plugins on.",
-        "NVIDIA/TensorRT #2791; modal-examples #747",
+        "NVIDIA/TensorRT #1766; onnx-tensorrt #758",
         stage=Stage.BUILD,
     ),
     Signature(
@@ -142,14 +141,14 @@ SIGNATURES = (
         LogRole.CAUSE,
         (
             r"assertionerror: tensor \S{1,300} has an invalid shape",
-            r"must have (?:the )?same (?:input )?type",
+            r"must have same input types",
             r"could not find any supported formats consistent with",
-            r"must be of same input type",
         ),
         "The checkpoint and the flags do not make a valid network, as when a plugin's dtype is "
         "not the model's or the flags are another release's.",
         f"set the plugins to `auto`, and use the commands of the installed release. {_CHECK_FLAGS}",
-        "TensorRT-LLM #2129",
+        "TensorRT-LLM 0.16 source; TensorRT-LLM #1077; TensorRT's message, as quoted in public "
+        "repositories",
         stage=Stage.BUILD,
     ),
 )

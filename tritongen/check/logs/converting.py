@@ -26,7 +26,8 @@ SIGNATURES = (
         ),
         "A weights file is cut off, or is a Git LFS pointer.",
         "run `git lfs pull`, or download it again. `tritongen check MODEL_DIR` names the file.",
-        "safetensors, PyTorch and transformers source",
+        "the strings of safetensors 0.8, PyTorch 2.13 and CPython 3.11; older transformers' "
+        "messages, as quoted in public repositories",
     ),
     Signature(
         "log-hub-unreachable",
@@ -43,7 +44,8 @@ SIGNATURES = (
         "does not exist is taken for a name there.",
         "check the path. For a gated model, accept its licence and set HF_TOKEN; without a "
         "network, give local folders.",
-        "transformers and huggingface_hub source",
+        "transformers 5.27 source; huggingface_hub 2.8 source; the message of datasets, as quoted "
+        "in public repositories",
     ),
     Signature(
         "log-transformers-version",
@@ -59,7 +61,7 @@ SIGNATURES = (
         "The installed transformers does not fit the model or TensorRT-LLM. Most often the model "
         "is newer than both.",
         "use a TensorRT-LLM release that supports the model, with the transformers that it pins.",
-        "transformers source; TensorRT-LLM #2471, #2772",
+        "transformers 5.27 source; TensorRT-LLM 1.3.0rc3 source; the import errors of CPython 3.11",
     ),
     Signature(
         "log-remote-code",
@@ -67,7 +69,7 @@ SIGNATURES = (
         (r"error: .{0,600}trust_remote_code=true",),
         "The model or its tokenizer brings its own code, which transformers will not run unasked.",
         "read that code, then allow it where the model is loaded.",
-        "transformers source",
+        "transformers 5.27 source",
     ),
     Signature(
         "log-model-files-missing",
@@ -81,7 +83,7 @@ SIGNATURES = (
         "The folder is not a whole Hugging Face model.",
         "give the folder with config.json and every shard. `tritongen check MODEL_DIR` tells "
         "what it lacks.",
-        "converter and transformers source",
+        "TensorRT-LLM 0.16 source; transformers 5.27 source",
     ),
     Signature(
         "log-rope-scaling-unread",
@@ -108,7 +110,7 @@ SIGNATURES = (
         "in place of a checkpoint.",
         "convert with the example for this model, on a release that supports it, and build from "
         "the converter's output.",
-        "builder source",
+        "TensorRT-LLM 0.16 and 1.3.0rc3 source; TensorRT-LLM #2141",
     ),
     Signature(
         "log-weight-not-in-model",
@@ -121,7 +123,7 @@ SIGNATURES = (
         "embeddings, as in Llama 3.2, and models that are already quantised have done so "
         "(inferred).",
         "use the converter and the options for this very model, on a release that lists it.",
-        "TensorRT-LLM #2339",
+        "TensorRT-LLM #2420, #2677",
         stage=Stage.CONVERT,
         within=r"convert_checkpoint|model_weights_loader|/convert\.py",
     ),
@@ -147,7 +149,7 @@ SIGNATURES = (
         "The weights are not all on one device, as when the model did not fit the GPUs and a "
         "part was offloaded.",
         "convert with --load_model_on_cpu, or quantise with more GPU memory.",
-        "PyTorch's messages",
+        "the strings of PyTorch 2.13",
     ),
     Signature(
         "log-weight-shape",
@@ -162,7 +164,7 @@ SIGNATURES = (
         "split.",
         "use the converter for this very model, and a --tp_size that divides its heads and its "
         "sizes.",
-        "PyTorch's messages",
+        "the strings of PyTorch 2.13",
         stage=Stage.CONVERT,
         within=r"convert|quantize|model_weights_loader",
     ),
@@ -178,6 +180,6 @@ SIGNATURES = (
         "This release cannot quantise the model in this way, or with this split.",
         "choose another --qformat or a smaller --tp_size. `tritongen recipe` gives commands that "
         "fit.",
-        "converter source",
+        "TensorRT-LLM 0.16 and 1.3.0rc3 source; the enum errors of CPython 3.11",
     ),
 )

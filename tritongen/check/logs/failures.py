@@ -35,7 +35,8 @@ PROCESS_DIED = Signature(
     "A process of the server or the build died. The finding tells the signal, and what fits it.",
     "read the log just before this line. For a segmentation fault of a serving Triton, have "
     "every client send `Content-Type: application/json`.",
-    "observed on Triton; TensorRT-LLM #1197, #2760",
+    "observed on Triton; TensorRT-LLM #1197, #2760; the strings of glibc and CPython 3.11; the "
+    "kernel's and systemd's messages, as quoted in public repositories",
     advise=advice.on_death,
 )
 
@@ -47,6 +48,7 @@ ENGINE_ERROR = Signature(
         r"encountered an error in forward(?:sync|async)",
         r"assertion failed: ",
         r"cuda (?:runtime )?error",
+        r"cuda initialization failure",
         r"cublas_status_(?!success)",
         r"error in (?:forward|event loop)",
     ),
@@ -78,7 +80,8 @@ JOB_ABORTED = Signature(
     "The job was aborted, or one of its processes ended with an error.",
     "find the first process that failed: its own lines come before this one, or are in its "
     "own log.",
-    "Open MPI's help texts; Docker's, Kubernetes', Slurm's and systemd's messages",
+    "the help texts of Open MPI 5.0; tensorrtllm_backend #459; the strings of Docker Compose and "
+    "CPython 3.11; Kubernetes', Slurm's and systemd's messages, as quoted in public repositories",
 )
 
 UNREACHABLE = Signature(
@@ -91,7 +94,7 @@ UNREACHABLE = Signature(
     ),
     "A client found no server at this address, or lost it in a request.",
     "check the server's own log. Triton takes HTTP on port 8000 and gRPC on 8001.",
-    "curl's, gRPC's and Python's messages",
+    "the strings of curl, gRPC and CPython 3.11",
     stage=Stage.REQUEST,
 )
 
@@ -124,7 +127,8 @@ TELLING = (
         "access are the usual causes.",
         "run again with NCCL_DEBUG=WARN, which names the cause. Try --shm-size=2g, then "
         "NCCL_P2P_DISABLE=1.",
-        "TensorRT-LLM #1826; tensorrtllm_backend #54, #170",
+        "TensorRT-LLM #1826, #9263; tensorrtllm_backend #170; PyTorch's messages, as quoted in "
+        "public repositories",
     ),
     UNREACHABLE,
 )

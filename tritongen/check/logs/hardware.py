@@ -3,6 +3,12 @@
 from tritongen.check.logs import advice
 from tritongen.check.logs.signature import LogRole, Signature, Stage
 
+
+def cuda_code(*codes: int) -> str:
+    """TensorRT and TensorRT-LLM's Python runtime give a CUDA error's number without its text."""
+    return rf"cuda (?:initialization failure with )?error:? (?:{'|'.join(map(str, codes))})\b"
+
+
 SIGNATURES = (
     Signature(
         "log-shared-memory-clash",
@@ -22,7 +28,6 @@ SIGNATURES = (
             r"(?:failed|unable) to (?:increase|initialize|create|grow) (?:the )?shared memory",
             r"error while creating shared memory segment",
             r"failed to extend /dev/shm",
-            r"posix_fallocate failed",
             r"boost::interprocess::bad_alloc",
             r"not enough space for /dev/shm",
         ),
@@ -30,7 +35,8 @@ SIGNATURES = (
         "asks for more.",
         "give the container more, with --shm-size=2g, or in Kubernetes an emptyDir with `medium: "
         "Memory` at /dev/shm.",
-        "server #3036; NVIDIA's launch recipe; TensorRT-LLM #1826; nccl #290",
+        "server #3036; NVIDIA's launch recipe; TensorRT-LLM #1826; nccl #290; python_backend's "
+        "strings; NCCL's and Open MPI's messages, as quoted in public repositories",
     ),
     Signature(
         "log-disk-full",
@@ -39,7 +45,7 @@ SIGNATURES = (
         "A file system is full. A checkpoint and an engine each take about as much as the weights.",
         "free space where the output and temporary files go. If the line names /dev/shm, raise "
         "--shm-size.",
-        "the system's message",
+        "glibc's strings",
     ),
     Signature(
         "log-host-out-of-memory",
@@ -50,14 +56,15 @@ SIGNATURES = (
             r"std::bad_alloc",
             r"^(?:\w+\.)*_?(?:array)?memoryerror",
             r"can(?:not|.t) allocate memory(?! in static)",
-            r"cuda(?:hostalloc|mallochost)\(.{0,200}out of memory",
+            r"cudahostalloc\(.{0,200}out of memory",
         ),
         "The host ran out of memory, or the container reached its limit. This is not the GPU's "
         "memory.",
         "give it more RAM. Converting and building hold the weights once for each worker, so use "
         "--workers 1, and --load_by_shard where the converter has it. When serving, lower "
         "kv_cache_host_memory_bytes.",
-        "the kernel's, Kubernetes' and the allocators' messages",
+        "the strings of glibc, libstdc++ and Podman; TensorRT-LLM 0.16 source; the kernel's, "
+        "Slurm's and NumPy's messages, as quoted in public repositories",
     ),
     Signature(
         "log-out-of-memory",
@@ -66,6 +73,7 @@ SIGNATURES = (
             r"out of memory",
             r"outofmemory",
             r"cudaerrormemoryallocation",
+            cuda_code(2),
             r"cublas_status_alloc_failed",
             r"failed to allocate memory for weights",
             r"requested amount of gpu memory .{1,60} could not be allocated",
@@ -73,7 +81,8 @@ SIGNATURES = (
         "GPU memory ran out.",
         "free the GPU of other work, lower kv_cache_free_gpu_mem_fraction, or build with a "
         "smaller --max_batch_size and --max_num_tokens.",
-        "tensorrtllm_backend #281; TensorRT-LLM #260; runtime source",
+        "tensorrtllm_backend #281; TensorRT-LLM #260; runtime source; TensorRT-LLM #788; "
+        "NVIDIA/TensorRT #149; TensorRT's message, as quoted in public repositories",
         advise=advice.on_gpu_memory,
     ),
     Signature(
@@ -82,7 +91,7 @@ SIGNATURES = (
         (r"too many open files", r"can.t start new thread", r"pthread_create failed"),
         "The process reached its limit of open files or of threads.",
         "raise `ulimit -n` and `ulimit -u`, or the container's --ulimit and --pids-limit.",
-        "the system's messages",
+        "the strings of glibc, CPython 3.11 and gRPC",
     ),
     Signature(
         "log-gpu-virtual",
@@ -94,7 +103,8 @@ SIGNATURES = (
         ),
         "This GPU lacks CUDA's memory pools or a part of NVML, as a virtual GPU does (inferred).",
         "use a whole GPU or pass-through, or have unified memory enabled for the vGPU.",
-        "tensorrtllm_backend #328; TensorRT-LLM #1861",
+        "tensorrtllm_backend #328; TensorRT-LLM #1861; NVIDIA/TensorRT #2669; TensorRT-LLM 0.16 "
+        "source",
     ),
     Signature(
         "log-gpu-missing",
@@ -105,14 +115,15 @@ SIGNATURES = (
             r"found no nvidia driver",
             r"could not select device driver",
             r"gpu is required for",
-            r"nvmlerror_",
+            r"nvmlerror_(?:drivernotloaded|librarynotfound)",
             r"libcuda\.so\S{0,3} cannot open",
-            r"cuda initialization failure with error:? 100",
+            cuda_code(100),
         ),
         "The process sees no GPU.",
         "start the container with --gpus all, and check `nvidia-smi` and CUDA_VISIBLE_DEVICES "
         "inside it. Without a GPU, try `tritongen serve --rehearse`.",
-        "CUDA's, PyTorch's and Docker's messages",
+        "the CUDA 13.0 runtime's strings; PyTorch 2.13; TensorRT-LLM 0.16 source; NVIDIA/TensorRT "
+        "#149; vllm #17825; Docker's and NVML's messages, as quoted in public repositories",
     ),
     Signature(
         "log-driver-too-old",
@@ -125,12 +136,13 @@ SIGNATURES = (
             r"driver on your system is too old",
             r"driver/library version mismatch",
             r"unsatisfied condition: cuda",
-            r"cuda initialization failure with error",
+            cuda_code(35, 222, 803, 804),
         ),
         "The NVIDIA driver is missing, or does not fit this image's CUDA.",
         "compare `nvidia-smi` with the image's release notes, and upgrade the driver or use an "
         "older image.",
-        "CUDA's error strings",
+        "the CUDA 13.0 runtime's strings; NVIDIA/TensorRT #1052; PyTorch's, NVML's and the "
+        "container toolkit's messages, as quoted in public repositories",
     ),
     Signature(
         "log-gpu-without-kernels",
@@ -146,7 +158,8 @@ SIGNATURES = (
         "Turing (T4, SM 75), and a new GPU needs a new release.",
         "use a GPU that the release supports, or a release that supports the GPU. `tritongen "
         "check ENGINE --gpu NAME` tells.",
-        "TensorRT-LLM #199, #320, #1515; Spark-TTS #132",
+        "TensorRT-LLM #95; the CUDA 13.0 runtime's strings; TensorRT's messages, as quoted in "
+        "public repositories",
     ),
     Signature(
         "log-gpu-unsupported",
@@ -154,7 +167,6 @@ SIGNATURES = (
         (
             r"is not supported on sm ?(?:>=)? ?\d",
             r"pre sm ?\d+ gpus do not support",
-            r"requires sm_?\d+ or higher",
             r"only supported on (?:sm ?\d|hopper|ada|blackwell)",
         ),
         "This GPU does not support the dtype, the quantisation or a plugin.",
@@ -178,7 +190,7 @@ SIGNATURES = (
         "and the custom all-reduce needs that.",
         "choose GPUs that `nvidia-smi topo -p2p r` shows as OK, or build without "
         "--reduce_fusion. Up to 0.11, build with --use_custom_all_reduce disable.",
-        "TensorRT-LLM #1498",
+        "TensorRT-LLM #1498; TensorRT-LLM 0.16 source",
     ),
     Signature(
         "log-peer-access-unavailable",
@@ -186,7 +198,7 @@ SIGNATURES = (
         (r"peer access device \d+ is not available",),
         "Two GPUs cannot reach each other's memory, so their all-reduce takes a slower path.",
         "if a rank then fails, choose GPUs that `nvidia-smi topo -p2p r` shows as OK.",
-        "TensorRT-LLM #2813",
+        "TensorRT-LLM #1034, #1670",
     ),
     Signature(
         "log-ranks-share-gpu",
@@ -195,7 +207,7 @@ SIGNATURES = (
         "Two ranks were placed on one GPU. NCCL needs a GPU for each.",
         "give the server as many GPUs as the engine has ranks, and check gpu_device_ids, "
         "CUDA_VISIBLE_DEVICES and the engine's gpus_per_node.",
-        "runtime source; tensorrtllm_backend #170",
+        "tensorrtllm_backend #170; TensorRT-LLM 0.16 source",
     ),
     Signature(
         "log-too-few-gpus",
@@ -208,7 +220,7 @@ SIGNATURES = (
         "A rank or an instance asked for a GPU that the process does not see.",
         "give the server as many GPUs as the engine has ranks. gpu_device_ids counts the visible "
         "GPUs from 0.",
-        "runtime source; CUDA's error strings",
+        "the CUDA 13.0 runtime's strings; TensorRT-LLM 0.16 source; Triton's core source",
     ),
     Signature(
         "log-gpu-unavailable",
@@ -222,6 +234,6 @@ SIGNATURES = (
         "The GPU is there but cannot be used: another process holds it in exclusive mode, it has "
         "a fault, or the fabric manager is not running.",
         "look at `nvidia-smi -q` and the kernel's Xid messages on the host.",
-        "CUDA's error strings",
+        "the CUDA 13.0 runtime's strings; the driver's message, as quoted in public repositories",
     ),
 )

@@ -10,7 +10,7 @@ SIGNATURES = (
         "Python found a tensorrt_llm without its compiled part, most often a source checkout in "
         "the working directory.",
         "run from a folder that holds no tensorrt_llm/, with the wheel installed.",
-        "TensorRT-LLM #905, #2416",
+        "TensorRT-LLM #1549, #2599",
     ),
     Signature(
         "log-scripts-other-release",
@@ -29,7 +29,7 @@ SIGNATURES = (
         "when it is from another release.",
         "use the scripts and model.py files at the tag of the installed tensorrt_llm (`pip show "
         "tensorrt_llm`), not those of the main branch.",
-        "TensorRT-LLM #1293, #1890",
+        "TensorRT-LLM #1068, #1786; sherpa #584; the errors of CPython 3.11 and pybind11",
     ),
     Signature(
         "log-library-missing",
@@ -39,7 +39,7 @@ SIGNATURES = (
         "version than the one that is needed.",
         "use the image that ships your TensorRT-LLM release. Elsewhere, install the library that "
         "the line names, and put its folder in LD_LIBRARY_PATH.",
-        "the dynamic loader's message",
+        "glibc's strings; mpi4py's message, as quoted in public repositories",
     ),
     Signature(
         "log-library-mismatch",
@@ -53,7 +53,8 @@ SIGNATURES = (
         "A library does not fit the others, as when TensorRT-LLM or PyTorch was upgraded inside "
         "an image.",
         "use the image that ships your TensorRT-LLM release, and install no other version in it.",
-        "tensorrtllm_backend #662; TensorRT-LLM #1950",
+        "tensorrtllm_backend #662; TensorRT-LLM #1950; glibc's strings; PyTorch's message, as "
+        "quoted in public repositories",
     ),
     Signature(
         "log-plugin-missing",
@@ -61,13 +62,12 @@ SIGNATURES = (
         (
             r"getplugincreator could not find plugin",
             r"cannot find plugin",
-            r"plugin not found, are the plugin",
             r"cannot deserialize plugin",
         ),
         "TensorRT lacks a plugin that the engine uses: TensorRT-LLM's plugins were not loaded, "
         "or are another release's.",
         "serve the engine with the tensorrtllm backend, in the image of the release that built it.",
-        "TensorRT's message",
+        "NVIDIA/TensorRT #263; TensorRT-YOLO #118",
     ),
     Signature(
         "log-python-module-missing",
@@ -78,7 +78,7 @@ SIGNATURES = (
         ),
         "A Python package is not installed where this runs.",
         "install it there. A rendered repository lists its needs in requirements.txt.",
-        "observed on Triton",
+        "observed on Triton; transformers 5.27 source",
     ),
     Signature(
         "log-numpy-version",
@@ -92,7 +92,7 @@ SIGNATURES = (
         "A compiled module, such as this Triton's Python backend, was built for NumPy 1 and "
         "fails under NumPy 2.",
         "install 'numpy<2' where the server runs.",
-        "observed on Triton",
+        "observed on Triton; NumPy's messages, as quoted in public repositories",
     ),
     Signature(
         "log-local-model-missing",
@@ -108,7 +108,7 @@ SIGNATURES = (
         (r"filenotfounderror: ", r"notadirectoryerror: "),
         "A file or a program is not at this path. An earlier step may have failed to write it.",
         "check the path, the working directory and the container's mounts.",
-        "Python's message",
+        "CPython 3.11",
     ),
     Signature(
         "log-permission-denied",
@@ -118,6 +118,6 @@ SIGNATURES = (
         "owner.",
         "make the file readable (`chmod -R a+rX`), or the folder writable, for the user that "
         "runs this.",
-        "the system's message",
+        "glibc's strings",
     ),
 )

@@ -11,7 +11,7 @@ SIGNATURES = at(
         (r"detected an attempt to run as root",),
         "mpirun refuses to run as root, so nothing was launched.",
         "add --allow-run-as-root. `tritongen serve` does so.",
-        "Open MPI's help texts",
+        "the help texts of Open MPI 5.0",
     ),
     Signature(
         "log-mpi-slots",
@@ -19,7 +19,7 @@ SIGNATURES = at(
         (r"not enough slots available", r"allocated for this job are already filled"),
         "MPI counts fewer cores than there are ranks, so nothing was launched.",
         "add --oversubscribe, or give the container more CPUs.",
-        "Open MPI's help texts; TensorRT-LLM #5495",
+        "the help texts of Open MPI 5.0",
     ),
     Signature(
         "log-mpi-spawn",
@@ -27,7 +27,7 @@ SIGNATURES = at(
         (r"mpi_err_spawn", r"error occurred in mpi_comm_spawn", r"could not spawn processes"),
         "MPI could not start the workers of orchestrator mode or of the LLM API.",
         "check executor_worker_path, and start the server with `mpirun -n 1 --oversubscribe`.",
-        "Open MPI's messages; backend source",
+        "the help texts and strings of Open MPI 5.0",
     ),
     Signature(
         "log-mpi-init",
@@ -44,7 +44,8 @@ SIGNATURES = at(
         "tensorrt_llm or mpi4py beside an engine, since both claim the same rank. Under Slurm, "
         "it happens without PMIx.",
         "give such a Python model a server of its own. Under Slurm, use `srun --mpi=pmix`.",
-        "observed on Open MPI with stand-in processes; tensorrtllm_backend #712",
+        "observed on Open MPI with stand-in processes; the help texts of Open MPI 5.0; older Open "
+        "MPI's, as quoted in public repositories",
     ),
     Signature(
         "log-program-missing",
@@ -58,7 +59,7 @@ SIGNATURES = at(
         ),
         "A program is not installed here or is built for another CPU, so nothing was launched.",
         "run in a Triton image whose tag ends in -trtllm-python-py3, and check the program's path.",
-        "Open MPI's help texts; the shell's messages",
+        "the help texts of Open MPI 5.0; the strings of bash, glibc and Podman",
     ),
     Signature(
         "log-server-flag",
@@ -70,7 +71,7 @@ SIGNATURES = at(
         ),
         "tritonserver did not take its command line.",
         "compare the flags with `tritonserver --help` of this image.",
-        "server source",
+        "Triton's server and core source; glibc's strings",
     ),
     Signature(
         "log-repository-missing",
@@ -78,7 +79,7 @@ SIGNATURES = at(
         (r"failed to stat file", r"repository path is not a valid directory"),
         "The model repository is not at this path as the server sees it.",
         "check --model-repository and the container's mounts.",
-        "core source",
+        "Triton's core source",
     ),
     Signature(
         "log-port-in-use",
@@ -91,7 +92,7 @@ SIGNATURES = at(
         ),
         "Another process listens on one of the server's ports.",
         "stop it, or choose other ports with --http-port, --grpc-port and --metrics-port.",
-        "observed on Triton",
+        "observed on Triton; Docker's message, as quoted in public repositories",
         advise=advice.on_port,
     ),
 )
@@ -111,7 +112,8 @@ RANKS = (
         ),
         "The server was started with another number of MPI ranks than the engine has.",
         "start one rank for each rank file. `tritongen serve` does so.",
-        "tensorrtllm_backend #33; TensorRT-LLM #2021; runtime source",
+        "tensorrtllm_backend #33; TensorRT-LLM #2021; runtime source; TensorRT-LLM's C++ source, "
+        "in excerpts",
         stage=Stage.LOAD,
     ),
 )

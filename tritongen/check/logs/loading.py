@@ -55,13 +55,13 @@ SIGNATURES = at(
         (
             r"version tag does not match",
             r"not compatible with this version of tensorrt",
-            r"used different tensorrt-llm version",
+            r"using different tensorrt.llm version",
             r"serialization assertion \w{0,40}versionread",
             r"assertion failed: d == a \+ length",
         ),
         "The engine was built with another TensorRT than the server's.",
         _SAME_IMAGE,
-        "tensorrtllm_backend #194, #531",
+        "tensorrtllm_backend #194, #531; tensorrtllm_backend #191; TensorRT-LLM 0.16 source",
     ),
     Signature(
         "log-engine-damaged",
@@ -69,11 +69,11 @@ SIGNATURES = at(
         (
             r"magic tag does not match",
             r"size specified in header does not match",
-            r"plan.{0,20}size == blobsize",
+            r"plan.{1,2}header\.(?:size == blobsize|magictag ==)",
         ),
         "The engine file is cut off, is a Git LFS pointer, or is not this TensorRT's.",
         "copy it again. `tritongen check ENGINE` reads its header.",
-        "TensorRT's messages",
+        "NVIDIA/TensorRT #1384, #2915, #3848; TensorRT's message, as quoted in public repositories",
     ),
     Signature(
         "log-not-an-engine",
@@ -95,7 +95,7 @@ SIGNATURES = at(
         "The engine is not laid out as the runtime expects, likely because their releases differ "
         "(unverified).",
         _SAME_IMAGE,
-        "server #7362; tensorrtllm_backend #679",
+        "server #7362; tensorrtllm_backend #679; TensorRT-LLM #1247",
     ),
     Signature(
         "log-engine-config-type",
@@ -122,7 +122,8 @@ SIGNATURES = at(
         "unset.",
         "set it to the folder that holds config.json and every rank's engine as the server sees "
         "it, and check the mount.",
-        "tensorrtllm_backend #207, #500; TensorRT-LLM #2440; backend source",
+        "tensorrtllm_backend #207, #500; TensorRT-LLM #2440; backend source; TensorRT-LLM #693; "
+        "TensorRT-LLM 0.16 source",
     ),
     Signature(
         "log-guided-decoding-files",
@@ -132,7 +133,7 @@ SIGNATURES = at(
         "it relative to its own root.",
         "start tritonserver with the repository as its working directory, as `tritongen serve` "
         "and `stack` do, or render with `--set guided_decoding_backend=`.",
-        "backend source",
+        "tensorrtllm_backend 0.19 source",
     ),
     Signature(
         "log-engine-without-inflight-batching",
@@ -177,18 +178,18 @@ SIGNATURES = at(
         ),
         "The runtime refuses an encoder in pipeline stages.",
         "convert and build again with --pp_size 1.",
-        "runtime source",
+        "TensorRT-LLM's C++ source, in excerpts",
     ),
     Signature(
         "log-window-with-beams",
         LogRole.CAUSE,
         (
             r"cyclic kv cache with beam search",
-            r"does not support beamwidth > 1",
+            r"detachblock does not support beamwidth > 1",
         ),
         "An attention window below the sequence length does not work with beams.",
         "remove max_attention_window_size, or set max_beam_width to 1.",
-        "runtime source",
+        "TensorRT-LLM's C++ source, in excerpts",
     ),
     Signature(
         "log-parameter-refused",
@@ -203,11 +204,10 @@ SIGNATURES = at(
             r"worker_path parameter is specified",
             r"invalid guided_decoding_backend",
             r"static batching type is deprecated",
-            r"modelinstancestate: sto[ilfdu]+\b",
         ),
         "A parameter of the tensorrt_llm model is missing, or does not fit the engine.",
         "correct it. `tritongen check REPOSITORY --engine DIR` names the line.",
-        "backend source",
+        "backend source; TensorRT-LLM's C++ source, in excerpts",
     ),
     Signature(
         "log-llm-arguments",
@@ -216,7 +216,7 @@ SIGNATURES = at(
         "The LLM API rejects an argument of the model. A speculative_config given as a plain "
         "mapping is one such.",
         "remove it, or spell it as this release does.",
-        "observed in 1.3.0rc3 with TensorRT stubbed",
+        "observed in 1.3.0rc3 with TensorRT stubbed; TensorRT-LLM 1.3.0rc3 source",
     ),
     Signature(
         "log-kv-cache-too-small",
@@ -228,7 +228,7 @@ SIGNATURES = at(
         "The KV cache cannot hold one sequence of the engine's full length.",
         "raise kv_cache_free_gpu_mem_fraction or max_tokens_in_paged_kv_cache, or build with a "
         "smaller --max_seq_len.",
-        "tensorrtllm_backend #366",
+        "tensorrtllm_backend #366; TensorRT-LLM 1.3.0rc3 source",
     ),
     Signature(
         "log-tokenizer",
@@ -246,7 +246,8 @@ SIGNATURES = at(
         "The tokenizer could not be loaded.",
         "check that tokenizer_dir holds the tokenizer's files as the server sees it, and that "
         "the image's tokenizers package is new enough for them.",
-        "tensorrtllm_backend #109; triton_cli #55",
+        "tensorrtllm_backend #109; triton_cli #55; the messages of transformers and tokenizers, "
+        "as quoted in public repositories",
     ),
     Signature(
         "log-ensemble-wiring",
@@ -255,13 +256,13 @@ SIGNATURES = at(
             r"originated from different decoupled models",
             r"for ensemble .{1,200} is not (?:written|used)",
             r"in ensemble .{1,200}(?:inconsistent|non-existing|is not mapped)",
-            r"in ensemble .{1,200}tensors are mapped to",
+            r"in ensemble .{1,200} are mapped to the same ensemble tensor",
             r"allows maximum batch size",
             r"ensemble tensor .{1,200} (?:is unused|can appear in an output map only)",
         ),
         "An ensemble's steps do not fit together.",
         f"correct the ensemble. {_CHECK_REPOSITORY}",
-        "observed on Triton; server #5943",
+        "observed on Triton; server #5943; Triton's core source",
     ),
     Signature(
         "log-config-invalid",

@@ -79,12 +79,12 @@ SIGNATURES = at(
         (
             r"incorrect sampling config",
             r"samplingconfig\.(?:cpp|h)",
-            r"is not within acceptable range",
-            r"assertion failed: \W{0,3}(?:top[pk]|temperature|maxnewtokens|\w{1,20}penalty)",
+            r"endid \(-?\d+\) is not within acceptable range",
+            r"assertion failed: \W{0,3}(?:top[pk]|temperature|mmaxnewtokens|\w{0,20}penalty)",
         ),
         "A sampling value or a token id is out of its range.",
         "correct the value that the line names.",
-        "runtime source",
+        "TensorRT-LLM 0.16 source; TensorRT-LLM's C++ source, in excerpts",
     ),
     Signature(
         "log-lora-request",
@@ -99,7 +99,7 @@ SIGNATURES = at(
         "The request's LoRA adapter does not fit the engine, or is not in its cache.",
         "send the weights in the engine's dtype, for modules and a rank that it was built with, "
         "and send them again after an eviction.",
-        "runtime source",
+        "TensorRT-LLM 0.16 source; TensorRT-LLM's C++ source, in excerpts",
     ),
     Signature(
         "log-feature-not-enabled",
@@ -116,7 +116,7 @@ SIGNATURES = at(
         "lacks an input that they need.",
         "drop that field, or enable what the line names. With KV cache reuse, a prompt table "
         "needs prompt_table_extra_ids.",
-        "runtime source",
+        "TensorRT-LLM 0.16 source; TensorRT-LLM's C++ source, in excerpts",
     ),
     Signature(
         "log-unknown-model",
@@ -124,7 +124,7 @@ SIGNATURES = at(
         (r"request for unknown model",),
         "No model of this name is ready.",
         "take the name from /v2/repository/index, which also says why a model did not load.",
-        "core source",
+        "Triton's core source",
     ),
     Signature(
         "log-request-too-large",
@@ -132,7 +132,7 @@ SIGNATURES = at(
         (r"message larger than max", r"exceeds the maximum allowed (?:value|input size)"),
         "A message is larger than the client or the server allows.",
         "send less at once, or raise --http-max-input-size or the gRPC client's limit.",
-        "server source; gRPC's message",
+        "Triton's server source; gRPC's strings",
     ),
     Signature(
         "log-malformed-request",
@@ -157,7 +157,8 @@ SIGNATURES = at(
         "The request does not have the names, types or shapes that the model declares.",
         "compare it with /v2/models/NAME/config. /infer takes an `inputs` list, and /generate "
         "takes plain keys.",
-        "tensorrtllm_backend #45, #358, #369, #683",
+        "tensorrtllm_backend #45, #358, #369, #683; Triton's core and tensorrtllm_backend 0.19 "
+        "source",
     ),
     Signature(
         "log-queue-full",

@@ -21,7 +21,6 @@ SIGNATURES = at(
         (
             r"using the decoupled mode and the execute function must return none",
             r"expected a list in the execute return",
-            r"can be called only for a model that is using the decoupled",
         ),
         "This model.py does not support the decoupled mode that its config.pbtxt sets, or needs "
         "it and does not get it.",
@@ -35,14 +34,13 @@ SIGNATURES = at(
         (
             r"has invalid shape .{1,100}expected (?:in range|\(-1\))",
             r"does not satisfy any optimization profile",
-            r"set dimensions? .{1,200} does not satisfy",
         ),
         "A step had a shape outside the engine's profile, which ends every active request. The "
         "decoder of Whisper, T5 or BART takes only max_batch_size x max_input_len prompt tokens "
         "in a step.",
         "build with a larger --max_input_len or --max_num_tokens, or send shorter prompts and "
         "hints.",
-        "runtime source",
+        "TensorRT-LLM 0.16 source; TensorRT-LLM #1332, #1827",
     ),
     Signature(
         "log-engine-input-mismatch",
@@ -58,12 +56,13 @@ SIGNATURES = at(
         "width.",
         "build the engine inside the image that serves it, without features that you do not use. "
         "For Whisper's features, check the number of mel bins.",
-        "runtime source; tensorrtllm_backend #186, #285, #511; TensorRT-LLM #1596",
+        "TensorRT-LLM 0.16 source; tensorrtllm_backend #212, #285; TensorRT-LLM #1596; TensorRT's "
+        "message, as quoted in public repositories",
     ),
     Signature(
         "log-encoder-input-missing",
         LogRole.CAUSE,
-        (r"encoder tokens are not given", r"encoder input features are not given"),
+        (r"encoder tokens are not given",),
         "The runtime got no input for the encoder. One that is older than the model.py does not "
         "know Whisper's features (inferred).",
         "use the model.py of the installed release. Whisper needs 0.15 or later.",
@@ -77,7 +76,7 @@ SIGNATURES = at(
         "output needs.",
         "take every config.pbtxt and model.py from one release, and compare each step's "
         "output_map with what its model returns.",
-        "core source; tensorrtllm_backend #335",
+        "Triton's core source; tensorrtllm_backend #335",
     ),
     Signature(
         "log-kv-cache-fault",
@@ -95,7 +94,7 @@ SIGNATURES = at(
         "The KV cache ran out of blocks in a step.",
         "use batch_scheduler_policy guaranteed_no_evict, and raise "
         "kv_cache_free_gpu_mem_fraction or lower the batch size.",
-        "runtime source",
+        "TensorRT-LLM 0.16's reference on memory",
     ),
     Signature(
         "log-scheduler-policy",
@@ -108,7 +107,7 @@ SIGNATURES = at(
         "may outgrow the prompt limit.",
         "set batch_scheduler_policy to guaranteed_no_evict. For text, enable_chunked_context "
         "also mends it.",
-        "runtime source",
+        "TensorRT-LLM's C++ source, in excerpts",
     ),
 )
 
@@ -127,7 +126,7 @@ ANY_STAGE = (
         "green. The line alone does not prove a cause.",
         "restart the server and run `tritongen check ENGINE`. With Whisper, suspect a quantised "
         "KV cache, or a beam width of 3 or more.",
-        "TensorRT-LLM #2748, #2767; server #3627, #5765",
+        "TensorRT-LLM #2748, #2767; server #3627, #5765; the CUDA 13.0 runtime's strings",
     ),
     Signature(
         "log-exit-timeout",
