@@ -141,6 +141,9 @@ LINES = {
     "log-encoder-input-missing": "Assertion failed: Encoder tokens are not given",
     "log-step-without-output": "unexpected deadlock, at least one output is not set",
     "log-kv-cache-fault": "Assertion failed: mNextBlocks.empty()",
+    "log-sampling-mixed": "Assertion failed: hasValues == configValue.has_value() "
+    "(samplingConfig.h:9)",
+    "log-lookahead-mismatch": "Assertion failed: 9 != 25 (layers/lookaheadDecodingLayer.cpp:9)",
     "log-system-limit": "OSError: [Errno 24] Too many open files",
     "log-gpu-virtual": "error in cudaDeviceGetDefaultMemPool(&pool, 0): operation not supported",
     "log-export-failed": "Cannot export model to the model_config.",

@@ -155,3 +155,13 @@ def on_gpu_memory(found: Occurrence) -> Advice | None:
     else:
         return None
     return Advice("GPU memory ran out.", fix)
+
+
+def on_kernel_crash(found: Occurrence) -> Advice | None:
+    if found.stage is not Stage.CONVERT:
+        return None
+    return Advice(
+        "A GPU kernel crashed while the model was converted or calibrated. CUDA reports that late, "
+        "so the traceback may name another operation.",
+        "run again with CUDA_LAUNCH_BLOCKING=1 to find the operation.",
+    )

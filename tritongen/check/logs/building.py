@@ -143,12 +143,13 @@ SIGNATURES = (
             r"assertionerror: tensor \S{1,300} has an invalid shape",
             r"must have same input types",
             r"could not find any supported formats consistent with",
+            r"buildserializednetwork: error code 3: api usage error",
         ),
         "The checkpoint and the flags do not make a valid network, as when a plugin's dtype is "
         "not the model's or the flags are another release's.",
         f"set the plugins to `auto`, and use the commands of the installed release. {_CHECK_FLAGS}",
-        "TensorRT-LLM 0.16 source; TensorRT-LLM #1077; TensorRT's message, as quoted in public "
-        "repositories",
+        "TensorRT-LLM 0.16 source; TensorRT-LLM #1077, #2386; TensorRT's message, as quoted in "
+        "public repositories",
         stage=Stage.BUILD,
     ),
 )

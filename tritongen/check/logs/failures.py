@@ -22,6 +22,7 @@ PROCESS_DIED = Signature(
         r"^signal (?![12] |15 )\d+ \(",  # Open MPI 5 breaks its line before this.
         r"process received signal",
         r"terminate called",
+        r"unhandled exception caught in c10",
         r"fatal python error",
         # A shell's word for a signal, alone, after a progress bar, or before the command.
         rf"(?:^|[\d:] |\]\+? *){_SHELL_WORD}(?:  |$)",
@@ -35,8 +36,8 @@ PROCESS_DIED = Signature(
     "A process of the server or the build died. The finding tells the signal, and what fits it.",
     "read the log just before this line. For a segmentation fault of a serving Triton, have "
     "every client send `Content-Type: application/json`.",
-    "observed on Triton; TensorRT-LLM #1197, #2760; the strings of glibc and CPython 3.11; the "
-    "kernel's and systemd's messages, as quoted in public repositories",
+    "observed on Triton; TensorRT-LLM #1197, #2540, #2760; the strings of glibc and CPython "
+    "3.11; the kernel's and systemd's messages, as quoted in public repositories",
     advise=advice.on_death,
 )
 

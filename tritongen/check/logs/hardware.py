@@ -149,6 +149,7 @@ SIGNATURES = (
         LogRole.CAUSE,
         (
             r"no kernel image is available",
+            cuda_code(209),
             r"unsupported arch",
             r"invalid device function",
             r"is not supported by this tensorrt release",
@@ -167,12 +168,13 @@ SIGNATURES = (
         (
             r"is not supported on sm ?(?:>=)? ?\d",
             r"pre sm ?\d+ gpus do not support",
+            r"is unsupported on pre-",
             r"only supported on (?:sm ?\d|hopper|ada|blackwell)",
         ),
         "This GPU does not support the dtype, the quantisation or a plugin.",
         "convert or quantise for this GPU. `tritongen check CHECKPOINT --gpu NAME` tells what "
         "fits.",
-        "builder source",
+        "builder source; tensorrtllm_backend #415",
     ),
     Signature(
         "log-user-buffers",
@@ -185,7 +187,11 @@ SIGNATURES = (
     Signature(
         "log-no-peer-access",
         LogRole.CAUSE,
-        (r"peer access is not supported", r"runtime error in cudaipc(?:open|get)memhandle"),
+        (
+            r"peer access is not supported",
+            cuda_code(217),
+            r"runtime error in cudaipc(?:open|get)memhandle",
+        ),
         "The ranks' GPUs cannot reach each other's memory, as over PCIe without peer-to-peer, "
         "and the custom all-reduce needs that.",
         "choose GPUs that `nvidia-smi topo -p2p r` shows as OK, or build without "
@@ -214,6 +220,7 @@ SIGNATURES = (
         LogRole.CAUSE,
         (
             r"invalid device ordinal",
+            cuda_code(101),
             r"is greater than gpus per node",
             r"invalid or unsupported gpu id",
         ),

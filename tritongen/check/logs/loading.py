@@ -192,6 +192,15 @@ SIGNATURES = at(
         "TensorRT-LLM's C++ source, in excerpts",
     ),
     Signature(
+        "log-lookahead-mismatch",
+        LogRole.CAUSE,
+        (r"\d != \d{1,9} \(\S{0,300}lookaheaddecodinglayer", r"lookahead requires beam width"),
+        "Lookahead decoding does not fit the engine: its window, n-gram and verification sizes "
+        "give another number of tokens a step than the engine was built for, or there are beams.",
+        "build with the --max_draft_len that those three sizes give, and keep max_beam_width at 1.",
+        "tensorrtllm_backend #710; TensorRT-LLM 0.16 source",
+    ),
+    Signature(
         "log-parameter-refused",
         LogRole.CAUSE,
         (

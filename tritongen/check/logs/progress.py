@@ -53,8 +53,12 @@ _PROGRAMS = {
 }
 _FUNCTIONS = {
     Stage.REQUEST: re.compile(r"(?:in|\):) execute\b|forward(?:Async|Sync)|[rR]equest"),
-    Stage.LOAD: re.compile(r"/model\.py|tritonserver|from_dir|ModelConfig|to load|UNAVAILABLE"),
-    Stage.BUILD: re.compile(r"/tensorrt\.so|nvinfer_builder"),
+    Stage.LOAD: re.compile(
+        r"/model\.py|tritonserver|from_dir|ModelConfig|to load|UNAVAILABLE|_start_executor"
+    ),
+    Stage.BUILD: re.compile(
+        r"/tensorrt\.so|nvinfer_builder|/builder\.py|IBuilder::|Skipping tactic"
+    ),
 }
 
 

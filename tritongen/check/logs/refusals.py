@@ -78,7 +78,7 @@ SIGNATURES = at(
         LogRole.REQUEST,
         (
             r"incorrect sampling config",
-            r"samplingconfig\.(?:cpp|h)",
+            r"samplingconfig\.cpp",
             r"endid \(-?\d+\) is not within acceptable range",
             r"assertion failed: \W{0,3}(?:top[pk]|temperature|mmaxnewtokens|\w{0,20}penalty)",
         ),

@@ -1,5 +1,7 @@
 """What a loaded engine or model prints when it fails."""
 
+from tritongen.check.logs import advice
+from tritongen.check.logs.hardware import cuda_code
 from tritongen.check.logs.signature import LogRole, Signature, Stage, at
 
 _SAME_IMAGE = "build the engine inside the image that serves it. `tritongen check ENGINE` names it."
@@ -48,16 +50,18 @@ SIGNATURES = at(
         (
             r"input tensor .{1,100} not found",
             r"expected type \d+, provided type",
+            r"expected \d+ dims, provided \d+ dims",
+            r"static dimension mismatch",
             r"given invalid tensor name",
             r"has invalid shape .{1,100}expected",
         ),
         "The runtime does not feed the engine what it was built for. Their releases differ, the "
         "engine has a feature that is not set up, or the named tensor has another dtype or "
-        "width.",
+        "shape.",
         "build the engine inside the image that serves it, without features that you do not use. "
         "For Whisper's features, check the number of mel bins.",
-        "TensorRT-LLM 0.16 source; tensorrtllm_backend #212, #285; TensorRT-LLM #1596; TensorRT's "
-        "message, as quoted in public repositories",
+        "TensorRT-LLM 0.16 source; tensorrtllm_backend #212, #246, #285; TensorRT-LLM #1596, "
+        "#1716; TensorRT's message, as quoted in public repositories",
     ),
     Signature(
         "log-encoder-input-missing",
@@ -77,6 +81,15 @@ SIGNATURES = at(
         "take every config.pbtxt and model.py from one release, and compare each step's "
         "output_map with what its model returns.",
         "Triton's core source; tensorrtllm_backend #335",
+    ),
+    Signature(
+        "log-sampling-mixed",
+        LogRole.CAUSE,
+        (r"hasvalues == configvalue\.has_value",),
+        "Some requests of one batch set a sampling value and others did not, which this release "
+        "cannot combine (inferred). No value is out of its range.",
+        "send the same sampling fields with every request, or use a later release.",
+        "TensorRT-LLM #1447",
     ),
     Signature(
         "log-kv-cache-fault",
@@ -118,6 +131,8 @@ ANY_STAGE = (
         (
             r"illegal memory access",
             r"device-side assert triggered",
+            r"block: \[[\d,]{5,30}\], thread: \[[\d,]{5,30}\] assertion",
+            cuda_code(700, 710),
             r"misaligned address",
             r"unspecified launch failure",
             r"an illegal instruction was encountered",
@@ -126,7 +141,9 @@ ANY_STAGE = (
         "green. The line alone does not prove a cause.",
         "restart the server and run `tritongen check ENGINE`. With Whisper, suspect a quantised "
         "KV cache, or a beam width of 3 or more.",
-        "TensorRT-LLM #2748, #2767; server #3627, #5765; the CUDA 13.0 runtime's strings",
+        "TensorRT-LLM #1272, #2748, #2767, #10417; server #3627, #5765; the CUDA 13.0 runtime's "
+        "strings",
+        advise=advice.on_kernel_crash,
     ),
     Signature(
         "log-exit-timeout",
