@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -78,11 +79,15 @@ def podman(folder):
     environment = os.environ | {
         "CONTAINERS_CONF": str(folder / "containers.conf"),
         "CONTAINERS_STORAGE_CONF": str(folder / "storage.conf"),
+        "TMPDIR": str(folder),
         "DOCKER_HOST": f"unix://{socket}",
     }
     with ExitStack() as cleanup:
+        # So that a run which is cut off by a time limit cleans up too.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        cleanup.callback(signal.signal, signal.SIGTERM, previous)
         cleanup.enter_context(_control_groups_removed())
-        cleanup.callback(subprocess.run, ["umount", "--quiet", folder / "root/overlay"])
+        cleanup.enter_context(_mounts_removed(folder))
         skip_if_refused(["podman", "info"], env=environment)
         script = 'ip link set lo up && exec podman system service --time=0 "$DOCKER_HOST"'
         service = subprocess.Popen(["unshare", "--net", "sh", "-c", script], env=environment)
@@ -93,6 +98,23 @@ def podman(folder):
         engine = ContainerEngine("podman", environment, network)
         cleanup.callback(engine.call, "rm", "--all", "--force", "--time=0")
         yield engine
+
+
+@contextmanager
+def _mounts_removed(folder):
+    """Podman mounts its storage, the layers of a build, and the folder of network namespaces."""
+
+    def mounts():
+        return [Path(line.split()[1]) for line in Path("/proc/mounts").read_text().splitlines()]
+
+    before, namespaces = mounts(), Path("/run/netns")
+    try:
+        yield
+    finally:
+        for mount in reversed(mounts()):
+            unused = mount == namespaces and mount not in before and not any(mount.iterdir())
+            if unused or mount.is_relative_to(folder):
+                subprocess.run(["umount", mount], check=True)
 
 
 @contextmanager
