@@ -11,10 +11,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import requests
 
 from tests.serve.test_serve import served, tritonserver_on_path
 from tests.stack.tools import ROOT, add_engine, command_line, descendants, loopback_only, tool
-from tests.support.triton import events_of, open_stream
+from tests.support.triton import events_of
 from tests.support.waiting import until
 
 # As the backend's other ranks do, it ends once rank 0 has.
@@ -25,10 +26,11 @@ fi
 
 
 def last_event(server, number):
-    """The connection closes on return. Triton would wait out its grace for an open one."""
     # At 2 ms a token, this outlasts the second that mpirun would give.
-    fields = {"text_input": "one", "max_tokens": 1100, "end_id": -1}
-    with open_stream(server, "tensorrt_llm_bls", **fields) as response:
+    fields = {"text_input": "one", "max_tokens": 1100, "end_id": -1, "stream": True}
+    url = f"http://{server.http}/v2/models/tensorrt_llm_bls/generate_stream"
+    # Triton would wait out its grace for a connection that stays open.
+    with requests.post(url, json=fields, headers={"Connection": "close"}, stream=True) as response:
         events = events_of(response)
         first = next(events)
         server.process.send_signal(number)
