@@ -13,7 +13,7 @@ OWN_PROMPT_TOKENS = 32
 
 
 @dataclass(frozen=True)
-class TextPrompt:
+class ProbePrompt:
     text: str
     max_tokens: int
     answer: str = ""
@@ -28,43 +28,43 @@ class TextPrompt:
         return bool(self.answer and re.search(self.answer, reply, re.IGNORECASE))
 
 
-Question = TextPrompt | Clip
+Question = ProbePrompt | Clip
 
 
 @dataclass(frozen=True)
 class Script:
     """The prompts for one family of models."""
 
-    opening: tuple[TextPrompt, ...]
+    opening: tuple[ProbePrompt, ...]
     """Asked first, one at a time. No two have the same answer."""
-    knowledge: tuple[TextPrompt, ...]
-    lengthy: tuple[TextPrompt, ...]
-    drift: tuple[TextPrompt, ...]
+    knowledge: tuple[ProbePrompt, ...]
+    lengthy: tuple[ProbePrompt, ...]
+    drift: tuple[ProbePrompt, ...]
     """No other probe uses these, so that no reusable KV block holds their continuations."""
-    beams: tuple[TextPrompt, ...]
+    beams: tuple[ProbePrompt, ...]
     long_prompt_tokens: int
     task: str = ""
     """What makes any sentence a prompt."""
 
 
-def counting(start: int, max_tokens: int) -> TextPrompt:
+def counting(start: int, max_tokens: int) -> ProbePrompt:
     numbers = [f" {number}," for number in range(start, start + 4 + max_tokens)]
     answer = rf"\b{start + 4}\D{{1,3}}{start + 5}\b"
-    return TextPrompt("".join(numbers[:4]).strip(), max_tokens, answer, "".join(numbers[4:]))
+    return ProbePrompt("".join(numbers[:4]).strip(), max_tokens, answer, "".join(numbers[4:]))
 
 
-def _copying(start: str, rest: str, max_tokens: int) -> TextPrompt:
+def _copying(start: str, rest: str, max_tokens: int) -> ProbePrompt:
     answer = r"\s*".join(rest.split()[:4])
-    return TextPrompt(f"{start}{rest}. Again: {start}", max_tokens, answer, rest)
+    return ProbePrompt(f"{start}{rest}. Again: {start}", max_tokens, answer, rest)
 
 
-def _translating(language: str, text: str, max_tokens: int, answer: str = "") -> TextPrompt:
-    return TextPrompt(f"translate English to {language}: {text}", max_tokens, answer)
+def _translating(language: str, text: str, max_tokens: int, answer: str = "") -> ProbePrompt:
+    return ProbePrompt(f"translate English to {language}: {text}", max_tokens, answer)
 
 
 CONTINUING = Script(
     opening=(
-        TextPrompt(
+        ProbePrompt(
             "January, February, March, April, May,",
             12,
             r"June\W+July",
@@ -72,15 +72,15 @@ CONTINUING = Script(
         ),
         counting(21, 16),
         _copying("Ben found an", " old key under the big red chair today", 8),
-        TextPrompt(
+        ProbePrompt(
             "one, two, three, four, five,", 10, r"six\W+seven", " six, seven, eight, nine, ten,"
         ),
     ),
-    knowledge=(TextPrompt("The capital of France is", 6, "Paris"),),
-    lengthy=(counting(41, 56), TextPrompt("The history of bread begins", 40)),
+    knowledge=(ProbePrompt("The capital of France is", 6, "Paris"),),
+    lengthy=(counting(41, 56), ProbePrompt("The history of bread begins", 40)),
     drift=(
         _copying("My aunt sells", " warm bread to every tired sailor in town", 12),
-        TextPrompt("a, b, c, d, e, f,", 10, continuation=" g, h, i, j, k,"),
+        ProbePrompt("a, b, c, d, e, f,", 10, continuation=" g, h, i, j, k,"),
         counting(61, 56),
     ),
     beams=tuple(counting(start, 60) for start in (12, 17, 23, 32, 44, 51)),
@@ -100,14 +100,14 @@ TRANSFORMING = Script(
     opening=(
         _translating("German", "We have two cats and three dogs.", 12, "zwei|two cats"),
         _translating("French", "The water is very cold today.", 12, "froid|very cold"),
-        TextPrompt("Anna and Peter live in Berlin with three children and a dog.", 14, "Berlin"),
-        TextPrompt("summarize: The library in Oslo closed after a storm.", 14, "Oslo"),
+        ProbePrompt("Anna and Peter live in Berlin with three children and a dog.", 14, "Berlin"),
+        ProbePrompt("summarize: The library in Oslo closed after a storm.", 14, "Oslo"),
     ),
     knowledge=(_translating("German", "The house is wonderful.", 10, "Haus|house"),),
     lengthy=(_translating("French", _STORIES[0], 56), _translating("German", _STORIES[1], 40)),
     drift=(
         # Plain text too: T5's task prefixes have been seen to hide this fault.
-        TextPrompt("Today the government published a new report about water and energy.", 12),
+        ProbePrompt("Today the government published a new report about water and energy.", 12),
         _translating("German", "My father works in Berlin and my mother works in Paris.", 12),
         _translating(
             "German",
@@ -116,7 +116,7 @@ TRANSFORMING = Script(
             32,
         ),
         # The answer lies past the length of a small decoder, where a mixed-up cache would end.
-        TextPrompt(
+        ProbePrompt(
             f"question: Who won the prize? context: {' '.join(_STORIES)} It rained all day, the "
             "hall was cold, and the music began late. At the very end of the long evening, the "
             "prize was won by Margaret Wilson of Toronto.",
@@ -132,19 +132,20 @@ TRANSFORMING = Script(
     task="translate English to German: ",
 )
 
-CAPITAL = TextPrompt("What is the capital of France?", 12, "Paris")
+CAPITAL = ProbePrompt("What is the capital of France?", 12, "Paris")
 _ESSAYS = tuple(
-    TextPrompt(f"Tell me about the history of {topic}.", 40) for topic in ("bread", "maps", "glass")
+    ProbePrompt(f"Tell me about the history of {topic}.", 40)
+    for topic in ("bread", "maps", "glass")
 )
 # For a model that puts every prompt into its chat template, and so continues none.
 CHATTING = Script(
     opening=(
         CAPITAL,
-        TextPrompt("What is the opposite of hot?", 12, "cold"),
-        TextPrompt("Name the days of the week.", 20, "Monday"),
-        TextPrompt("What is the capital of Japan?", 12, "Tokyo"),
+        ProbePrompt("What is the opposite of hot?", 12, "cold"),
+        ProbePrompt("Name the days of the week.", 20, "Monday"),
+        ProbePrompt("What is the capital of Japan?", 12, "Tokyo"),
     ),
-    knowledge=(TextPrompt("Which planet is the largest?", 12, "Jupiter"),),
+    knowledge=(ProbePrompt("Which planet is the largest?", 12, "Jupiter"),),
     lengthy=_ESSAYS[:2],
     drift=_ESSAYS[2:],
     beams=_ESSAYS,
@@ -155,19 +156,19 @@ CHATTING = Script(
 CYCLE = ("red", "cat", "big", "dog", "old", "man", "hot", "tea")
 
 
-def cycling(max_tokens: int) -> TextPrompt:
+def cycling(max_tokens: int) -> ProbePrompt:
     """The same eight words, which a model that can copy goes on repeating."""
     words = itertools.islice(itertools.cycle(CYCLE), 1, 1 + max_tokens)
     text = " ".join([*CYCLE * 4, CYCLE[0]])
-    return TextPrompt(text, max_tokens, continuation="".join(f" {word}" for word in words))
+    return ProbePrompt(text, max_tokens, continuation="".join(f" {word}" for word in words))
 
 
 def is_conversation(messages: Any) -> bool:
     return isinstance(messages, list) and all(isinstance(each, dict) for each in messages)
 
 
-MULTI_BYTE = TextPrompt("x🦊猫x🦊猫x🦊猫x", 8)
-OPEN_ENDED = TextPrompt("My favourite thing is", 8)
+MULTI_BYTE = ProbePrompt("x🦊猫x🦊猫x🦊猫x", 8)
+OPEN_ENDED = ProbePrompt("My favourite thing is", 8)
 
 _PEOPLE = ("The teacher", "A farmer", "My friend", "The doctor", "Her brother", "Our guide", "He")
 _DEEDS = ("found", "painted", "sold", "carried", "opened")

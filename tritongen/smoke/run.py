@@ -24,7 +24,7 @@ from tritongen.smoke.probes.baseline import compare
 from tritongen.smoke.probes.cases import LoadedCase, load
 from tritongen.smoke.probes.cases import cases as run_cases
 from tritongen.smoke.probes.recording import record
-from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, Question, TextPrompt
+from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, ProbePrompt, Question
 from tritongen.smoke.report import SmokeReport, as_record
 from tritongen.smoke.session import GENTLE_WIDTH, STRESS_WIDTH, EngineShare, Session
 from tritongen.smoke.verdicts import Result, failed, passed, skipped, warned
@@ -37,7 +37,9 @@ def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> 
     started = datetime.now(timezone.utc)
     # Everything that the user gave is read before a server is started or a request is sent.
     refuse_contradictions(options)
-    own: list[Question] = [TextPrompt(t, OWN_PROMPT_TOKENS, as_typed=True) for t in options.prompts]
+    own: list[Question] = [
+        ProbePrompt(t, OWN_PROMPT_TOKENS, as_typed=True) for t in options.prompts
+    ]
     own += [Clip(path.name, clips.read(path)) for path in options.audio]
     cases = load(options.cases) if options.cases else []
     recording: dict[str, list[Recorded]] = {}

@@ -17,7 +17,7 @@ from tritongen.smoke.clients.exchanges import Exchange, ModelRequest
 from tritongen.smoke.clips import WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import ServedModel
-from tritongen.smoke.prompts import Question, Script, TextPrompt
+from tritongen.smoke.prompts import ProbePrompt, Question, Script
 
 GENTLE_WIDTH = 4
 # One reported fault appears only in batches of 18 or more.
@@ -49,8 +49,8 @@ class Answer:
     """`raw` without an echoed prompt."""
 
     @property
-    def prompt(self) -> TextPrompt:
-        assert isinstance(self.question, TextPrompt)
+    def prompt(self) -> ProbePrompt:
+        assert isinstance(self.question, ProbePrompt)
         return self.question
 
     @property
@@ -64,7 +64,7 @@ class Answer:
 
     @property
     def is_right(self) -> bool:
-        return isinstance(self.question, TextPrompt) and self.question.is_answered_by(self.text)
+        return isinstance(self.question, ProbePrompt) and self.question.is_answered_by(self.text)
 
     @property
     def refused_as_too_long(self) -> bool:
@@ -238,7 +238,7 @@ class Session:
         raw = texts[-1] if grows or is_cumulative(texts, self.model.accumulates) else "".join(texts)
         rest = None
         # An encoder-decoder never echoes its input, though it may well copy it.
-        if isinstance(question, TextPrompt) and not self.has_encoder:
+        if isinstance(question, ProbePrompt) and not self.has_encoder:
             rest = symptoms.after_echo(raw, question.text, anywhere=self.echoes_after_template)
         return Answer(question, exchange, chunks, raw, raw if rest is None else rest)
 

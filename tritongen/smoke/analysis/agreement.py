@@ -13,7 +13,7 @@ from tritongen.formats.baseline import Recorded
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import divergence, tokens
 from tritongen.smoke.clients.exchanges import Exchange
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Session
 
 MOST_DISAGREEMENTS = 12
@@ -91,7 +91,7 @@ def by_tokens(pipeline: tokens.Pipeline, entry: Recorded) -> Tally:
 
 def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
     """`glue` is the space that the reference's server strips from the start of its replies."""
-    prompt = TextPrompt(entry.prompt or "", entry.max_tokens)
+    prompt = ProbePrompt(entry.prompt or "", entry.max_tokens)
     tally = Tally(prompt.text)
     # The token limit may have cut the last piece.
     pieces = _PIECE.findall(entry.text)[:-1]

@@ -1,7 +1,7 @@
 """Which kind of blank a blank reply is. They look alike, and have quite different causes."""
 
 from tritongen.smoke.analysis import symptoms, tokens
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 
 _QUANTISATION = (
@@ -43,7 +43,7 @@ def shape(answer: Answer) -> str:
 def diagnose(session: Session, blank: Answer) -> str:
     if not session.ask(blank.question).is_blank:
         return SOMETIMES
-    if not isinstance(blank.question, TextPrompt):
+    if not isinstance(blank.question, ProbePrompt):
         return NO_TRANSCRIPT
     if not all(answer.is_blank for answer in session.opening):
         return THIS_PROMPT
@@ -57,7 +57,7 @@ def diagnose(session: Session, blank: Answer) -> str:
     return _from_outside(session, blank)
 
 
-def _from_tokens(pipeline: tokens.Pipeline, prompt: TextPrompt) -> str:
+def _from_tokens(pipeline: tokens.Pipeline, prompt: ProbePrompt) -> str:
     encoded = pipeline.encode(prompt.text)
     generation = pipeline.generate(encoded, _SAMPLE_TOKENS, stop_words=True)
     ids = generation.ids

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tritongen.smoke.analysis.tokens import END, Encoded, Pipeline, Refused, Token
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 
 # How much a divergence counts. Evidence of FAULT in all is a failure, and of CLEAR a warning.
 TIE = 0.0
@@ -65,7 +65,7 @@ def weight_of_shift(moved: float | None) -> float:
     return FAULT if moved >= _HUGE_SHIFT else CLEAR
 
 
-def weigh(pipeline: Pipeline, prompt: TextPrompt, fork: Fork) -> float:
+def weigh(pipeline: Pipeline, prompt: ProbePrompt, fork: Fork) -> float:
     """How much a divergence counts."""
     encoded = pipeline.encode(prompt.text)
     prefix, chosen, rival = fork.prefix, fork.chosen, fork.rival

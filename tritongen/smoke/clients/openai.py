@@ -17,10 +17,10 @@ from tritongen.smoke.clients.openai_replies import as_response
 from tritongen.smoke.clients.transport import HttpMessage, Transport
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.models import DeclaredInput, ServedModel
-from tritongen.smoke.prompts import Question, TextPrompt, is_conversation
+from tritongen.smoke.prompts import ProbePrompt, Question, is_conversation
 from tritongen.smoke.verdicts import failed, skipped
 
-_HELLO = TextPrompt("1 2 3", 1)
+_HELLO = ProbePrompt("1 2 3", 1)
 _HOTTEST = 2.0
 _MOST_MODELS = 16
 # What a server says of a route that it does not offer, or not for this model.

@@ -18,7 +18,7 @@ from tritongen.smoke.clients.exchanges import ModelRequest, RequestFailure
 from tritongen.smoke.clients.triton_configs import assume_speech, assume_text, from_config
 from tritongen.smoke.excerpts import shorten
 from tritongen.smoke.models import DECODER_LIMITS, ServedModel
-from tritongen.smoke.prompts import Question, TextPrompt, is_conversation
+from tritongen.smoke.prompts import ProbePrompt, Question, is_conversation
 from tritongen.smoke.verdicts import failed, skipped
 
 _USUAL_NAMES = ("ensemble", "tensorrt_llm_bls", "whisper_bls", "tensorrt_llm")
@@ -49,7 +49,7 @@ class TritonClient(Client):
         self, model: ServedModel, question: Question, fields: Mapping[str, Any]
     ) -> ModelRequest:
         given: dict[str, Any]
-        if isinstance(question, TextPrompt):
+        if isinstance(question, ProbePrompt):
             given = {"text_input": question.text, "max_tokens": question.max_tokens}
             if not question.as_typed and model.parameters.get("wrap_text_input") != "false":
                 given["raw_text"] = True

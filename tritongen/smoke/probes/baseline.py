@@ -16,7 +16,7 @@ from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import recording
 from tritongen.smoke.probes.cases import LoadedCase
-from tritongen.smoke.prompts import Question, TextPrompt
+from tritongen.smoke.prompts import ProbePrompt, Question
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, gravest, passed, skipped, warned
 
@@ -59,7 +59,7 @@ def compare(
     # The run's own copy of a question knows its right answer, and may have been asked already.
     known = {_key(q): recording.unwrapped(q) for q in recording.repeatable(every, session)}
     entries = [entry for entry in alike[name] if "divergence" in entry.judged_by]
-    stored = [e.clip or TextPrompt(e.prompt or "", e.max_tokens) for e in entries]
+    stored = [e.clip or ProbePrompt(e.prompt or "", e.max_tokens) for e in entries]
     questions = [known.get(_key(question), question) for question in stored]
     asked = [(e, q) for e, q in zip(entries, questions, strict=True) if not isinstance(q, str)]
     answers = session.overlap(lambda pair: session.recall(pair[1]), asked)
@@ -170,7 +170,7 @@ def _by_divergences(
 
 
 def _key(question: Question | str) -> object:
-    if isinstance(question, TextPrompt):
+    if isinstance(question, ProbePrompt):
         return question.text, question.max_tokens
     return question if isinstance(question, str) else question.name
 
@@ -179,7 +179,7 @@ def _diverge(session: Session, entry: Recorded, answer: Answer) -> _Divergence |
     question = answer.question
     if answer.text.strip() == entry.text.strip():
         return None
-    if isinstance(question, TextPrompt) and (
+    if isinstance(question, ProbePrompt) and (
         found := _by_tokens(session, entry, question, answer.text)
     ):
         return _Divergence(*found, entry, answer)
@@ -199,7 +199,7 @@ def _diverge(session: Session, entry: Recorded, answer: Answer) -> _Divergence |
 
 
 def _by_tokens(
-    session: Session, entry: Recorded, prompt: TextPrompt, text: str
+    session: Session, entry: Recorded, prompt: ProbePrompt, text: str
 ) -> tuple[float, str] | None:
     pipeline = tokens.pipeline(session)
     if not pipeline or not entry.tokens:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped
 
@@ -63,7 +63,7 @@ def _length(answer: Answer) -> int:
     return len(symptoms.words(answer.text))
 
 
-def _is_forced(session: Session, prompt: TextPrompt, width: int, greedy: Answer) -> bool:
+def _is_forced(session: Session, prompt: ProbePrompt, width: int, greedy: Answer) -> bool:
     if not session.model.takes("min_tokens"):
         return False
     forced = session.ask(prompt, beam_width=width, min_tokens=prompt.max_tokens)

@@ -17,7 +17,7 @@ from tritongen.smoke.analysis import blanks, causes, transcripts
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import ServedModel
-from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, Question, TextPrompt
+from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, ProbePrompt, Question
 from tritongen.smoke.session import Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped
 
@@ -55,7 +55,7 @@ def load(path: Path) -> list[LoadedCase]:
             question = Clip(case.audio, samples, case.expect.transcript, fields)
         else:
             fields.pop("max_tokens", None)
-            question = TextPrompt(
+            question = ProbePrompt(
                 case.prompt, case.max_tokens or OWN_PROMPT_TOKENS, fields=fields, as_typed=True
             )
         loaded.append(LoadedCase(case.name or f"case {number}", question, case))

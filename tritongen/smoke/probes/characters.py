@@ -16,7 +16,7 @@ from tritongen.smoke.analysis import copying, symptoms, tokens
 from tritongen.smoke.analysis.symptoms import REPLACEMENT
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import streams
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -124,7 +124,7 @@ def _block(
 ) -> dict[str, ProbeVerdict]:
     """In the middle of a reply. The first damage ends the block, as the rest may follow from it."""
     unit = "".join(map("".join, zip(_WORDS, block.values(), strict=False))) + _WORDS[len(block)]
-    prompt = TextPrompt("List:" + f" {unit}." * 3, _BLOCK_TOKENS)
+    prompt = ProbePrompt("List:" + f" {unit}." * 3, _BLOCK_TOKENS)
     answers = session.overlap(lambda mode: session.try_ask(prompt, **mode), modes)
     outcomes = {}
     for (name, sample), (left, right) in zip(
@@ -139,7 +139,7 @@ def _block(
 
 def _alone(session: Session, name: str, sample: str, modes: Sequence[Mode]) -> ProbeVerdict:
     unit = f"red{sample}cat"
-    prompt = TextPrompt("List:" + f" {unit}" * 6, len(sample.encode()) + 4)
+    prompt = ProbePrompt("List:" + f" {unit}" * 6, len(sample.encode()) + 4)
     for mode in modes:
         answer = session.ask(prompt, **mode)
         if unit in answer.text or _splits(answer, sample):
@@ -162,7 +162,7 @@ def _alone(session: Session, name: str, sample: str, modes: Sequence[Mode]) -> P
 
 def _recurs(session: Session, answer: Answer, mode: Mode, sample: str) -> bool:
     """A near tie would not fall the same way between digits, and every time it is tried."""
-    between_digits = TextPrompt(f"7{sample}" * 8 + "7", 2 * len(sample.encode()) + 3)
+    between_digits = ProbePrompt(f"7{sample}" * 8 + "7", 2 * len(sample.encode()) + 3)
     return f"7{sample}7" not in session.ask(between_digits, **mode).text and all(
         session.ask(answer.prompt, **mode).text == answer.text
         and (not mode or sample in session.ask(answer.prompt).text)
@@ -179,7 +179,7 @@ def _composed(message: str, cause: str, answer: Answer) -> ProbeVerdict:
     return failed(message, cause, answer.exchange)
 
 
-def _place(session: Session, prompt: TextPrompt, unit: str, arrived: str) -> str | None:
+def _place(session: Session, prompt: ProbePrompt, unit: str, arrived: str) -> str | None:
     """Where the text is changed, or None if the engine's tokens show that the model did it."""
     if (pipeline := tokens.pipeline(session)) is None:
         return _ON_THE_WAY
@@ -219,7 +219,7 @@ def _at_the_ends(session: Session, name: str, sample: str, mode: Mode) -> ProbeV
     known = f"{sample}7" * _LONGEST_EDGE
 
     def ask(max_tokens: int) -> Answer:
-        return session.ask(TextPrompt(f"7{known[: 6 * (len(sample) + 1)]}", max_tokens), **mode)
+        return session.ask(ProbePrompt(f"7{known[: 6 * (len(sample) + 1)]}", max_tokens), **mode)
 
     def is_whole(answer: Answer) -> bool:
         return known.startswith(answer.text) and answer.text.endswith(sample)

@@ -8,7 +8,7 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import blanks, causes, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import controls, ending, lengths, streams
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, gravest, passed, skipped, warned
 
@@ -91,7 +91,7 @@ def _control_token(session: Session, _: Answer) -> ProbeVerdict | None:
 
 def _earlier_turns(session: Session, _: Answer) -> ProbeVerdict | None:
     def ask(name: str) -> Answer:
-        question = TextPrompt("What is my name?", _ROOM, name)
+        question = ProbePrompt("What is my name?", _ROOM, name)
         turns = _turns(f"My name is {name}.", f"Your name is {name}.", question.text)
         return session.ask(question, messages=turns)
 
@@ -106,7 +106,7 @@ def naive_client(session: Session) -> ProbeVerdict:
     """What a client that knows nothing of the model would be surprised by."""
     # T5 and BART are no models to put a question to.
     texts = [session.script.knowledge[0].text] if session.has_encoder else _QUESTIONS
-    asked = [TextPrompt(text, _ROOM, as_typed=True) for text in texts]
+    asked = [ProbePrompt(text, _ROOM, as_typed=True) for text in texts]
     # A temperature of None keeps the client from adding whatever makes a request greedy.
     session.ask(asked[0], temperature=None)
     answers = session.ask_all(asked)

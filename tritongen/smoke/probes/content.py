@@ -40,7 +40,7 @@ def garbage(session: Session) -> ProbeVerdict:
 
 def find_debris(session: Session, answers: list[Answer]) -> ProbeVerdict | None:
     for answer in answers:
-        asked = answer.question.text if isinstance(answer.question, prompts.TextPrompt) else ""
+        asked = answer.question.text if isinstance(answer.question, prompts.ProbePrompt) else ""
         # What the user's own prompt holds, such as a chat template, its reply may repeat.
         found = symptoms.debris(answer.text if symptoms.debris(asked) else answer.raw)
         if found:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms, tokens
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -94,7 +94,7 @@ def bad_words(session: Session) -> ProbeVerdict:
     return failed(f"banned words are still generated: {banned}", cause, answer.exchange)
 
 
-def _cause(session: Session, prompt: TextPrompt, field: str, word: str) -> str:
+def _cause(session: Session, prompt: ProbePrompt, field: str, word: str) -> str:
     """A word list works on tokens, so a word that is spelt with others escapes it."""
     wiring = f"{field} {_NOT_WIRED} as {field}_list."
     if pipeline := tokens.pipeline(session):
@@ -141,7 +141,7 @@ def _is_unknown_input(session: Session, answer: Answer) -> bool:
     return bool(failure and session.model.assumed and "invalid type" in failure.text)
 
 
-def open_ended(session: Session) -> TextPrompt:
+def open_ended(session: Session) -> ProbePrompt:
     if session.has_encoder:
         return replace(session.script.knowledge[0], max_tokens=prompts.OPEN_ENDED.max_tokens)
     return prompts.OPEN_ENDED

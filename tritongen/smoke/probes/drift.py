@@ -19,7 +19,7 @@ from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.models import ENGLISH_PREFIX
 from tritongen.smoke.probes import speech
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session, label
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -87,7 +87,7 @@ def _verdict(trials: list[Trial], unit: str) -> ProbeVerdict:
     return judge(worst.story + others, _CAUSE, worst.generated, worst.fed_back)
 
 
-def _by_tokens(pipeline: Pipeline, prompt: TextPrompt) -> Trial:
+def _by_tokens(pipeline: Pipeline, prompt: ProbePrompt) -> Trial:
     try:
         encoded = pipeline.encode(prompt.text)
     except Refused:
@@ -136,7 +136,7 @@ def _first_disagreement(run: list[Token], reference: list[Token]) -> int | None:
 
 def _weigh(
     pipeline: Pipeline,
-    prompt: TextPrompt,
+    prompt: ProbePrompt,
     prefix: list[int],
     run: GeneratedTokens,
     index: int,
@@ -167,7 +167,7 @@ def _name(token: Token) -> str:
     return name if token.log_prob is None else f"{name} (log-prob {token.log_prob:.2f})"
 
 
-def _by_text(session: Session, prompt: TextPrompt) -> Trial:
+def _by_text(session: Session, prompt: ProbePrompt) -> Trial:
     def feed(prefix: str) -> Answer:
         return session.try_ask(replace(prompt, text=prompt.text + prefix, max_tokens=12))
 

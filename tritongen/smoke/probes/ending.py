@@ -8,7 +8,7 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms, tokens
 from tritongen.smoke.analysis.tokens import END, Pipeline
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -24,7 +24,7 @@ _GREETINGS = {
 }
 _NEXT_TURN = re.compile(r"\n(user|assistant|system)\n")
 _ROOM = 32
-GREETING = TextPrompt(_GREETINGS["<|im_end|>"], _ROOM // 2)
+GREETING = ProbePrompt(_GREETINGS["<|im_end|>"], _ROOM // 2)
 _NOT_GIVEN = (
     "The engine is not given this end token. NVIDIA's preprocessing knows only the tokenizer's "
     "one, and older releases none: send end_id, or use `tritongen render`, which reads them all "

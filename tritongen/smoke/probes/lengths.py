@@ -9,7 +9,7 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import causes, symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -26,15 +26,15 @@ LONG_CONTEXT = (
 )
 
 
-def _padded(session: Session, tokens: int, ending: int = 1) -> TextPrompt:
+def _padded(session: Session, tokens: int, ending: int = 1) -> ProbePrompt:
     """A prompt of about `tokens` tokens that ends in one of the opening's easy questions."""
     if session.script is prompts.TRANSFORMING:
         # Its tokenizers take a few more tokens for the same words.
-        return TextPrompt(f"summarize: {prompts.filler(tokens * 5 // 6)}", _REPLY_TOKENS)
+        return ProbePrompt(f"summarize: {prompts.filler(tokens * 5 // 6)}", _REPLY_TOKENS)
     easy = session.script.opening[ending]
     text = f"{prompts.filler(tokens - 20)}\n{easy.text}"
     if session.script is prompts.CHATTING:
-        return TextPrompt(text, _REPLY_TOKENS)  # It may well talk about the filler instead.
+        return ProbePrompt(text, _REPLY_TOKENS)  # It may well talk about the filler instead.
     return replace(easy, text=text, max_tokens=_REPLY_TOKENS)
 
 

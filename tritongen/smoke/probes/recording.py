@@ -12,7 +12,7 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import tokens
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.probes.cases import LoadedCase
-from tritongen.smoke.prompts import Question, TextPrompt
+from tritongen.smoke.prompts import ProbePrompt, Question
 from tritongen.smoke.session import Session
 from tritongen.smoke.verdicts import ProbeVerdict, passed
 
@@ -47,7 +47,7 @@ def with_progress(
 
 def unwrapped(question: Question) -> Question:
     """A baseline holds continuations, which every protocol can be asked for."""
-    return replace(question, as_typed=False) if isinstance(question, TextPrompt) else question
+    return replace(question, as_typed=False) if isinstance(question, ProbePrompt) else question
 
 
 def record(
@@ -58,7 +58,7 @@ def record(
     work = [partial(_answered, session, question) for question in repeatable(every, session)]
     if session.model.kind == "text":
         texts = (session.script.task + text for text in prompts.VARIED)
-        work += [partial(_varied, session, TextPrompt(t, prompts.VARIED_TOKENS)) for t in texts]
+        work += [partial(_varied, session, ProbePrompt(t, prompts.VARIED_TOKENS)) for t in texts]
     entries = list(filter(None, with_progress(session, "save-baseline", lambda job: job(), work)))
     into[session.model.name] = entries
     count = sum(len(entry.tokens or ()) for entry in entries)
@@ -79,7 +79,7 @@ def _answered(session: Session, question: Question) -> Recorded | None:
     return _entry(session, question, _generated(session, question), text=text, judged_by=judged_by)
 
 
-def _varied(session: Session, prompt: TextPrompt) -> Recorded:
+def _varied(session: Session, prompt: ProbePrompt) -> Recorded:
     pipeline, run = tokens.pipeline(session), _generated(session, prompt, stop_words=True)
     with contextlib.suppress(tokens.Refused):
         if pipeline and run and run.ids:
@@ -95,7 +95,7 @@ def _varied(session: Session, prompt: TextPrompt) -> Recorded:
 
 
 def _generated(
-    session: Session, prompt: TextPrompt, stop_words: bool = False
+    session: Session, prompt: ProbePrompt, stop_words: bool = False
 ) -> tokens.GeneratedTokens | None:
     def generate() -> tokens.GeneratedTokens | None:
         with contextlib.suppress(tokens.Refused):
@@ -108,7 +108,7 @@ def _generated(
 
 
 def _entry(
-    session: Session, prompt: TextPrompt, run: tokens.GeneratedTokens | None, **fields: Any
+    session: Session, prompt: ProbePrompt, run: tokens.GeneratedTokens | None, **fields: Any
 ) -> Recorded:
     if run:
         fields["tokens"] = [token.id for token in run.tokens]

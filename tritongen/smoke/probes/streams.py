@@ -11,7 +11,7 @@ from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.analysis.symptoms import REPLACEMENT, squeezed
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import ServedModel
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session, Unanswered, is_cumulative
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -181,7 +181,7 @@ def stream_characters(session: Session) -> ProbeVerdict:
     return failed(message, cause, streamed.exchange)
 
 
-def _exact_sibling(session: Session, prompt: TextPrompt, plain: Answer) -> str | None:
+def _exact_sibling(session: Session, prompt: ProbePrompt, plain: Answer) -> str | None:
     """Another entry model of the same engine, whose stream is seen to keep characters whole."""
     whole = plain.text.rstrip(REPLACEMENT)
     for model in session.models.values():

@@ -11,7 +11,7 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import copying, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import lengths
-from tritongen.smoke.prompts import TextPrompt
+from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, gravest, passed, skipped, warned
 
@@ -74,7 +74,7 @@ def _by_count(session: Session) -> ProbeVerdict | None:
         return None
     texts = ("cat", "red cat", prompts.filler(_LONG_TOKENS))
     answers = session.overlap(
-        lambda text: session.try_ask(TextPrompt(text, 1), return_num_input_tokens=True),
+        lambda text: session.try_ask(ProbePrompt(text, 1), return_num_input_tokens=True),
         texts[: 2 if copying.copied(session) else 3],
     )
     counts = [answer.exchange.value("num_input_tokens") for answer in answers]
@@ -94,7 +94,7 @@ def _by_count(session: Session) -> ProbeVerdict | None:
 
 
 def _ask(session: Session, *texts: str) -> list[Answer]:
-    asked = [TextPrompt(text, _REPLY_TOKENS) for text in texts]
+    asked = [ProbePrompt(text, _REPLY_TOKENS) for text in texts]
     return session.ask_all(asked, return_num_input_tokens=True, return_log_probs=True)
 
 
@@ -130,10 +130,10 @@ def _figures(answer: Answer) -> list[Any]:
     return [answer.exchange.value("num_input_tokens"), *telling]
 
 
-def _with_passwords(size: int, place: str) -> TextPrompt:
+def _with_passwords(size: int, place: str) -> ProbePrompt:
     ending, answer = _RECALLS[place]
     filler = prompts.filler(size // 2)
-    return TextPrompt(f"{_START} {filler} {_MIDDLE} {filler} {ending}", _REPLY_TOKENS + 3, answer)
+    return ProbePrompt(f"{_START} {filler} {_MIDDLE} {filler} {ending}", _REPLY_TOKENS + 3, answer)
 
 
 def _long_prompt(session: Session) -> ProbeVerdict | None:
@@ -154,7 +154,7 @@ def _long_prompt(session: Session) -> ProbeVerdict | None:
     return passed(f"a prompt of about {size} tokens arrives from its first word to its last")
 
 
-def _where_it_is_lost(session: Session, prompt: TextPrompt) -> str:
+def _where_it_is_lost(session: Session, prompt: ProbePrompt) -> str:
     if pipeline := tokens.pipeline(session):
         with contextlib.suppress(tokens.Refused):
             encoded = pipeline.encode(prompt.text)
