@@ -134,7 +134,7 @@ def serving_faults(folder):
     rendered(repository, T5, name="t5", engine=write_encoder_decoder(folder / "engines/t5"))
     rendered(repository, WHISPER, name="speech", engine=write_whisper(folder / "engines/speech"))
     shutil.copy(HERE / "postprocessing.py", repository / "postprocessing/1/model.py")
-    for unused in ("echo", "tiny", "wrapped", "mortal1", "mortal2"):
+    for unused in ("echo", "tiny", "mortal1", "mortal2"):
         shutil.rmtree(repository / f"tensorrt_llm_bls_{unused}")
     write_foreign_models(repository)
     with (

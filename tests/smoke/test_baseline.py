@@ -158,6 +158,7 @@ def test_agreement_is_the_share_of_positions_with_the_same_token(
     assert record["log_prob_change"] < 0.01
 
 
+@pytest.mark.slow
 def test_the_requests_to_a_candidate_that_never_agrees_are_bounded(fault_server, reference):
     fault_server.plant("one position in 1 differs")
     record = fault_server.smoke("ensemble", baseline=reference, **ONLY)["baseline"]

@@ -99,7 +99,7 @@ def test_a_clip_over_30_s_is_not_held_against_an_ensemble(fault_server, tmp_path
 
 @pytest.mark.parametrize(
     ("samples", "says"),
-    [([], "empty"), ([0, np.nan], "NaN"), (np.zeros(301 * 8000), "limit of 300 s")],
+    [([], "empty"), ([0, np.nan] * 4000, "NaN"), (np.zeros(301 * 8000), "limit of 300 s")],
 )
 def test_unusable_audio_is_refused(tmp_path, samples, says):
     soundfile.write(tmp_path / "a.wav", samples, 8000, "FLOAT")

@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.engines import SHARED, needs_shared
+from tests.support.triton import LLAMA, T5, rendered
 from tritongen.smoke.analysis import divergence, symptoms, transcripts
-from tritongen.smoke.analysis.tokens import Token
+from tritongen.smoke.analysis.tokens import Token, has_encoder
 from tritongen.smoke.clients import endpoint
 from tritongen.smoke.clients.triton_configs import from_config
 from tritongen.triton import pbtxt
@@ -143,3 +144,11 @@ def test_another_language_or_a_list_of_names_is_no_salad():
     names = "iPhone, iPad and the other things that are sold in the shops of McDonald by the sea"
     assert not symptoms.are_salad([german, german])
     assert not symptoms.are_salad([names, names])
+
+
+@pytest.mark.parametrize(("hf_model", "expected"), [(T5, True), (LLAMA, False)])
+@pytest.mark.parametrize("options", [{}, {"runtime": "pytorch", "trtllm": "1.3.0"}])
+def test_an_encoder_is_recognised_on_both_runtimes(tmp_path, hf_model, options, expected):
+    path = rendered(tmp_path / "repository", hf_model, **options) / "tensorrt_llm/config.pbtxt"
+    config = MessageToDict(pbtxt.parse(path.read_text()), preserving_proto_field_name=True)
+    assert has_encoder(from_config("tensorrt_llm", config)) == expected

@@ -70,6 +70,9 @@ class GeneratedTokens:
 
 
 def has_encoder(engine: ServedModel) -> bool:
+    # NVIDIA's template declares a decoder's inputs for any engine, a Python model only if used.
+    if "gpt_model_path" not in engine.parameters and "decoder_input_ids" in engine.inputs:
+        return True
     path = engine.parameters.get("encoder_model_path", "")
     return bool(path) and not path.startswith("${")
 

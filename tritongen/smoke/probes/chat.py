@@ -66,7 +66,10 @@ def _streamed(session: Session, answer: Answer) -> ProbeVerdict | None:
     conversation = _turns(answer.prompt.text)
     for _ in range(3):
         streamed = session.ask(answer.prompt, messages=conversation, stream=True)
-        if streamed.text.strip() == answer.text.strip() or not answer.text.isascii():
+        said, known = streamed.text.strip(), answer.text.strip()
+        # An echo leaves the end of the template before the plain reply.
+        is_same = said and known.endswith(said) if session.echoes_after_template else said == known
+        if is_same or not known.isascii():
             return None
         if session.ask(answer.prompt, messages=conversation).text != answer.text:
             return None
