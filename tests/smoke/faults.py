@@ -176,7 +176,9 @@ FAULTS = {
         text=lambda ids, tokenizer: tokenizer.decode(ids).replace(" ,", ","),
     ),
     "a gateway escapes HTML": Fault(
-        "characters", "HTML is changed.*gateway", gateway=editing_replies(html.escape)
+        "characters",
+        "HTML is changed.*gateway",
+        gateway=editing_replies(lambda text: html.escape(text, quote=False)),
     ),
     "a gateway drops all but ASCII": Fault(
         "characters",

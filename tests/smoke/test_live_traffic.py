@@ -1,5 +1,6 @@
 """The default suite beside other clients, on an engine as strict as the real executor."""
 
+import json
 import re
 import shutil
 import threading
@@ -58,9 +59,11 @@ def built(tmp_path_factory):
     repository = rendered(folder / "repository", LLAMA)
     for engine, (model, _) in BUILT.items():
         source = SHARED / "samples/built" / engine / "engine"
-        shutil.copytree(source, folder / engine)
+        shutil.copytree(source, folder / engine, copy_function=shutil.copyfile)
         for half in ("encoder", "decoder"):
-            (folder / engine / half / "rank0.engine").write_bytes(b"engine")
+            config = json.loads((source / half / "config.json").read_text())
+            for rank in range(config["pretrained_config"]["mapping"]["world_size"]):
+                (folder / engine / half / f"rank{rank}.engine").write_bytes(b"engine")
         rendered(repository, model, name=name_of(engine), engine=folder / engine)
     with serving(repository, HERE / "backend.py") as server:
         yield FaultServer(repository, server)
