@@ -1,6 +1,5 @@
 """A model's chat template, from wherever `transformers` would find it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from jinja2 import TemplateSyntaxError
 from tritongen.documents import read_text
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
+from tritongen.render.tokenizer import token_text
 from tritongen.runtime.text.chat import ChatTemplate
 
 _FILES = ("additional_chat_templates/default.jinja", "chat_template.jinja")
@@ -69,12 +69,8 @@ def special_tokens(model: HubModel) -> dict[str, Any]:
     older = model.json("special_tokens_map.json")
     # Only a config from before `added_tokens_decoder` gives way to the separate file.
     merged = {**older, **config} if "added_tokens_decoder" in config else {**config, **older}
-    tokens = {key: _content(value) for key, value in merged.items() if key.endswith("_token")}
+    tokens = {key: token_text(value) for key, value in merged.items() if key.endswith("_token")}
     variables: dict[str, Any] = {key: text for key, text in tokens.items() if isinstance(text, str)}
     if isinstance(others := merged.get("additional_special_tokens"), list):
-        variables["additional_special_tokens"] = list(map(_content, others))
+        variables["additional_special_tokens"] = list(map(token_text, others))
     return variables
-
-
-def _content(token: Any) -> Any:
-    return token.get("content") if isinstance(token, Mapping) else token

@@ -100,7 +100,7 @@ class EngineClient:
             self._dead = not self._processes.are_alive()
         for call in self.running.copy():
             if self._dead:
-                # From here, since the call's thread may be waiting for good, in `exec` or for a slot.
+                # From here, since the call's thread may wait for good, in `exec` or for a slot.
                 self.running.discard(call)
                 call.fail(self._death())
             else:
