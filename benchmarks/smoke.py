@@ -1,6 +1,6 @@
 """What smoke's default suite costs, against an engine that answers at once.
 
-python -m benchmarks.smoke
+python -m benchmarks.smoke [ROUNDS]
 """
 
 import statistics
@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.smoke.fault_server import HERE, FaultServer, render_llama
 from tests.support.triton import serving
 
-ROUNDS = 7
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 7
 
 
 def seconds(*arguments):
