@@ -62,9 +62,9 @@ def replace_in(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def tritonserver_on_path(folder, repository, rehearses):
+def tritonserver_on_path(folder, repository, rehearses, backend=ECHO_BACKEND):
     """The real server as a plain `tritonserver`, with the echo backend for `tensorrtllm`."""
-    command = rehearsal_command(Launch(repository, backend=ECHO_BACKEND), folder, "unused")
+    command = rehearsal_command(Launch(repository, backend=backend), folder, "unused")
     environment = {
         k: v for k, v in command.environment.items() if rehearses or k != REHEARSAL_VARIABLE
     }
