@@ -12,7 +12,7 @@ from . import completions
 from .admission import Admission, is_authorized
 from .catalog import Catalog
 from .errors import ApiError, unavailable, unexpected
-from .health import HealthCheck
+from .health import HealthMonitor
 from .options import GatewayOptions
 from .replies import CancellableResponse, Json, error_response, json_response
 from .transcriptions import read_upload, transcribe
@@ -25,7 +25,7 @@ def create_app(
     app.add_middleware(Admission, key=key, options=options)
     for kind in (ApiError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _in_openai_shape)
-    health_check = HealthCheck(catalog)
+    monitor = HealthMonitor(catalog)
     started = int(time.time())
 
     def described(name: str) -> Json:
@@ -65,7 +65,7 @@ def create_app(
 
     @app.get("/health")
     async def health(request: Request) -> Response:
-        checks = await health_check.report()
+        checks = await monitor.report()
         healthy = all(check["healthy"] for check in checks)
         details = {"checks": checks} if is_authorized(request.headers, key) else {}
         return json_response({"healthy": healthy, **details}, 200 if healthy else 503)
