@@ -37,7 +37,7 @@ def advice(text):
         ("healthy-python-info.log", 0, "", "the server started"),
         ("report-build-traceback-keyerror.log", 1, "log-rope-scaling-unread", "rotary_scaling["),
         ("report-decoupled-return-none.log", 1, "log-model-not-decoupled", "tensorrtllm backend"),
-        ("report-json-type-error.log", 1, "log-engine-config-type", "config.json"),
+        ("report-json-type-error.log", 1, "log-engine-config-skew", "config.json"),
         ("report-nccl-duplicate-gpu.log", 1, "log-ranks-share-gpu", "on one GPU"),
         ("report-ranks-share-port.log", 1, "log-port-in-use", "Other ports will not help"),
         ("report-server-aborted.log", 1, "log-process-died", "Aborted (core dumped)"),
@@ -216,6 +216,8 @@ def test_an_unknown_failure_gets_its_line_its_stage_and_the_usual_causes(text, s
             "in libtriton_tensorrtllm",
             "Content-Type",
         ),
+        ("Caught signal 11 (x)\n 1 0x06c4e4 PMPI_Comm_rank()", "mpi4py", "Content-Type"),
+        ("ValueError: Num beams (4) exceeds the engine or specified limit (1)", "beam", "prompt"),
         (STARTED + "Killed", "out of memory", "--workers"),
         (
             traceback("quantize.py", "f()", "RuntimeError: misaligned address"),
@@ -252,7 +254,7 @@ def test_the_advice_fits_the_evidence(text, says, does_not_say):
         ("Assertion failed: penalty.value() > 0.f", "sampling-value"),
         ("EndId (-7) is not within acceptable range [-1, 900).", "sampling-value"),
         ("The file's size (7) is not within acceptable range", "executor-error"),
-        ("Assertion failed: removeToken does not support beamWidth > 1", "executor-error"),
+        ("Assertion failed: removeToken does not support beamWidth > 1", "unsupported-feature"),
         ("missing 2 required keyword-only arguments: 'architecture' and", "checkpoint-mismatch"),
         (
             "in ensemble e, multiple outputs in model m are mapped to the same ensemble tensor t",
@@ -281,7 +283,7 @@ def test_the_advice_fits_the_evidence(text, says, does_not_say):
         ),
         ("Static dimension mismatch while setting input shape.", "engine-input-mismatch"),
         ("IBuilder::buildSerializedNetwork: Error Code 3: API Usage Error (x)", "network-invalid"),
-        ("Assertion failed: Lookahead requires beam width = 1", "lookahead-mismatch"),
+        ("Assertion failed: Lookahead requires beam width = 1", "speculative-mismatch"),
         ("Assertion failed: 9 != 25 (layers/otherLayer.cpp:9)", "executor-error"),
     ],
 )

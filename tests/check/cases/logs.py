@@ -105,9 +105,7 @@ LINES = {
     "log-no-tactic": "Could not find any implementation for node {ForeignNode[x]}",
     "log-network-invalid": "AssertionError: tensor Llama/layers/0/output_0 has an invalid shape",
     "log-engine-damaged": "Serialization assertion failed.Magic tag does not match",
-    "log-engine-config-type": "[json.exception.type_error.302] type must be string, but is null",
     "log-guided-decoding-files": "Xgrammar's tokenizer info path at x.json does not exist.",
-    "log-encoder-pipeline": "Pipeline parallelism is currently not supported for encoder models.",
     "log-window-with-beams": "Assertion failed: Can't support cyclic kv cache with beam search.",
     "log-llm-arguments": "ValidationError: 1 validation error for TorchLlmArgs",
     "log-weights-unreadable": "SafetensorError: Error while deserializing header: HeaderTooLarge",
@@ -128,7 +126,6 @@ LINES = {
     "log-step-overflow": "Tensor 'input_ids' has invalid shape (49), expected in range min (1), "
     "max (32)",
     "log-engine-input-mismatch": "Input tensor 'host_x' not found; expected shape: (1)",
-    "log-kv-cache-exhausted": "Assertion failed: Can't allocate new blocks. No free blocks left.",
     "log-scheduler-policy": "Encoder or Encoder-Decoder model don't support max utilization "
     "scheduler yet.",
     "log-exit-timeout?": "failed to stop server: Internal - Exit timeout expired.",
@@ -143,10 +140,9 @@ LINES = {
     "log-kv-cache-fault": "Assertion failed: mNextBlocks.empty()",
     "log-sampling-mixed": "Assertion failed: hasValues == configValue.has_value() "
     "(samplingConfig.h:9)",
-    "log-lookahead-mismatch": "Assertion failed: 9 != 25 (layers/lookaheadDecodingLayer.cpp:9)",
+    "log-speculative-mismatch": "Assertion failed: 9 != 25 (layers/lookaheadDecodingLayer.cpp:9)",
     "log-system-limit": "OSError: [Errno 24] Too many open files",
     "log-gpu-virtual": "error in cudaDeviceGetDefaultMemPool(&pool, 0): operation not supported",
-    "log-export-failed": "Cannot export model to the model_config.",
     "log-model-offloaded": "NotImplementedError: Cannot copy out of meta tensor; no data!",
     "log-weight-shape": traceback("convert.py", "f()", "RuntimeError: size mismatch for wte"),
     "log-gemm-unsupported": "Assertion failed: No valid weight only groupwise GEMM tactic",
@@ -155,6 +151,15 @@ LINES = {
     "log-model-raised": "Failed to process the request(s) for model 'x_0', message: TypeError: y",
     "log-nccl-failed": "Failed, NCCL error opUtils.cpp:9 'unhandled system error'",
     "log-job-aborted": "MPI_ABORT was invoked on rank 2 in communicator MPI_COMM_WORLD",
+    "log-mpi-other-nodes": "ORTE was unable to reliably start one or more daemons.",
+    "log-dependency-version": "AttributeError: module 'tensorrt' has no attribute 'int4'",
+    "log-model-config-mismatch": "AttributeError: 'NoneType' object has no attribute 'as_numpy'",
+    "log-dtype": "TypeError: Got unsupported ScalarType Float8_e4m3fn",
+    "log-uneven-split": traceback("convert.py", "assert heads % tp_size == 0", "AssertionError"),
+    "log-attention-kernel": "Assertion failed: Head size 72 is not supported by MMHA.",
+    "log-cublas-failed": "CUDA runtime error in cublasLtMatmul(): CUBLAS_STATUS_EXECUTION_FAILED",
+    "log-unsupported-feature": "AssertionError: MoE does not support sharded load",
+    "log-limit-exceeded": "Input batch size (9) exceeds the engine or specified limit (8)",
     "log-traceback": traceback("model.py", "names[3]", "IndexError: list index out of range"),
 }
 STARTED = 'I0314 09:27:00.000001 7 http_server.cc:1] "Started HTTPService at 0.0.0.0:8000"\n'

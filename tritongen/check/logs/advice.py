@@ -36,6 +36,8 @@ _BUS_ERROR = re.compile(r"bus error|sigbus|signal:? \(?7\b|\b135\b")
 _ILLEGAL_INSTRUCTION = re.compile(r"illegal instruction|sigill|signal:? \(?4\b|\b132\b")
 _ABORTED = re.compile(r"abort|abrt|terminate called|signal:? \(?6\b|\b134\b|\(\): |corrupt")
 _OWN_TENSORRT = re.compile(r"/\S{0,200}TensorRT-(\d+\.\d+)[\d.]*(?=\S{0,80}/libnvinfer)")
+# TensorRT-LLM #395, #752, #997
+_MPI_HANDLE = re.compile(r"PMPI_Comm_(?:rank|size|set_errhandler)")
 # Any of these in a backtrace puts the crash outside Triton's HTTP thread.
 _LIBRARY = re.compile(
     r"lib(?:triton|tensorrt|nvinfer|cuda|nccl|mpi|python|torch)\w{0,40}|tensorrt_llm(?=::)|grpc(?=_)"
@@ -96,6 +98,13 @@ def _on_segfault(found: Occurrence) -> Advice:
         return Advice(
             f"{died} {stray}",
             "take that TensorRT out of LD_LIBRARY_PATH, or use the image of the release.",
+        )
+    if _MPI_HANDLE.search(found.trace):
+        return Advice(
+            f"{died} It was in one of MPI's first calls, as when mpi4py was built for another MPI "
+            "than the one that is loaded, such as conda's MPICH beside Open MPI (inferred).",
+            "remove the other MPI, and build mpi4py again with `pip install --force-reinstall "
+            "--no-binary mpi4py mpi4py`. Or use the image of the release.",
         )
     from_triton = "signal (11)" in found.event.message.lower()
     was_serving = found.reached is Stage.REQUEST or (found.reached is None and from_triton)

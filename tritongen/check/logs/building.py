@@ -80,6 +80,7 @@ SIGNATURES = (
             r"world_size must equal",
             r"tp_size must equal",
             r"cannot be shared for pipeline parallelism",
+            r"plugin \w{1,60} expects ",
         ),
         "Two build options, or an option and the model, exclude each other.",
         f"change one of the two. {_CHECK_FLAGS}",

@@ -39,6 +39,7 @@ SIGNATURES = (
             r"couldn.t connect to .{1,2}https://huggingface",
             r"localentrynotfounderror",
             r"couldn.t reach .{1,200} on the hub",
+            r"unsupported dataset name or local repo",
         ),
         "A model or a calibration data set could not be had from Hugging Face. A local path that "
         "does not exist is taken for a name there.",
@@ -128,17 +129,6 @@ SIGNATURES = (
         within=r"convert_checkpoint|model_weights_loader|/convert\.py",
     ),
     Signature(
-        "log-export-failed",
-        LogRole.CAUSE,
-        (r"cannot export model to the model_config", r"detailed export error"),
-        "Model Optimizer quantised the model but could not export it, as when it does not know "
-        "one of its layers.",
-        "use the nvidia-modelopt and transformers that your release pins, and a release that "
-        "lists the model.",
-        "TensorRT-LLM #1676",
-        stage=Stage.CONVERT,
-    ),
-    Signature(
         "log-model-offloaded",
         LogRole.CAUSE,
         (
@@ -176,10 +166,13 @@ SIGNATURES = (
             r"is not a valid quantalgo",
             r"quantization for expert parallelism is not",
             r"weight shape is not divisible for block size",
+            r"cannot export model to the model_config",
+            r"detailed export error",
         ),
-        "This release cannot quantise the model in this way, or with this split.",
-        "choose another --qformat or a smaller --tp_size. `tritongen recipe` gives commands that "
-        "fit.",
-        "TensorRT-LLM 0.16 and 1.3.0rc3 source; the enum errors of CPython 3.11",
+        "This release cannot quantise or export the model in this way, or with this split.",
+        "choose another --qformat or a smaller --tp_size, and use the nvidia-modelopt and "
+        "transformers that your release pins. `tritongen recipe` gives commands that fit.",
+        "TensorRT-LLM #1084, #1676; TensorRT-LLM 0.16 and 1.3.0rc3 source; "
+        "the enum errors of CPython 3.11",
     ),
 )

@@ -69,7 +69,6 @@ JOB_ABORTED = Signature(
         r"mpi_errors_are_fatal",
         r"exiting improperly",
         r"unable to start the specified application",
-        r"unable to reliably start",
         r"exit(?:ed)?(?: with)? (?:exit )?(?:code|status)\W{0,9}(?!130|143)[1-9]",
         r"code=exited, status=(?!130|143)[1-9]",
         r"returned non-zero exit status",
@@ -123,13 +122,18 @@ TELLING = (
     Signature(
         "log-nccl-failed",
         LogRole.SYMPTOM,
-        (r"nccl error", r"nccl(?:system|internal|unhandledcuda|remote)error", r"failed: mpi error"),
+        (
+            r"nccl error",
+            r"nccl(?:system|internal|unhandledcuda|remote)error",
+            r"failed: mpi error",
+            r"watchdog caught collective operation timeout",
+        ),
         "The ranks could not talk to each other. Too little shared memory and GPUs without peer "
         "access are the usual causes.",
         "run again with NCCL_DEBUG=WARN, which names the cause. Try --shm-size=2g, then "
         "NCCL_P2P_DISABLE=1.",
-        "TensorRT-LLM #1826, #9263; tensorrtllm_backend #170; PyTorch's messages, as quoted in "
-        "public repositories",
+        "TensorRT-LLM #1826, #9263; tensorrtllm_backend #170; text-generation-inference #1559; "
+        "PyTorch's messages, as quoted in public repositories",
     ),
     UNREACHABLE,
 )

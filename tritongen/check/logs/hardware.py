@@ -28,6 +28,7 @@ SIGNATURES = (
             r"(?:failed|unable) to (?:increase|initialize|create|grow) (?:the )?shared memory",
             r"error while creating shared memory segment",
             r"failed to extend /dev/shm",
+            r"mapped region for the grown shared memory",
             r"boost::interprocess::bad_alloc",
             r"not enough space for /dev/shm",
         ),
@@ -76,12 +77,13 @@ SIGNATURES = (
             cuda_code(2),
             r"cublas_status_alloc_failed",
             r"failed to allocate memory for weights",
+            r"due to insufficient gpu memory",
             r"requested amount of gpu memory .{1,60} could not be allocated",
         ),
         "GPU memory ran out.",
         "free the GPU of other work, lower kv_cache_free_gpu_mem_fraction, or build with a "
         "smaller --max_batch_size and --max_num_tokens.",
-        "tensorrtllm_backend #281; TensorRT-LLM #260; runtime source; TensorRT-LLM #788; "
+        "tensorrtllm_backend #281; TensorRT-LLM #260; runtime source; TensorRT-LLM #788, #5872; "
         "NVIDIA/TensorRT #149; TensorRT's message, as quoted in public repositories",
         advise=advice.on_gpu_memory,
     ),
@@ -222,6 +224,7 @@ SIGNATURES = (
             r"invalid device ordinal",
             cuda_code(101),
             r"is greater than gpus per node",
+            r"the gpu number is incompatible with",
             r"invalid or unsupported gpu id",
         ),
         "A rank or an instance asked for a GPU that the process does not see.",

@@ -16,9 +16,13 @@ SIGNATURES = at(
     Signature(
         "log-mpi-slots",
         LogRole.CAUSE,
-        (r"not enough slots available", r"allocated for this job are already filled"),
+        (
+            r"not enough slots available",
+            r"allocated for this job are already filled",
+            r"not enough cpus to bind them",
+        ),
         "MPI counts fewer cores than there are ranks, so nothing was launched.",
-        "add --oversubscribe, or give the container more CPUs.",
+        "add --oversubscribe and --bind-to none, or give the container more CPUs.",
         "the help texts of Open MPI 5.0",
     ),
     Signature(
@@ -28,6 +32,15 @@ SIGNATURES = at(
         "MPI could not start the workers of orchestrator mode or of the LLM API.",
         "check executor_worker_path, and start the server with `mpirun -n 1 --oversubscribe`.",
         "the help texts and strings of Open MPI 5.0",
+    ),
+    Signature(
+        "log-mpi-other-nodes",
+        LogRole.CAUSE,
+        (r"unable to reliably start", r"unable to open the hostfile"),
+        "mpirun could not start its processes on the other nodes.",
+        "check the hostfile, that ssh reaches every node without a password, and that each has "
+        "the same MPI on its PATH and LD_LIBRARY_PATH.",
+        "tensorrtllm_backend #698; the help texts of Open MPI 5.0",
     ),
     Signature(
         "log-mpi-init",

@@ -90,21 +90,13 @@ SIGNATURES = at(
         (
             r"json\.exception\.out_of_range.{0,20}key .{1,100} not found",
             r"keyerror: .(?:builder|build|pretrained|plugin)_config",
-            r"sizeof\(\*?\w+\) <= (?:static_cast.{0,20})?\(?remaining_buffer_size",
+            r"remaining_buffer_size",
+            r"json\.exception\.type_error",
         ),
-        "The engine is not laid out as the runtime expects, likely because their releases differ "
-        "(unverified).",
+        "The engine or its config.json does not fit this runtime: a key is missing, or a value has "
+        "another type or size. Their releases likely differ (unverified).",
         _SAME_IMAGE,
-        "server #7362; tensorrtllm_backend #679; TensorRT-LLM #1247",
-    ),
-    Signature(
-        "log-engine-config-type",
-        LogRole.CAUSE,
-        (r"json\.exception\.type_error",),
-        "A JSON file that is read at load, most likely the engine's config.json, does not fit "
-        "this runtime: a value has another type than it expects.",
-        _SAME_IMAGE,
-        "TensorRT-LLM #10450",
+        "server #7362; tensorrtllm_backend #679; TensorRT-LLM #1247, #4241, #10450",
     ),
     Signature(
         "log-engine-path",
@@ -170,17 +162,6 @@ SIGNATURES = at(
         "TensorRT-LLM #2419, #2814",
     ),
     Signature(
-        "log-encoder-pipeline",
-        LogRole.CAUSE,
-        (
-            r"pipeline parallelism is currently not supported for encoder",
-            r"runtime doesn.t support pipeline parallelism",
-        ),
-        "The runtime refuses an encoder in pipeline stages.",
-        "convert and build again with --pp_size 1.",
-        "TensorRT-LLM's C++ source, in excerpts",
-    ),
-    Signature(
         "log-window-with-beams",
         LogRole.CAUSE,
         (
@@ -192,13 +173,14 @@ SIGNATURES = at(
         "TensorRT-LLM's C++ source, in excerpts",
     ),
     Signature(
-        "log-lookahead-mismatch",
+        "log-speculative-mismatch",
         LogRole.CAUSE,
         (r"\d != \d{1,9} \(\S{0,300}lookaheaddecodinglayer", r"lookahead requires beam width"),
-        "Lookahead decoding does not fit the engine: its window, n-gram and verification sizes "
-        "give another number of tokens a step than the engine was built for, or there are beams.",
-        "build with the --max_draft_len that those three sizes give, and keep max_beam_width at 1.",
-        "tensorrtllm_backend #710; TensorRT-LLM 0.16 source",
+        "Speculative decoding is not set up alike in the engine, the config and the request, or "
+        "is used with something that it excludes, such as beams.",
+        "match decoding_mode to the engine's --speculative_decoding_mode, and keep max_beam_width "
+        "at 1. For lookahead, build with the --max_draft_len that its three sizes give.",
+        "tensorrtllm_backend #710; TensorRT-LLM 0.16 source; tensorrtllm_backend 0.19 source",
     ),
     Signature(
         "log-parameter-refused",

@@ -7,6 +7,7 @@ from tritongen.check.logs import (
     building,
     converting,
     failures,
+    general,
     hardware,
     installation,
     launching,
@@ -30,6 +31,7 @@ PATTERNED = (
     *serving.SIGNATURES,
     *serving.ANY_STAGE,
     *refusals.SIGNATURES,
+    *general.SIGNATURES,
     *failures.SIGNATURES,
 )
 

@@ -18,7 +18,7 @@ SIGNATURES = at(
         LogRole.REQUEST,
         (
             r"prompt length \(\d+\) exceeds maximum input length",
-            r"exceeds the engine or specified limit",
+            r"(?:length|tokens) \(\d+\) exceeds the (?:engine or specified limit|limit value)",
             r"must be less than max sequence length",
             r"max_context_len <= mmaxcontextlength",
             r"should not exceed max_(?:num_tokens|seq_len|input_len)",
@@ -57,11 +57,15 @@ SIGNATURES = at(
         (
             r"beam width \(?\d+\)? (?:differs from|is (?:not equal|larger)|exceeds)",
             r"must have (?:the )?same beam width",
+            r"num beams \(\d+\) exceeds",
+            r"must be smaller than maxbeamwidth",
+            r"if streaming and beam search are used",
         ),
         "The request's beam width does not fit the model's, or that of the requests in flight. "
         "Older executors end all of those for it.",
-        "send the same beam_width with every request, at most the model's max_beam_width.",
-        "tensorrtllm_backend #154; TensorRT-LLM #1282",
+        "send the same beam_width with every request, at most the model's max_beam_width. "
+        "Older releases do not stream beams.",
+        "tensorrtllm_backend #154; TensorRT-LLM #1282; TensorRT-LLM 0.16 source",
     ),
     Signature(
         "log-unknown-input",
@@ -79,6 +83,7 @@ SIGNATURES = at(
         (
             r"incorrect sampling config",
             r"samplingconfig\.cpp",
+            r"numreturnsequences should be",
             r"endid \(-?\d+\) is not within acceptable range",
             r"assertion failed: \W{0,3}(?:top[pk]|temperature|mmaxnewtokens|\w{0,20}penalty)",
         ),
@@ -110,6 +115,7 @@ SIGNATURES = at(
             r"guideddecoder is not setup",
             r"guided decoding does not support",
             r"extra ids must be provided",
+            r"cannot set the request lookahead",
             r"draft tokens (?:length )?\(\d+\) (?:exceeds|is larger)",
         ),
         "The request needs something that the engine or the model's config does not have, or "
@@ -153,6 +159,13 @@ SIGNATURES = at(
             r"unable to parse .{1,40}: ",
             r"input byte size mismatch",
             r"tensor not provided",
+            r"is not present in the request",
+            r"a value is required for ",
+            r"invalid format for (?:input_ids|word list)",
+            r"expected (?:a scalar tensor|input\w{1,20} tensors to have|batch size doesn)",
+            r"must have (?:the )?same (?:batch size as query|dimension as embedding)",
+            r"embedding bias shape is not",
+            r"request id (?:is not|must be) provided",
         ),
         "The request does not have the names, types or shapes that the model declares.",
         "compare it with /v2/models/NAME/config. /infer takes an `inputs` list, and /generate "

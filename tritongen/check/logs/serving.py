@@ -4,8 +4,6 @@ from tritongen.check.logs import advice
 from tritongen.check.logs.hardware import cuda_code
 from tritongen.check.logs.signature import LogRole, Signature, Stage, at
 
-_SAME_IMAGE = "build the engine inside the image that serves it. `tritongen check ENGINE` names it."
-
 SIGNATURES = at(
     Stage.REQUEST,
     Signature(
@@ -94,20 +92,13 @@ SIGNATURES = at(
     Signature(
         "log-kv-cache-fault",
         LogRole.CAUSE,
-        (r"mnextblocks\.empty\(\)",),
-        "The runtime's KV cache manager failed one of its own checks, in the code for block "
-        "reuse (inferred).",
-        "set enable_kv_cache_reuse to false, or try a later release.",
-        "TensorRT-LLM #699, #2708",
-    ),
-    Signature(
-        "log-kv-cache-exhausted",
-        LogRole.CAUSE,
-        (r"no free blocks left",),
-        "The KV cache ran out of blocks in a step.",
-        "use batch_scheduler_policy guaranteed_no_evict, and raise "
-        "kv_cache_free_gpu_mem_fraction or lower the batch size.",
-        "TensorRT-LLM 0.16's reference on memory",
+        (r"mnextblocks\.empty\(\)", r"no free blocks left"),
+        "The KV cache manager ran out of blocks, or failed one of its own checks, as it has in "
+        "the code for block reuse (inferred).",
+        "if blocks ran out, use batch_scheduler_policy guaranteed_no_evict and raise "
+        "kv_cache_free_gpu_mem_fraction. Otherwise set enable_kv_cache_reuse to false, or try a "
+        "later release.",
+        "TensorRT-LLM #699, #1279, #2708; TensorRT-LLM 0.16's reference on memory",
     ),
     Signature(
         "log-scheduler-policy",

@@ -5,6 +5,7 @@ import re
 from tritongen.check.findings import Finding, Severity, quoted
 from tritongen.check.logs import failures
 from tritongen.check.logs.advice import USUAL_CAUSES, Advice
+from tritongen.check.logs.hints import probable_cause
 from tritongen.check.logs.matching import position
 from tritongen.check.logs.outcome import Occurrences, Outcome
 from tritongen.check.logs.progress import Occurrence
@@ -18,10 +19,13 @@ _PYTHON_FRAME = re.compile(r'File "(.*)", line (\d+), in (\S+)')
 def findings_of(outcome: Outcome, source: str) -> list[Finding]:
     standing = outcome.standing
     reported = _without_cascade(standing)
+    probable = _probable_cause(reported, standing)
+    reported[1:1] = [each for each in probable if each not in reported]
     findings: list[Finding] = []
-    for signature in reported:
-        found = standing[signature]
-        before = _failed_at(signature, found) if signature.severity == "error" else ""
+    for seen in reported:
+        signature, found = probable.get(seen, seen), standing[seen]
+        before = _failed_at(seen, found) if seen.severity == "error" else ""
+        before += "Its words point to this cause. " * (seen in probable)
         after = "" if findings else _ending(found, standing)
         findings.append(_finding(signature, found, signature.severity, source, before, after))
     return findings + [
@@ -44,6 +48,16 @@ def _without_cascade(standing: Occurrences) -> list[Signature]:
     main = causes or symptoms[:1] + [each for each in symptoms[1:] if each is failures.PROCESS_DIED]
     rest = [each for each in ordered if each.role > LogRole.SYMPTOM]
     return main + [each for each in rest if not (main and each is failures.UNRECOGNISED)]
+
+
+def _probable_cause(reported: list[Signature], standing: Occurrences) -> dict[Signature, Signature]:
+    """Where no rule gave a cause: the first symptom that hints at one, and that cause."""
+    if not reported or reported[0].role is not LogRole.SYMPTOM or reported[0] in failures.TELLING:
+        return {}
+    for symptom, found in sorted(standing.items(), key=lambda each: each[1].event.line):
+        if symptom.role is LogRole.SYMPTOM and (cause := probable_cause(symptom, found)):
+            return {symptom: cause}
+    return {}
 
 
 def _vagueness(signature: Signature, event: Event) -> int:
