@@ -35,6 +35,7 @@ FAILURES = [
     ("limit-exceeded", "Actual batch size 9 exceeds max 8", ""),
     ("unsupported-feature", "CP don't support MoE tp/ep yet", ""),
     ("file-missing", "File does not exist: /m/a.npy", ""),
+    ("malformed-request", "Cannot process new request: a new check", ""),
     ("tokenizer", "TypeError: not a string", "/transformers/tokenization_llama.py"),
     ("quantization-unsupported", "IndexError: 3", "/modelopt/torch/export/layer_utils.py"),
     ("dependency-version", "AttributeError: module 'pynvml' has no attribute 'x'", ""),

@@ -14,6 +14,7 @@ STOPPING = "Signal (15) received.\n"
 BUILDING = "[03/14/2025-09:00:01] [TRT-LLM] [I] Set gemm_plugin to auto.\n"
 BUILT = "[03/14/2025-09:09:01] [TRT-LLM] [I] Total time of building all engines: 00:09:00\n"
 TOO_LONG = "Prompt length (9000) exceeds maximum input length (8192)."
+BAD_CALL = "TypeError: f() got an unexpected keyword argument 'x'"
 CAUGHT = 'Traceback (most recent call last):\n  File "a.py", line 9, in load\nKeyError: 3\n'
 
 
@@ -87,6 +88,9 @@ def test_a_saved_log_gets_its_verdict_from_a_file_and_from_a_pipe(name, status, 
         "[TensorRT-LLM][ERROR] Encoder length (3000) exceeds maximum encoder input length (1500).",
         logged("E", "Error when running inference: expected 4 inputs but got 1 inputs", "model.py"),
         "Traceback (most recent call last):",
+        "╭──── Traceback (most recent call last) ────╮",
+        'Traceback (most recent call last): File "a.py", line 1, in f KeyError: 3',
+        "server: a.c:9: f: Assertion `x' failed.",
         CAUGHT,
         f"INFO:root:prompt: Traceback (most recent call last):\n{CAUGHT}",
         "INFO:root:prompt: Traceback (most recent call last):\nKeyError: 3",
@@ -218,6 +222,10 @@ def test_an_unknown_failure_gets_its_line_its_stage_and_the_usual_causes(text, s
         ),
         ("Caught signal 11 (x)\n 1 0x06c4e4 PMPI_Comm_rank()", "mpi4py", "Content-Type"),
         ("ValueError: Num beams (4) exceeds the engine or specified limit (1)", "beam", "prompt"),
+        (STARTED + "Caught signal 11\n 1 0x04 inflight_batcher_llm::f()", "native", "Content-Type"),
+        ("free(): invalid pointer", "heap", "exception"),
+        (traceback("/site-packages/peft/a.py", "f()", BAD_CALL), "version of peft", "main branch"),
+        (traceback("convert.py", "f()", BAD_CALL), "main branch", "inside the package"),
         (STARTED + "Killed", "out of memory", "--workers"),
         (
             traceback("quantize.py", "f()", "RuntimeError: misaligned address"),
@@ -250,6 +258,9 @@ def test_the_advice_fits_the_evidence(text, says, does_not_say):
     [
         ("This is often caused by using different TensorRT LLM version", "engine-other-release"),
         ("assertion plan->header.magicTag == rt::kPLAN_MAGIC_TAG failed.", "engine-damaged"),
+        ("Provided tensor names are different from those expected", "checkpoint-mismatch"),
+        ("Shape does not match true shape of 'data' field", "malformed-request"),
+        ("Assertion failed: size % width == 0", "uneven-split"),
         ("Assertion failed: mMaxNewTokens > 0", "sampling-value"),
         ("Assertion failed: penalty.value() > 0.f", "sampling-value"),
         ("EndId (-7) is not within acceptable range [-1, 900).", "sampling-value"),

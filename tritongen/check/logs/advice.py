@@ -34,13 +34,18 @@ _KILLED = re.compile(r"killed(?! by signal)|sigkill|signal:? \(?9\b|\b137\b|\W-9
 _SEGFAULT = re.compile(r"segmentation|segfault|segv|signal:? \(?11\b|\b139\b|\W-11\b")
 _BUS_ERROR = re.compile(r"bus error|sigbus|signal:? \(?7\b|\b135\b")
 _ILLEGAL_INSTRUCTION = re.compile(r"illegal instruction|sigill|signal:? \(?4\b|\b132\b")
-_ABORTED = re.compile(r"abort|abrt|terminate called|signal:? \(?6\b|\b134\b|\(\): |corrupt")
+_ABORTED = re.compile(r"abort|abrt|terminate called|signal:? \(?6\b|\b134\b")
+_HEAP_DAMAGED = re.compile(r"(?:free|alloc|chunk)\(\): |double free")
+_CALLING_PACKAGE = re.compile(
+    r'-packages/(?!tensorrt_llm/)(\w{1,60})/[^"\n]*", line [^\n]*(?:\n(?!File ).*)?$'
+)
 _OWN_TENSORRT = re.compile(r"/\S{0,200}TensorRT-(\d+\.\d+)[\d.]*(?=\S{0,80}/libnvinfer)")
 # TensorRT-LLM #395, #752, #997
 _MPI_HANDLE = re.compile(r"PMPI_Comm_(?:rank|size|set_errhandler)")
 # Any of these in a backtrace puts the crash outside Triton's HTTP thread.
 _LIBRARY = re.compile(
-    r"lib(?:triton|tensorrt|nvinfer|cuda|nccl|mpi|python|torch)\w{0,40}|tensorrt_llm(?=::)|grpc(?=_)"
+    r"lib(?:triton|tensorrt|nvinfer|cuda|nccl|mpi|python|torch)\w{0,40}"
+    r"|(?:tensorrt_llm|inflight_batcher_llm)(?=::)|grpc(?=_)"
 )
 
 
@@ -64,6 +69,12 @@ def on_death(found: Occurrence) -> Advice:
         return Advice(
             "The process died of an illegal instruction: a library was built for another CPU.",
             "use an image or a wheel for this machine.",
+        )
+    if _HEAP_DAMAGED.search(message):
+        return Advice(
+            "The process aborted because its heap was damaged. That is a fault in native code, "
+            "and can come from libraries of different releases or compilers.",
+            "use the image of your release unchanged, or a later one. If it stays, report it.",
         )
     if _ABORTED.search(message):
         return Advice(
@@ -150,6 +161,18 @@ def on_port(found: Occurrence) -> Advice | None:
         "since every rank would ask for those too.",
         "let only rank 0 listen: start the others with --allow-http=false --allow-grpc=false "
         "--allow-metrics=false, and check that the engine has as many ranks as mpirun starts.",
+    )
+
+
+def on_interface(found: Occurrence) -> Advice | None:
+    package = _CALLING_PACKAGE.search(found.trace)
+    if not package:
+        return None
+    return Advice(
+        f"A call failed inside the package {package[1]}, whose version does not fit the code "
+        "around it.",
+        f"install the version of {package[1]} that your TensorRT-LLM release pins, and use that "
+        "release's scripts.",
     )
 
 

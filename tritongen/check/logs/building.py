@@ -93,6 +93,7 @@ SIGNATURES = (
             r"config.{1,2} object has no attribute .{1,2}n_audio_ctx",
             r"pretrainedconfig.{1,2} object has no attribute",
             r"required but not provided tensors",
+            r"provided tensor names are different",
             r"value updated is not the same shape",
             r"provided but not (?:required|expected) tensors",
             r"keyerror: .architecture\W",
@@ -101,7 +102,7 @@ SIGNATURES = (
         "The checkpoint lacks something that the builder expects, as when its converter is from "
         "another release or its config.json was edited.",
         "convert again, with the example scripts at the tag of the installed tensorrt_llm.",
-        "builder source; TensorRT-LLM #2449; TensorRT-LLM #6360",
+        "builder source; TensorRT-LLM #1109, #2449, #6360",
     ),
     Signature(
         "log-tensor-too-large",
@@ -121,9 +122,9 @@ SIGNATURES = (
             r"rows and cols must be a multiple of",
             r"failed to run cutlass",
         ),
-        "No quantised GEMM kernel fits this GPU and these sizes. A split can leave sizes that "
-        "are no multiple of the kernel's tile.",
-        "use a smaller --tp_size or another quantisation.",
+        "No GEMM kernel fits this GPU, quantisation and sizes, or one failed. A split can leave "
+        "sizes that are no multiple of the kernel's tile.",
+        "use a smaller --tp_size or another quantisation, or a later release.",
         "TensorRT-LLM 0.16 source; TensorRT-LLM #456",
     ),
     Signature(

@@ -48,6 +48,7 @@ ENGINE_ERROR = Signature(
         r"executor failed process request",
         r"encountered an error in forward(?:sync|async)",
         r"assertion failed: ",
+        r"\bassertion \S{1,200} failed",
         r"cuda (?:runtime )?error",
         r"cuda initialization failure",
         r"cublas_status_(?!success)",

@@ -45,12 +45,13 @@ HINTS = (
         r"|failed to create an execution context",
     ),
     Hint("log-no-peer-access", r"access peer|peer access|ipcutils\.cpp"),
-    Hint("log-uneven-split", r"multiples? of|divisible|^assert .{0,200}% .{1,100}== 0|tp size$"),
+    Hint("log-uneven-split", r"multiples? of|divisible|assert.{0,200} % .{1,100}== 0|tp size$"),
     Hint(
         "log-world-size", r"parallelism mismatch|mpi world size|world_?size ==|== \S{0,40}world_s"
     ),
     Hint(
-        "log-speculative-mismatch", r"medusa|eagle|lookahead|speculative|draft[ _](?:len|tok|mod)"
+        "log-speculative-mismatch",
+        r"medusa|eagle|lookahead|speculative|draft[ _]?(?:len|tok|mod)|decodingconfig\.cpp",
     ),
     Hint("log-lora-request", r"lora(?:utils|cache|manager)\.cpp|peftcache|lora (?:rank|weights)"),
     # TensorRT-LLM #1279
@@ -63,7 +64,7 @@ HINTS = (
         r"|(?:data type|dtype).{0,30}(?:not supported|must be)",
     ),
     Hint("log-attention-kernel", r"fmha|mmha|xqa|head[ _]size"),
-    Hint("log-gemm-unsupported", r"fpa_intb|cutlass|only group size"),
+    Hint("log-gemm-unsupported", r"fpa_intb|cutlass|only group size|\bgemm\b|gemmplugin"),
     # TensorRT-LLM #220
     Hint("log-tensor-too-large", r"shape calculation overflow|kv cache is too large"),
     # TensorRT-LLM #1635, #1784
@@ -86,6 +87,7 @@ HINTS = (
         r"|unsupported (?!operand|format)|only (?:support|implemented)|at the same time",
     ),
     Hint("log-file-missing", r"^assert .{0,100}(?:exists|is_?dir|is_?file)\(|file does not exist"),
+    Hint("log-malformed-request", r"(?:fetching|cannot process) new request|the input values for"),
     Hint("log-tokenizer", r"error: ", within=r"tokenization_\w+\.py"),
     Hint("log-quantization-unsupported", r"error", within=r"/(?:modelopt|ammo)/torch/export/"),
 )

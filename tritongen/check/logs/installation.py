@@ -1,5 +1,6 @@
 """What any stage prints when its software is missing, or its parts are of different releases."""
 
+from tritongen.check.logs import advice
 from tritongen.check.logs.signature import LogRole, Signature
 
 SIGNATURES = (
@@ -29,7 +30,8 @@ SIGNATURES = (
         "when it is from another release.",
         "use the scripts and model.py files at the tag of the installed tensorrt_llm (`pip show "
         "tensorrt_llm`), not those of the main branch.",
-        "TensorRT-LLM #1068, #1786; sherpa #584; the errors of CPython 3.11 and pybind11",
+        "TensorRT-LLM #1068, #1786, #14942; sherpa #584; the errors of CPython 3.11 and pybind11",
+        advise=advice.on_interface,
     ),
     Signature(
         "log-library-missing",

@@ -89,7 +89,10 @@ def _signature(message: str, level: str, component: str, trace: str) -> Signatur
 
 
 def _by_form(message: str, level: str, component: str, trace: str) -> Signature | None:
-    if TRACEBACK in trace or (EXCEPTION.match(message) and not _SAYS_ERROR.match(message)):
+    # A pasted traceback may have lost its line breaks.
+    if TRACEBACK in trace or f"{TRACEBACK}: File " in message:
+        return failures.TRACEBACK
+    if EXCEPTION.match(message) and not _SAYS_ERROR.match(message):
         return failures.TRACEBACK
     if component in _ENGINES:
         return failures.ENGINE_ERROR

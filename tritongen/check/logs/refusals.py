@@ -158,6 +158,11 @@ SIGNATURES = at(
             r"sparse list must not",
             r"unable to parse .{1,40}: ",
             r"input byte size mismatch",
+            r"does not match true shape",
+            r"unexpected (?:size|datatype|shape|additional input data) for ",
+            r"invalid (?:datatype|shape) for input",
+            r"unexpected key not found in generate",
+            r"fp16 data via json is not supported",
             r"tensor not provided",
             r"is not present in the request",
             r"a value is required for ",
@@ -170,8 +175,8 @@ SIGNATURES = at(
         "The request does not have the names, types or shapes that the model declares.",
         "compare it with /v2/models/NAME/config. /infer takes an `inputs` list, and /generate "
         "takes plain keys.",
-        "tensorrtllm_backend #45, #358, #369, #683; Triton's core and tensorrtllm_backend 0.19 "
-        "source",
+        "tensorrtllm_backend #45, #358, #369, #613, #683; Triton's core and server source; "
+        "tensorrtllm_backend 0.19 source",
     ),
     Signature(
         "log-queue-full",

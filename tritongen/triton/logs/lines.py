@@ -143,8 +143,10 @@ def _event(
         letter = "I"
     level = _LEVELS.get(letter, "info") if letter else ""
     trace = ""
-    if TRACEBACK in text and (exceptions := list(_EXCEPTION_LINE.finditer(text))):
-        text, trace = text[exceptions[-1].end() :], text[: exceptions[-1].start()]
+    if TRACEBACK in text:
+        text = text.strip(" ╭─╮") if text.endswith("╮") else text  # Rich draws a box around it.
+        if exceptions := list(_EXCEPTION_LINE.finditer(text)):
+            text, trace = text[exceptions[-1].end() :], text[: exceptions[-1].start()]
     return Event(number, text, level, component, process, rank, container, _part(text), trace)
 
 
