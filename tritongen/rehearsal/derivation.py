@@ -10,7 +10,7 @@ from tritongen.hub import find_model
 from tritongen.rehearsal.executor import ExecutorLimits
 from tritongen.rehearsal.settings import RehearsedEngine
 from tritongen.triton import pbtxt
-from tritongen.triton.engine_models import EngineModel, engine_models
+from tritongen.triton.engine_models import ConfiguredEngine, engine_models
 from tritongen.trtllm.contract import contract_of
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.llm_arguments import unusable
@@ -38,7 +38,7 @@ def rehearsed_engines(repository: Path, weights: str | None) -> dict[str, Rehear
     return {m.folder.name: _derive(m, weights, reasons.get(m.folder.name)) for m in models}
 
 
-def _derive(model: EngineModel, weights: str | None, conflict: str | None) -> RehearsedEngine:
+def _derive(model: ConfiguredEngine, weights: str | None, conflict: str | None) -> RehearsedEngine:
     deployment, written = model.deployment, model.parameters
     engine = model.find_engine()
     release = deployment.release if deployment else engine.release if engine else _guess(model)
@@ -89,7 +89,7 @@ def _derive(model: EngineModel, weights: str | None, conflict: str | None) -> Re
     )
 
 
-def _missing_files(model: EngineModel, values: Mapping[str, Value]) -> Iterator[str]:
+def _missing_files(model: ConfiguredEngine, values: Mapping[str, Value]) -> Iterator[str]:
     # An absolute path is the GPU server's, and need not exist here.
     info = Path(str(values.get(_TOKENIZER_INFO, "/")))
     missing = not info.is_absolute() and not (model.folder.parent / info).is_file()
@@ -119,7 +119,7 @@ def _limits(engine: Engine, values: Mapping[str, Value], conflict: str | None) -
     )
 
 
-def _lora_refusal(model: EngineModel, engine: Engine) -> dict[str, str]:
+def _lora_refusal(model: ConfiguredEngine, engine: Engine) -> dict[str, str]:
     dtype = engine.decoder.dtype
     wanted = f"TYPE_{inputs_of(engine.release, dtype)['lora_weights'].dtype}"
     declared = {tensor.data_type for tensor in model.config.input if tensor.name == "lora_weights"}
@@ -130,7 +130,7 @@ def _lora_refusal(model: EngineModel, engine: Engine) -> dict[str, str]:
 
 
 def _guide_vocabulary(
-    model: EngineModel, values: Mapping[str, Value], weights: str | None
+    model: ConfiguredEngine, values: Mapping[str, Value], weights: str | None
 ) -> str | None:
     repository, files = model.folder.parent, []
     if _TOKENIZER_INFO in values:
@@ -142,7 +142,7 @@ def _guide_vocabulary(
     return next((str(file.absolute()) for file in files if file.is_file()), None)
 
 
-def _guess(model: EngineModel) -> Release:
+def _guess(model: ConfiguredEngine) -> Release:
     """The oldest release that has every tensor of the config."""
     tensors = [INPUTS.get(tensor.name) for tensor in model.config.input]
     tensors += [OUTPUTS.get(tensor.name) for tensor in model.config.output]

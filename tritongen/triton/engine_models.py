@@ -16,7 +16,7 @@ from tritongen.trtllm.releases import OLDEST
 
 
 @dataclass(frozen=True)
-class EngineModel:
+class ConfiguredEngine:
     folder: Path
     config: pbtxt.ModelConfig
     deployment: Deployment | None
@@ -65,7 +65,7 @@ def placement_of(name: str, config: pbtxt.ModelConfig, engine: Engine | None) ->
     )
 
 
-def engine_models(repository: Path, manifest: Manifest | None) -> Iterator[EngineModel]:
+def engine_models(repository: Path, manifest: Manifest | None) -> Iterator[ConfiguredEngine]:
     for path in sorted(repository.glob("*/config.pbtxt")):
         try:
             config = pbtxt.parse(read_text(path, pbtxt.MAX_BYTES))
@@ -74,4 +74,4 @@ def engine_models(repository: Path, manifest: Manifest | None) -> Iterator[Engin
             continue
         deployment = manifest.serving(path.parent.name) if manifest else None
         if config.backend == "tensorrtllm" or deployment:
-            yield EngineModel(path.parent, config, deployment)
+            yield ConfiguredEngine(path.parent, config, deployment)
