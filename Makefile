@@ -11,7 +11,7 @@ demo: .venv/.installed
 	$(BIN)/tritongen smoke --launch model_repos/demo --rehearse
 
 test: lint
-	$(BIN)/pytest --timeout 300
+	$(BIN)/pytest --timeout 300 --numprocesses 2 --dist loadgroup
 
 test-slow: .venv/.installed
 	$(BIN)/pytest --timeout 1800 -m slow
