@@ -147,6 +147,8 @@ def test_an_engine_error_fails_with_its_text(server, gates):
         status, message = check(server)
     assert status == 1
     assert "an illegal memory access" in message
+    # The check ends at the first error, and its other request may still be on its way.
+    until(lambda: check(server) == (0, "ensemble: answers"))
 
 
 def test_one_bad_model_fails_the_server(server):

@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,8 +11,7 @@ from tritongen.cli import streams
 from tritongen.errors import InputError, TritongenError
 from tritongen.results import printable
 
-_ALL = ("recipe", "build", "render", "check", "serve", "stack", "gateway", "smoke")
-_COMMANDS = [name for name in _ALL if Path(__file__).with_name(f"{name}.py").exists()]
+_COMMANDS = ("recipe", "build", "render", "check", "serve", "stack", "gateway", "smoke")
 # As a shell reports it. Click's own 1 would read as a verdict.
 _INTERRUPTED = 130
 
