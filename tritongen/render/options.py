@@ -7,7 +7,6 @@ from typing import Any
 
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Runtime
-from tritongen.formats.spec import check_name as check_name
 from tritongen.formats.spec import parse_assignments, read_spec
 
 
