@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from .connection import TritonConnection
-from .deployments import Kind, ServedModel, deployments_of
+from .deployments import Kind, ListedModel, deployments_of
 from .errors import ApiError, unavailable
 
 _REFRESH_PERIOD_S = 5
@@ -18,11 +18,11 @@ log = logging.getLogger(__name__)
 class Catalog:
     def __init__(self, addresses: Sequence[str]) -> None:
         self.connections = [TritonConnection(address) for address in dict.fromkeys(addresses)]
-        self.models: dict[str, list[ServedModel]] = {}
+        self.models: dict[str, list[ListedModel]] = {}
         """The replicas behind each name. Those of a server that is down stay, and answer 503."""
         self.problems: dict[str, str] = {}
         """Why a server is of no use just now, by its address."""
-        self._found: dict[str, list[ServedModel]] = {c.address: [] for c in self.connections}
+        self._found: dict[str, list[ListedModel]] = {c.address: [] for c in self.connections}
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self.connections))
@@ -49,7 +49,7 @@ class Catalog:
         message = f"the model {name!r:.120} does not exist: {known}"
         raise ApiError(404, message, "model", "model_not_found")
 
-    async def choose(self, name: str, kind: Kind) -> ServedModel:
+    async def choose(self, name: str, kind: Kind) -> ListedModel:
         """The least busy replica, preferring those that are known to work."""
         listed = await self.resolve(name)
         chosen = min(
@@ -87,7 +87,7 @@ class Catalog:
             self.models = by_name([d for each in self._found.values() for d in each])
 
 
-def by_name(deployments: Sequence[ServedModel]) -> dict[str, list[ServedModel]]:
+def by_name(deployments: Sequence[ListedModel]) -> dict[str, list[ListedModel]]:
     """The same name and model on several servers are replicas. Other namesakes are told apart."""
     namesakes = defaultdict(list)
     for deployment in deployments:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from .connection import Inputs, Outputs
-from .deployments import ServedModel
+from .deployments import ListedModel
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Delta:
 
 
 class Choices:
-    def __init__(self, deployment: ServedModel, requests: Sequence[Inputs]) -> None:
+    def __init__(self, deployment: ListedModel, requests: Sequence[Inputs]) -> None:
         self.prompt_tokens = [0] * len(requests)
         self.completion_tokens = 0
         self._deployment = deployment

@@ -27,7 +27,7 @@ class Activity:
 
 
 @dataclass(frozen=True)
-class ServedModel:
+class ListedModel:
     connection: TritonConnection
     model: str
     """Triton's name for it."""
@@ -67,7 +67,7 @@ class ServedModel:
             self.activity.running -= 1
 
 
-def deployments_of(connection: TritonConnection, configs: Sequence[Any]) -> list[ServedModel]:
+def deployments_of(connection: TritonConnection, configs: Sequence[Any]) -> list[ListedModel]:
     parameters = {
         config.name: {key: value.string_value for key, value in config.parameters.items()}
         for config in configs
@@ -77,7 +77,7 @@ def deployments_of(connection: TritonConnection, configs: Sequence[Any]) -> list
 
 def _deployment(
     connection: TritonConnection, config: Any, parameters: Mapping[str, Mapping[str, str]]
-) -> ServedModel | None:
+) -> ListedModel | None:
     """None for an ensemble, one of its steps, or a model that tritongen did not render."""
     inputs = {tensor.name: _datatype(tensor) for tensor in config.input}
     kind = next((kind for kind, mark in _MARKS.items() if mark in inputs), None)
@@ -90,7 +90,7 @@ def _deployment(
     suffix = re.sub("^(tensorrt_llm|whisper)_bls_?", "", config.name)
     name = own.get("served_model_name") or suffix or _UNNAMED[kind]
     streams = config.model_transaction_policy.decoupled
-    return ServedModel(connection, config.name, name, kind, streams, inputs, own, mixes)
+    return ListedModel(connection, config.name, name, kind, streams, inputs, own, mixes)
 
 
 def _datatype(tensor: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .catalog import Catalog
 from .connection import Inputs
-from .deployments import Kind, ServedModel
+from .deployments import Kind, ListedModel
 from .errors import ApiError
 
 _WAIT_S = 10
@@ -51,7 +51,7 @@ class HealthMonitor:
             for (name, d), (healthy, detail) in zip(checked, verdicts, strict=True)
         ]
 
-    async def _verdict(self, deployment: ServedModel) -> tuple[bool, str]:
+    async def _verdict(self, deployment: ListedModel) -> tuple[bool, str]:
         activity = deployment.activity
         if deployment.mixes_beam_widths and not activity.failing:
             return True, "loaded, but not asked: that could end other clients' beam searches"
@@ -67,7 +67,7 @@ class HealthMonitor:
             return True, f"busy, and has answered within {_STALL_S} s"
         return False, "does not answer"
 
-    def _probe(self, deployment: ServedModel) -> _Probe:
+    def _probe(self, deployment: ListedModel) -> _Probe:
         key, now = (deployment.connection.address, deployment.model), time.monotonic()
         last = self._probes.get(key)
         if not last or (last.error.done() and now - last.started > _REUSE_S):
@@ -75,7 +75,7 @@ class HealthMonitor:
         return self._probes[key]
 
 
-async def _ask(deployment: ServedModel) -> ApiError | None:
+async def _ask(deployment: ListedModel) -> ApiError | None:
     try:
         await deployment.infer({**_REQUESTS[deployment.kind], **deployment.beams}, lambda _: None)
     except ApiError as error:

@@ -5,7 +5,7 @@ import secrets
 from typing import Any
 
 from .connection import Inputs
-from .deployments import ServedModel
+from .deployments import ListedModel
 from .errors import ApiError, outdated, unsupported
 from .schemas import LARGEST_INT32, MOST_CHOICES, ChatBody, CompletionBody, TextBody
 
@@ -17,7 +17,7 @@ _MOST_MIB_OF_CHOICES = 64
 _ANY_OBJECT = {"type": "object", "additionalProperties": True}
 
 
-def chat_requests(body: ChatBody, deployment: ServedModel) -> list[Inputs]:
+def chat_requests(body: ChatBody, deployment: ListedModel) -> list[Inputs]:
     if "messages" not in deployment.inputs:
         raise outdated("messages", body.model)
     if body.top_logprobs and not body.logprobs:
@@ -30,7 +30,7 @@ def chat_requests(body: ChatBody, deployment: ServedModel) -> list[Inputs]:
     return _requests(body, deployment, [{"messages": json.dumps(messages)}], body.logprobs)
 
 
-def completion_requests(body: CompletionBody, deployment: ServedModel) -> list[Inputs]:
+def completion_requests(body: CompletionBody, deployment: ListedModel) -> list[Inputs]:
     _refuse_runners_up(body, "logprobs", body.logprobs or 0)
     if body.echo and body.logprobs is not None:
         raise unsupported("echo", "with logprobs, as the engine gives none for the prompt")
@@ -42,7 +42,7 @@ def completion_requests(body: CompletionBody, deployment: ServedModel) -> list[I
 
 
 def _requests(
-    body: TextBody, deployment: ServedModel, prompts: list[dict[str, Any]], log_probs: bool
+    body: TextBody, deployment: ListedModel, prompts: list[dict[str, Any]], log_probs: bool
 ) -> list[Inputs]:
     """One for each choice: `num_return_sequences` needs 0.14, and can block the engine's queue."""
     if body.stream and not deployment.streams:
@@ -116,7 +116,7 @@ def _refuse_runners_up(body: TextBody, param: str, count: int) -> None:
         )
 
 
-def _guide(body: TextBody, deployment: ServedModel) -> Inputs:
+def _guide(body: TextBody, deployment: ListedModel) -> Inputs:
     wanted = body.response_format
     if wanted.type == "text":
         return {}

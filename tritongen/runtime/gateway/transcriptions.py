@@ -11,7 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from . import subtitles
 from .catalog import Catalog
 from .connection import Inputs, Outputs
-from .deployments import ServedModel
+from .deployments import ListedModel
 from .errors import ApiError, outdated, unsupported
 from .replies import json_response
 from .schemas import AudioBody, validated
@@ -52,7 +52,7 @@ async def transcribe(catalog: Catalog, upload: Upload, task: str) -> Response:
     return formatted(outputs, task, upload.options.response_format)
 
 
-def _inputs(upload: Upload, task: str, deployment: ServedModel) -> Inputs:
+def _inputs(upload: Upload, task: str, deployment: ListedModel) -> Inputs:
     audio, options = upload.audio, upload.options
     # The decoder of repositories without timestamps can lose the end of an MP3 or Ogg file.
     if "timestamps" not in deployment.inputs and not audio.startswith((b"RIFF", b"fLaC")):
