@@ -72,6 +72,32 @@ def test_a_saved_log_gets_its_verdict_from_a_file_and_from_a_pipe(name, status, 
         "prterun noticed that process rank 0 with PID 9 on node a exited on\nsignal 9 (Killed).",
         "kernel: tritonserver[71]: segfault at 0 ip 00007f sp 00007f error 4 in libc.so.6",
         "triton-1 exited with code 139",
+        "zsh: abort      tritonserver --model-repository repo",
+        "[1]    71 IOT instruction  tritonserver",
+        "[1]+  Exit 1                  tritonserver",
+        'a1b2c3   triton   "tritonserver"   2 minutes ago   Exited (137) 9 seconds ago',
+        "kernel: traps: tritonserver[71] general protection fault ip:7f sp:7f error:0 in libc.so.6",
+        "triton.service: Failed with result 'oom-kill'.",
+        "triton.service: Failed with result 'exit-code'.",
+        "ORTE has lost communication with a remote daemon.",
+        "make: *** [Makefile:9: serve] Error 137",
+        "make: *** [serve] Error 2",
+        "Reason:       Evicted",
+        "2025-03-14T09:26:53.123000+00:00 ecs/triton/9f3c Killed",
+        "llama-6d4cf56db6-x7k2p triton Killed",
+        "python3: can't open file '/app/run.py': [Errno 2] No such file or directory",
+        "/usr/bin/python3: No module named tensorrt_llm",
+        "zsh: command not found: trtllm-build",
+        "bash: /opt/bin/tritonserver: No such file or directory",
+        "2025-03-14 09:26:53,123 - INFO - launcher - Signal (11) received.",
+        "INFO:launcher:[TensorRT-LLM][ERROR] something that nobody has seen",
+        "INFO [triton] " + logged("E", "Failed to process the request(s) for model 'x'"),
+        json.dumps({"level": "info", "msg": "Signal (11) received."}),
+        json.dumps({"level": "info", "msg": "triton: [TensorRT-LLM][ERROR] who knows"}),
+        logged("F", "Check failed: something that nobody has seen"),
+        logged("E", "IExecutionContext::enqueueV3: Error Code 1: Myelin", "logging.cc"),
+        'Response: {"error": "CUDA out of memory"}',
+        "Command output: Segmentation fault",
         "triton-1 exited with code 1",
         "triton.service: Main process exited, code=killed, status=9/KILL",
         "    Reason:       OOMKilled",
@@ -114,6 +140,18 @@ def test_a_failure_after_a_start_is_a_failure_whatever_its_cause(ending):
         STARTED + "| old | 1 | UNAVAILABLE: unloaded |",
         STARTED + '    "string_value": "${max_beam_width} error: out of memory"',
         STARTED + "prompt: why is there a Segmentation fault? [ERROR]",
+        *(
+            f"{STARTED}{label}: why is there a Segmentation fault?"
+            for label in ("Input", "Output", "Response", "query", "Generated text")
+        ),
+        STARTED + '$ curl -X POST localhost:8000/v2 -d \'{"question": "out of memory?"}\'',
+        STARTED + '  -d \'{"question": "out of memory?"}\'',
+        STARTED + "INFO:root:prompt: [TensorRT-LLM][ERROR] out of memory",
+        STARTED + "INFO:root:asked about Signal (11) received.",
+        STARTED + "[1]+  Exit 143                tritonserver",
+        STARTED + 'a1b2c3   triton   "tritonserver"   2 minutes ago   Exited (0) 9 seconds ago',
+        "start.sh: line 3: nvidia-smi: command not found\n" + STARTED,
+        "INFO:launcher:" + STARTED,
         STARTED + json.dumps({"text_input": "Killed", "note": "out of memory"}),
         STARTED + json.dumps({"level": "info", "msg": "asked about out of memory"}),
         STARTED + "2025-03-14 09:26:53,123 - app - INFO - asked about out of memory",
@@ -150,7 +188,16 @@ def test_an_error_that_a_success_follows_is_a_warning(before, error, after, rule
 
 
 @pytest.mark.parametrize(
-    "failure", ["Killed", traceback("build.py", "f()", "KeyError: 3"), "error: creating server: no"]
+    "failure",
+    [
+        "Killed",
+        traceback("build.py", "f()", "KeyError: 3"),
+        "error: creating server: no",
+        "convert_checkpoint.py: error: argument --dtype: invalid choice: 'fp16'",
+        "torch.OutOfMemoryError: CUDA out of memory.",
+        "KeyError: 3",
+        "FATAL: something that nobody has seen",
+    ],
 )
 def test_a_second_attempt_does_not_undo_a_failure(failure):
     assert run("-", stdin=f"{failure}\n{BUILDING}{BUILT}{LOADING}{STARTED}").exit_code == 1
@@ -236,6 +283,7 @@ def test_an_unknown_failure_gets_its_line_its_stage_and_the_usual_causes(text, s
         (BUILDING + "Killed", "--workers 1", "segmentation"),
         (STARTED + STOPPING + "triton-1 exited with code 137", "grace", "memory"),
         (STARTED + "Bus error (core dumped)", "--shm-size", "RAM"),
+        ("srun: error: gpu-1: task 0: Out Of Memory", "RAM", "kv_cache_free_gpu_mem_fraction"),
         ("Out of memory: Killed process 71 (python)", "RAM", "kv_cache_free_gpu_mem_fraction"),
         (BUILDING + "CUDA error: out of memory", "--max_num_tokens", "kv_cache"),
         (LOADING + "CUDA error: out of memory", "kv_cache_free_gpu_mem_fraction", "RAM"),
@@ -300,3 +348,9 @@ def test_the_advice_fits_the_evidence(text, says, does_not_say):
 )
 def test_a_message_gets_its_own_cause_and_one_that_only_resembles_it_gets_none(line, rule):
     assert found("-", stdin=f"[TensorRT-LLM][ERROR] {line}") == [f"log-{rule}"]
+
+
+def test_an_export_with_its_newest_line_first_does_not_hide_a_crash():
+    lines = (BUILDING + BUILT + traceback("run.py", "f()", "KeyError: 3")).splitlines()
+    export = json.dumps([{"textPayload": line} for line in reversed(lines)], indent=2)
+    assert run("-", stdin=export).exit_code == 1

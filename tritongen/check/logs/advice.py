@@ -31,10 +31,14 @@ USUAL_CAUSES = {
 }
 
 _KILLED = re.compile(r"killed(?! by signal)|sigkill|signal:? \(?9\b|\b137\b|\W-9\b|9/kill")
-_SEGFAULT = re.compile(r"segmentation|segfault|segv|signal:? \(?11\b|\b139\b|\W-11\b")
+_SEGFAULT = re.compile(
+    r"segmentation|segfault|segv|general protection|signal:? \(?11\b|\b139\b|\W-11\b"
+)
 _BUS_ERROR = re.compile(r"bus error|sigbus|signal:? \(?7\b|\b135\b")
-_ILLEGAL_INSTRUCTION = re.compile(r"illegal instruction|sigill|signal:? \(?4\b|\b132\b")
-_ABORTED = re.compile(r"abort|abrt|terminate called|signal:? \(?6\b|\b134\b")
+_ILLEGAL_INSTRUCTION = re.compile(
+    r"illegal (?:hardware )?instruction|sigill|signal:? \(?4\b|\b132\b"
+)
+_ABORTED = re.compile(r"abort|abrt|iot instruction|terminate called|signal:? \(?6\b|\b134\b")
 _HEAP_DAMAGED = re.compile(r"(?:free|alloc|chunk)\(\): |double free")
 _CALLING_PACKAGE = re.compile(
     r'-packages/(?!tensorrt_llm/)(\w{1,60})/[^"\n]*", line [^\n]*(?:\n(?!File ).*)?$'

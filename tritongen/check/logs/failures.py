@@ -5,7 +5,11 @@ from tritongen.check.logs.signature import LogRole, Signature, Stage
 
 _CHECK_REPOSITORY = "`tritongen check REPOSITORY` names the file and the line."
 _SAME_IMAGE = "build the engine inside the image that serves it. `tritongen check ENGINE` names it."
-_SHELL_WORD = "(?:killed|aborted|bus error|illegal instruction|floating point exception)"
+_SHELL_WORD = (
+    "(?:killed|aborted|bus error|illegal (?:hardware )?instruction|floating point exception"
+    "|iot instruction)"
+)
+_SIGNAL_STATUS = r"(?:13[2-79]|-[4-9]|-11)\b"
 
 PROCESS_DIED = Signature(
     "log-process-died",
@@ -16,6 +20,7 @@ PROCESS_DIED = Signature(
         r"double free or corruption",
         r"segmentation fault",
         r"segfault at ",
+        r"traps: .{1,80}(?:general protection|trap )",
         r"core dumped",
         r"signal \(?(?!15\b|2\b|1\b)\d+\)? received",
         r"(?:exited on|exited with|caught|ed by) signal:? (?![12]\b|15|sigterm|sigint)\w",
@@ -26,10 +31,12 @@ PROCESS_DIED = Signature(
         r"fatal python error",
         # A shell's word for a signal, alone, after a progress bar, or before the command.
         rf"(?:^|[\d:] |\]\+? *){_SHELL_WORD}(?:  |$)",
+        r"^(?:zsh:|\[\d+\][ +-]*\d+) abort ",
         rf"line \d+: +\d+ {_SHELL_WORD}",
         r"killed process \d",
         r"code=(?:killed|dumped), status=(?!15/|2/)",
-        r"exit(?:ed)?(?: with)? ?(?:code|status)\W{0,9}(?:13[2-79]|-[4-9]|-11)\b",
+        rf"exit(?:ed)?(?: with)? ?(?:code|status)\W{{0,9}}{_SIGNAL_STATUS}",
+        rf"(?:\bexited \(|\] error |^\[\d+\][+-]? +exit ){_SIGNAL_STATUS}",
         r"died with <signals\.sig(?!term|int)",
         r"terminated abruptly",
     ),
@@ -72,6 +79,11 @@ JOB_ABORTED = Signature(
         r"unable to start the specified application",
         r"exit(?:ed)?(?: with)? (?:exit )?(?:code|status)\W{0,9}(?!130|143)[1-9]",
         r"code=exited, status=(?!130|143)[1-9]",
+        # `docker ps`, make, and a shell's background job.
+        r"(?:\bexited \(|\*\*\* \[.{1,200}\] error |^\[\d+\][+-]? +exit )(?!130|143)[1-9]",
+        r"failed with result .(?:exit-code|signal|core-dump|timeout)",
+        r"(?:orte|prte) has lost communication",
+        r"reason: +evicted",
         r"returned non-zero exit status",
         r"crashloopbackoff",
         r"back-off restarting failed",
@@ -81,8 +93,9 @@ JOB_ABORTED = Signature(
     "The job was aborted, or one of its processes ended with an error.",
     "find the first process that failed: its own lines come before this one, or are in its "
     "own log.",
-    "the help texts of Open MPI 5.0; tensorrtllm_backend #459; the strings of Docker Compose and "
-    "CPython 3.11; Kubernetes', Slurm's and systemd's messages, as quoted in public repositories",
+    "the help texts of Open MPI 5.0; tensorrtllm_backend #459; the strings of bash, make, Docker "
+    "and CPython 3.11; Kubernetes', Slurm's and systemd's messages, as quoted in public "
+    "repositories",
 )
 
 UNREACHABLE = Signature(

@@ -53,6 +53,9 @@ SIGNATURES = (
         LogRole.CAUSE,
         (
             r"out of memory: kill",
+            r"tasks? [\d,-]{1,40}: out of memory",
+            r"result .oom-kill",
+            r"node was low on resource: memory",
             r"oom[-_ ]?kill(?:ed|er| event|:)(?!.{1,3}false)",
             r"std::bad_alloc",
             r"^(?:\w+\.)*_?(?:array)?memoryerror",

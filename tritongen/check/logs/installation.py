@@ -75,7 +75,7 @@ SIGNATURES = (
         "log-python-module-missing",
         LogRole.CAUSE,
         (
-            r"modulenotfounderror: no module named",
+            r"(?:modulenotfounderror|python[\d.]{0,5}): no module named",
             r"requires the .{1,60} (?:but it was|that were) not found",
         ),
         "A Python package is not installed where this runs.",

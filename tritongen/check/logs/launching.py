@@ -3,6 +3,9 @@
 from tritongen.check.logs import advice
 from tritongen.check.logs.signature import LogRole, Signature, Stage, at
 
+# A start-up script can do without others, such as nvidia-smi.
+_PROGRAM = r"(?:tritonserver|mpirun|trtllm-(?:build|serve)|python3?)"
+
 SIGNATURES = at(
     Stage.LAUNCH,
     Signature(
@@ -65,14 +68,16 @@ SIGNATURES = at(
         LogRole.CAUSE,
         (
             r"unable to (?:launch|find) the specified (?:application|executable)",
-            r"(?:tritonserver|mpirun|trtllm-build): (?:command )?not found",
+            rf"{_PROGRAM}: (?:command not found|not found|no such file or directory$)",
+            rf"command not found: {_PROGRAM}",
+            r"python[\d.]{0,5}: can.t open file",
             r"no such file or directory: .\S{0,200}(?:mpirun|tritonserver).$",
             r"executable file not found in",
             r"exec format error",
         ),
-        "A program is not installed here or is built for another CPU, so nothing was launched.",
+        "A program or a script is not here, or is built for another CPU, so nothing was launched.",
         "run in a Triton image whose tag ends in -trtllm-python-py3, and check the program's path.",
-        "the help texts of Open MPI 5.0; the strings of bash, glibc and Podman",
+        "the help texts of Open MPI 5.0; the strings of bash, zsh, CPython 3.11, glibc and Podman",
     ),
     Signature(
         "log-server-flag",

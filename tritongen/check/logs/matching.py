@@ -49,7 +49,7 @@ _SAYS_ERROR = re.compile(
 )
 _NAMES_EXCEPTION = re.compile(r"\b[A-Z]\w{1,40}(?:Error|Exception): ")
 _ENGINES = ("TensorRT-LLM", "TRT-LLM", "libtensorrtllm.cc", "model_instance_state.cc")
-_MODELS = ("pb_stub.cc", "python_be.cc", "backend_model_instance.cc")
+_MODELS = ("pb_stub.cc", "python_be.cc", "backend_model_instance.cc", "logging.cc")
 
 
 def signature_of(event: Event) -> Signature | None:
@@ -96,7 +96,8 @@ def _by_form(message: str, level: str, component: str, trace: str) -> Signature 
         return failures.TRACEBACK
     if component in _ENGINES:
         return failures.ENGINE_ERROR
-    if component.endswith((".cc", ".h", "Triton")) and component not in _MODELS:
+    is_core = component.endswith((".cc", ".h", "Triton")) and component not in _MODELS
+    if is_core and level != "fatal":
         return failures.UNRECOGNISED
     return failures.UNEXPLAINED if level or _SAYS_ERROR.match(message) else None
 

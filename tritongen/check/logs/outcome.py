@@ -9,7 +9,7 @@ from tritongen.check.logs import failures
 from tritongen.check.logs.matching import FAILURE_AT_INFO_LEVEL, position, signature_of
 from tritongen.check.logs.progress import MILESTONES, LogProgress, Occurrence, Stage
 from tritongen.check.logs.signature import LogRole, Signature
-from tritongen.triton.logs import REPLY, TRACEBACK, Event, read_events
+from tritongen.triton.logs import EXCEPTION, REPLY, TRACEBACK, Event, read_events
 
 Occurrences = dict[Signature, Occurrence]
 
@@ -21,6 +21,8 @@ _NOT_THE_CLIENTS = re.compile(
     r"Encoder length \(3000\)|maximum input length \(1\)|Invalid tensor name"
     r"|running inference: .{0,300}(?:unexpected |inputs but got|data-type is|does not match)"
 )
+# The last words of a program: an exception without its traceback, or argparse's `PROG: error:`.
+_LAST_WORDS = re.compile(rf"{EXCEPTION.pattern}|\S{{1,200}}: error: ")
 _PASSING_SYMPTOMS = (failures.TRACEBACK, failures.UNEXPLAINED, failures.UNREACHABLE)
 # An uncaught exception's traceback starts in the script. A caught one's starts where it was caught.
 _CAUGHT = re.compile(
@@ -128,6 +130,9 @@ def _may_be_survived(signature: Signature, event: Event) -> bool:
         return False
     if TRACEBACK in event.trace:
         return _was_caught(event)
+    is_last = not event.level and _LAST_WORDS.match(event.message)
+    if event.level == "fatal" or (is_last and signature is not failures.UNREACHABLE):
+        return False
     if signature in _PASSING_SYMPTOMS or event.component == "TRT":
         return True
     is_fatal = signature.role is LogRole.SYMPTOM or signature.stage is Stage.LAUNCH

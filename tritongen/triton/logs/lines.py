@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from tritongen.triton.logs.collectors import REPLY, STARTS_AS_JSON, messages_in, unescaped
 
-Level = Literal["info", "warning", "error", ""]
+Level = Literal["info", "warning", "error", "fatal", ""]
 
 
 class Part(Enum):
@@ -41,6 +41,8 @@ _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?
 _PREFIXES = (
     r"(?P<compose>[\w.-]{1,80}) {1,40}\|(?: |$)",
     r"\[(?P<kubectl>pod/[^\] ]{1,300})\] ",
+    r"(?P<stern>[a-z\d-]{1,200}-[b-z2-9]{8,10}-[b-z2-9]{5}) [a-z\d-]{1,63} ",  # A Deployment's pod
+    rf"{_TIME} [\w.-]{{1,80}}/[\w./-]{{1,200}} ",  # `aws logs tail`
     # `kubectl --timestamps`, the kubelet's files and Google Cloud's console.
     rf"(?:[A-Z]{{4,7}} (?={_TIME}))?{_TIME}(?: std(?:out|err) [FP])?[ \t](?![IWE] \d)",
     r"(?:\w{3} [ \d]\d [\d:.]{8,15} )?[\w.-]{1,64} [\w.@-]{1,64}\[\d{1,9}\]: ",  # syslog
@@ -66,15 +68,24 @@ _WORDED = re.compile(
     r"|[\d-]{10} [\d:.]{8,18}: ([IW]) "  # TensorFlow
 )
 _MARK_WITHIN = 400
-_LEVELS: dict[str, Level] = {"W": "warning", "E": "error", "F": "error", "C": "error"}
+_LEVELS: dict[str, Level] = {"W": "warning", "E": "error", "F": "fatal", "C": "error"}
 
 EXCEPTION = re.compile(r"(?:\w+\.)*\w*(?:Error|Exception|Interrupt)(?::|$)")
 _EXCEPTION_LINE = re.compile(rf"\n(?={EXCEPTION.pattern})", re.MULTILINE)
 # What an application prints of its users' text or its settings. It may hold any words at all.
 _USERS_TEXT = re.compile(
     r"(?:[\w\[\]]{1,30} ){0,3}[{'\"\s]*(?:prompts?|text_(?:in|out)put|question|answer"
-    r"|transcript\w*|content|messages|string_value|(?:in|out)put \[text[^\]]{0,20}\])['\"]?\s?[:=]",
+    r"|transcript\w*|content|messages|string_value|(?:in|out)put \[text[^\]]{0,20}\])['\"]?\s?[:=]"
+    # These also stand before a program's own error, so only the start of a line counts.
+    r"|(?:input|output|response|reply|query|completion|generated text|user|assistant)\s?[:=]"
+    r"(?!.{0,9}\berror\W{1,2}:)|(?:\S{0,200}[$#+] )?curl -|\s*(?:-d|--data\S{0,9}) ['\"]",
     re.IGNORECASE,
+)
+# A launcher may log its server's output at a level of its own, after a name or two.
+_RELAYED = re.compile(
+    r"(?:(?:\[[\w. -]{1,60}\]:?|[\w.-]{1,60}(?::| -)) ?){0,2}"
+    r"(?=[IWEF]\d{4} \d\d:|\[(?:TensorRT-LLM|TRT-LLM|TRT)\]|Signal \(\d+\) received\.$"
+    r"|terminate called |error: creating server|(?:Segmentation fault|Aborted) \(core dumped\)$)"
 )
 _USERS_FIELD = re.compile(r'"(?:prompt|text_input|text_output|content|text)"\s*:')
 _PARTS = re.compile(
@@ -102,7 +113,7 @@ def parse(number: int, line: str, stated: str = "", depth: int = 0) -> Iterator[
     if prefix := _PREFIX.match(text):
         text = text[prefix.end() :]
         rank = prefix["mpirun"] or prefix["torch"] or prefix["srun"]
-        container = prefix["compose"] or prefix["kubectl"] or ""
+        container = prefix["compose"] or prefix["kubectl"] or prefix["stern"] or ""
         origin = _number(prefix["process"]), _number(rank), container
     if STARTS_AS_JSON.match(text):
         # A collector may carry another collector's records, and those a reply.
@@ -135,8 +146,12 @@ def _event(
             rank = _number(mark[2] or mark[4]) if mark[2] or mark[4] else rank
             is_quoted = letter == "E" and text[: mark.start()].endswith(": ")
             text = text if is_quoted else rest
+        elif relayed := _relayed(rest):
+            return _event(number, relayed, "", process, rank, container)
         else:
             letter, text = mark[mark.lastindex or 0][0].upper(), rest
+    elif stated and (relayed := _relayed(text)):
+        text = relayed
     elif stated:
         letter = stated[0].upper()
     elif _USERS_TEXT.match(text):
@@ -148,6 +163,13 @@ def _event(
         if exceptions := list(_EXCEPTION_LINE.finditer(text)):
             text, trace = text[exceptions[-1].end() :], text[: exceptions[-1].start()]
     return Event(number, text, level, component, process, rank, container, _part(text), trace)
+
+
+def _relayed(message: str) -> str:
+    names = _RELAYED.match(message)
+    labels = re.split(r"(?<=:)", names[0]) if names else []
+    is_users = any(_USERS_TEXT.match(label.strip()) for label in labels)
+    return message[names.end() :] if names and not is_users else ""
 
 
 def _first_mark(text: str) -> re.Match[str] | None:
