@@ -1,11 +1,11 @@
-"""The common reasons for which xgrammar cannot compile a guide. Each raises a `ValueError`.
+"""The common reasons for which xgrammar cannot compile or enforce a guide, each as a `ValueError`.
 
 xgrammar itself imports torch, which would cost an entry model seconds and hundreds of megabytes.
 """
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 # Python compiles a pattern far more slowly than it parses JSON.
@@ -18,6 +18,9 @@ _EBNF_NAME = r"(?<![\w.-])[A-Za-z_][\w.-]*"
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _SCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
+# xgrammar compiles a schema with these, and generates as if they were not there.
+_IGNORED = {"not", "if", "dependentRequired", "dependentSchemas", "dependencies", "multipleOf"}
+_IGNORED |= {"contains", "minContains", "maxContains"}
 _COUNTED = ("Length", "Items", "Properties")
 _LOWER, _UPPER = ("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")
 
@@ -36,7 +39,6 @@ _KEYWORDS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("pattern", "format", "$ref"), lambda value: isinstance(value, str)),
     **dict.fromkeys(_LOWER + _UPPER, _is_number),
     **{e + c: lambda n: _is_whole(n) and n >= 0 for e in ("min", "max") for c in _COUNTED},
-    "multipleOf": lambda value: _is_number(value) and value > 0,
     "enum": lambda value: isinstance(value, list) and bool(value),
     "required": lambda value: isinstance(value, list) and all(isinstance(n, str) for n in value),
 }
@@ -96,6 +98,8 @@ def _check_schema(schema: Any, root: Any) -> None:
         if is_valid and not is_valid(value):
             raise ValueError(f"{key} cannot be {value!r:.40}")
     _check_ranges(schema)
+    if ignored := next(_ignored(schema), None):
+        raise ValueError(f"xgrammar does not enforce {ignored}")
     check_regex(schema.get("pattern", ""))
     _check_reference(schema, root)
     optional = (schema.get(key, False) for key in ("items", "additionalProperties"))
@@ -104,6 +108,19 @@ def _check_schema(schema: Any, root: Any) -> None:
     children += [child for key in _SCHEMAS_BY_NAME for child in schema.get(key, {}).values()]
     for child in children:
         _check_schema(child, root)
+
+
+def _ignored(schema: dict[str, Any]) -> Iterator[str]:
+    yield from sorted(_IGNORED & schema.keys())
+    if schema.get("uniqueItems"):
+        yield "uniqueItems"
+    if len(schema.get("allOf", ())) > 1:
+        yield "allOf with several schemas"
+    if "pattern" in schema and schema.keys() & {"minLength", "maxLength"}:
+        yield "minLength or maxLength beside a pattern"
+    for name in schema.get("required", ()):
+        if name not in schema.get("properties", ()):
+            yield f"required {name!r:.40}, which is not among the properties"
 
 
 def _check_ranges(schema: dict[str, Any]) -> None:
