@@ -167,6 +167,19 @@ def test_joined_files_are_read_to_the_end_though_their_rates_differ(container, c
     assert seconds_of(first + second) == pytest.approx(6, abs=0.3)
 
 
+@pytest.mark.parametrize("first", [("wav", "pcm_s16le"), ("mp4", "aac")])
+@pytest.mark.parametrize("second", [("wav", "pcm_s16le"), *FORMATS[:5]])
+def test_a_file_of_another_format_is_heard_after_a_wav_or_an_mp4(first, second):
+    assert seconds_of(encoded(*first, 3) + encoded(*second, 2)) == pytest.approx(5, abs=0.3)
+
+
+@pytest.mark.parametrize("stated", [0, 1000, 10**9])
+def test_the_length_in_an_rf64_header_is_not_trusted(stated):
+    wav = encoded("wav", "pcm_s16le", 2, rf64="always")
+    assert seconds_of(wav[:28] + stated.to_bytes(8, "little") + wav[36:]) == 2
+    assert seconds_of(wav + wav) == 4
+
+
 @pytest.mark.parametrize(("container", "codec"), FORMATS)
 def test_damage_in_mid_file_is_an_error_that_says_where(container, codec):
     data = bytearray(encoded(container, codec))
