@@ -88,3 +88,14 @@ def test_a_path_that_leads_nowhere_is_wrong_usage(name, tmp_path, monkeypatch):
     tritongen("check", "--build", f"--checkpoint_dir {name}", status=2)
     render(name, model, tmp_path, status=2)
     render(None, name, tmp_path, "--name", "x", status=2)
+
+
+def test_a_gpu_is_not_ignored_for_a_model_alone(tmp_path):
+    engine, model = llama("0.19.0")(tmp_path)
+    assert "tritongen recipe" in tritongen("check", model, "--gpu", "L4", status=2)
+    assert "compared with" in tritongen("check", model, engine, "--gpu", "L4")
+
+
+def test_a_legacy_engine_is_said_not_to_be_compared(tmp_path):
+    (tmp_path / "config.json").write_text('{"builder_config": {}}')
+    assert "not compared" in run(tmp_path, write_model(tmp_path / "model")).stdout

@@ -215,6 +215,12 @@ def test_either_runtime_warns_of_a_sequence_beyond_the_models_positions(ask, con
     ]
 
 
+@pytest.mark.parametrize(("gpus", "warns"), [("1", True), ("2", False)])
+def test_it_warns_where_only_the_quantised_weights_fit(ask, gpus, warns):
+    recipe = ask(LLAMA_70B, "--gpu", "H100", "--quantization", "fp8", "--gpus", gpus)
+    assert ("quantization-memory" in recipe["ids"]) == warns
+
+
 def test_a_quantised_engine_is_compared_with_a_baseline(ask):
     commands = ask(LLAMA_8B, "--gpu", "H100", "--quantization", "fp8")["commands"]
     save, compare = (each for each in commands if each[1] == "smoke")
@@ -228,6 +234,7 @@ def test_a_quantised_engine_is_compared_with_a_baseline(ask):
         (QWEN, ["--trtllm", "0.19.0"], "so this uses 1.2.1"),
         (LLAMA_8B, ["--trtllm", "1.3.0"], "has no engines"),
         (LLAMA_8B | FP8, [], "already quantised"),
+        (LLAMA_8B | {"architectures": ["LlamaForTokenClassification"]}, [], "TokenClassification"),
     ],
 )
 def test_without_a_converter_it_is_the_pytorch_runtime(ask, config, flags, why):

@@ -45,6 +45,11 @@ def check_paths(paths: Sequence[str], request: Request) -> list[Report]:
     models = [Path(each.path) for each in reports if each.subject == Kind.HUGGING_FACE.value]
     if models and request.engine and not any(each.uses == "--engine" for each in reports):
         return check_paths([*paths, str(request.engine)], replace(request, engine=None))
+    if request.gpu and len(models) == len(reports):
+        raise InputError(
+            f"--gpu is for a checkpoint or an engine, and {paths[0]} is {reports[0].subject}",
+            "`tritongen recipe --hf-model MODEL --gpu NAME` says whether it fits.",
+        )
     if models:
         reports = [_compared(each, models) if each.converted else each for each in reports]
     for option, value in (("--build", request.flags), ("--engine", request.engine)):
@@ -59,6 +64,8 @@ def _compared(report: Report, models: Sequence[Path]) -> Report:
     if len(models) > 1:
         return replace(report, subject=f"{report.subject}; not compared: give one model at a time")
     path, model = Path(report.path), HubModel(str(models[0]), None, models[0])
+    if path.is_dir() and kind_of(path) is Kind.LEGACY_ENGINE:
+        return replace(report, subject=f"{report.subject}; not compared: its config is too old")
     found = guarded(path, lambda: compare(path, model))
     found += guarded(model.folder, lambda: check_tokenizer(path, model))
     subject = f"{report.subject}; compared with {model.source}"
@@ -99,7 +106,7 @@ def _check_folder(folder: Path, request: Request) -> Report:
         fix = f"did you mean {inner}?" if inner else _WHAT_IT_READS
         raise InputError(f"{folder} holds nothing that check reads", fix)
     findings = check_engine(folder, request.release, request.gpu)
-    return Report(name, describe_engine(folder), findings, converted=kind is not Kind.LEGACY_ENGINE)
+    return Report(name, describe_engine(folder), findings, converted=True)
 
 
 def _checkpoint_halves(folder: Path) -> list[Path]:

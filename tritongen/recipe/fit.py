@@ -1,6 +1,6 @@
 """How a model can be split over GPUs, and what each of them then holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from tritongen.recipe.setup import Setup
@@ -57,3 +57,8 @@ def _divides(model: PretrainedConfig, tp: int) -> bool:
     width = tp * ((model.group_size or 1) if in_groups else 1)
     sizes = (model.heads * model.head_size, model.mlp_width)
     return model.heads % tp == 0 and kv_heads and all(size % width == 0 for size in sizes)
+
+
+def unquantized_bytes(setup: Setup) -> int:
+    """The whole model, as quantize.py loads it."""
+    return memory.weight_bytes(replace(setup.split(1, 1).decoder, quant_algo=None))

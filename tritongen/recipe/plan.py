@@ -1,5 +1,6 @@
 """Choosing the runtime and the split, and holding the result against check's rules."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,9 +12,10 @@ from tritongen.check.engines import limits, models, releases
 from tritongen.check.findings import Finding, apply
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Runtime
-from tritongen.recipe.fit import GPUS_IN_A_MACHINE, Fit, fit_of, splits
+from tritongen.recipe.fit import GPUS_IN_A_MACHINE, Fit, fit_of, splits, unquantized_bytes
 from tritongen.recipe.flags import build_flags
 from tritongen.recipe.setup import QUANTIZATIONS, Setup, Wanted, set_up
+from tritongen.recipe.steps import calibrates
 from tritongen.render import pytorch
 from tritongen.trtllm import memory
 from tritongen.trtllm.build_command import parse_command
@@ -69,6 +71,9 @@ def _why_no_engine(wanted: Wanted) -> str | None:
 def _why_no_converter(wanted: Wanted) -> str | None:
     if wanted.converter is None:
         return f"no converter for model_type {wanted.model_type:.40} has been verified"
+    architecture = str(next(iter(wanted.model.config.get("architectures") or ()), ""))
+    if wanted.converter == "llama" and architecture and not architecture.endswith("ForCausalLM"):
+        return f"no converter for {architecture:.60} has been verified"
     if algo := stored_quantization(wanted.model)[0]:
         return f"no converter for weights that are already quantised ({algo:.40}) has been verified"
     return None
@@ -173,6 +178,7 @@ def _doubts(setup: Setup) -> Iterator[Finding]:
     if setup.runtime == "pytorch" and setup.max_seq_len > positions > 0:
         message = f"The model has only {positions} positions. Accuracy may suffer beyond them."
         yield Finding(options.build_length.id, "warning", message, "lower --max-seq-len.")
+    yield from _calibration_memory(setup)
     name = _QUANTISED_NAME.search(Path(model.source).name.replace("_", "-"))
     if name and not stored_quantization(model)[0]:
         yield Finding(
@@ -181,4 +187,16 @@ def _doubts(setup: Setup) -> Iterator[Finding]:
             f"The name says {name[0]}, but neither config.json nor an hf_quant_config.json does. "
             "The figures and the commands are for unquantised weights.",
             "if they are quantised, give the whole folder or the hub id.",
+        )
+
+
+def _calibration_memory(setup: Setup) -> Iterator[Finding]:
+    gpus, usable = setup.decoder.world_size, setup.wanted.gpu.usable_memory
+    if calibrates(setup) and usable and (whole := unquantized_bytes(setup)) > gpus * usable:
+        yield Finding(
+            "quantization-memory",
+            "warning",
+            f"quantize.py loads the unquantised {memory.gib(whole)}, and {gpus} x "
+            f"{setup.wanted.gpu.name} can use about {memory.gib(gpus * usable)}.",
+            f"quantise on a machine with {math.ceil(whole / usable)} such GPUs, and build here.",
         )

@@ -2,17 +2,16 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from tritongen.check.findings import one_line
 from tritongen.recipe.alternatives import Alternative
-from tritongen.recipe.fit import GPUS_IN_A_MACHINE, Fit
+from tritongen.recipe.fit import GPUS_IN_A_MACHINE, Fit, unquantized_bytes
 from tritongen.recipe.plan import Recipe
 from tritongen.recipe.steps import calibrates, parsers_were_read, steps_of
 from tritongen.results import as_json
 from tritongen.trtllm.gpus import SOLD_IN_SEVERAL_SIZES
-from tritongen.trtllm.memory import GIB, gib, weight_bytes
+from tritongen.trtllm.memory import GIB, gib
 
 _MIB = 2**20
 
@@ -96,7 +95,7 @@ def _notes_on_commands(recipe: Recipe) -> Iterator[str]:
     if release.image is None:
         yield f"No NVIDIA image with {release} is known. Make one, and tag it {setup.image}."
     if calibrates(setup):
-        whole = weight_bytes(replace(setup.split(1, 1).decoder, quant_algo=None))
+        whole = unquantized_bytes(setup)
         yield f"quantize.py loads the unquantised {gib(whole)} on the GPUs, and fetches a data set."
     if setup.runtime == "pytorch":
         checked = f"That {release} loads this architecture and these weights is unverified."

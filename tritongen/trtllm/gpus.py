@@ -26,6 +26,7 @@ _CARDS = {
     "L40": (89, 48),
     "L40S": (89, 48),
     "RTX-4090": (89, 24),
+    "RTX-4090-LAPTOP": (89, 16),
     "RTX-6000-ADA": (89, 48),
     "H20": (90, 141),
     "H100": (90, 80),
@@ -38,6 +39,7 @@ _CARDS = {
     "B300": (103, 288),
     "GB300": (103, 288),
     "RTX-5090": (120, 32),
+    "RTX-5090-LAPTOP": (120, 24),
     "RTX-PRO-6000": (120, 96),
 }
 # About what CUDA can use of the label, taken as GiB: 79.10 of 80 and 39.39 of 40 in public logs.
@@ -48,7 +50,9 @@ _EXPOSE_LESS = "T4 A10 A10G A40 L4 L20 L40 L40S B200 GB200 B300 GB300"
 # Names with the memory of the CPU beside the GPU, or with what the GPU exposes.
 _LABELS = {("GH200", 120): 96, ("GH200", 240): 96, ("GH200", 480): 96, ("B200", 180): 192}
 SOLD_IN_SEVERAL_SIZES = ("V100", "A100", "A800", "H20", "GH200")
-_SM = re.compile(r"(?:SM-?)?([5-9]|1[0-9])\.?([0-9])A?(?:-([0-9]{1,3})-?GB?)?")
+_SM = re.compile(r"(?:SM-?)?([5-9]|1[0-9])\.?([0-9])A?(?:-([0-9]{1,3})-?GI?B?)?")
+# With a unit, as a vGPU profile such as A10-4Q, or bare at the end, as in A100-40.
+_SIZE = re.compile(r"(?:^|[-.])([0-9]{1,3})(?:(?:-?GI?B?|[QC])\b|(?<=[0-9]{2})$)")
 
 
 @dataclass(frozen=True)
@@ -70,14 +74,14 @@ class Gpu:
 
 def find_gpu(text: str) -> Gpu | None:
     """From a name as people and nvidia-smi write it, or from an SM such as 9.0 or 86-24GB."""
-    name = re.sub(r"[\s_-]+", "-", text.strip().upper())
+    name = re.sub(r"[\s_():,-]+", "-", text.upper()).strip("-")
     if sm := _SM.fullmatch(name):
         capability = int(sm[1] + sm[2])
         return Gpu(name, capability, int(sm[3]) * 2**30) if sm[3] else Gpu("", capability)
     for card in sorted(_CARDS, key=len, reverse=True):
         if re.search(rf"(?<![A-Z0-9]){card.replace('-', '-?')}(?![A-Z0-9])", name):
             # The last, since the size of a MIG slice follows that of its card.
-            sizes = re.findall(r"[-.]([0-9]{1,3})-?GB?\b", name)
+            sizes = _SIZE.findall(name)
             gigabytes = int(sizes[-1]) if sizes else _CARDS[card][1]
             return Gpu(card, _CARDS[card][0], _LABELS.get((card, gigabytes), gigabytes) * 2**30)
     return None
