@@ -51,6 +51,16 @@ def test_a_server_that_only_chats_is_tested_under_its_own_name(fault_server):
     assert "/completions is not offered" in records["ready"]["message"]
 
 
+def test_a_chat_route_that_refuses_everything_is_a_warning(fault_server):
+    def break_chat(body):
+        if "messages" in body:
+            body["messages"] = [{"role": "nobody", "content": "Hello"}]
+
+    with proxies.gateway(fault_server.openai, request=break_chat) as url:
+        record = fault_server.smoke(OPENAI, url=f"{url}/v1", only=["blank"])["ready"]
+    assert (record["status"], "refuses a plain request" in record["message"]) == ("warn", True)
+
+
 def test_a_fault_on_one_route_only_is_found(fault_server):
     def drop_content(document, body):
         for choice in document.get("choices", ()):

@@ -18,13 +18,17 @@ from tritongen.smoke.clients.transport import HttpMessage, Transport
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.models import DeclaredInput, ServedModel
 from tritongen.smoke.prompts import ProbePrompt, Question, is_conversation
-from tritongen.smoke.verdicts import failed, skipped
+from tritongen.smoke.verdicts import failed, skipped, warned
 
 _HELLO = ProbePrompt("1 2 3", 1)
 _HOTTEST = 2.0
 _MOST_MODELS = 16
+_NO_ROUTE = (404, 405, 501)
 # What a server says of a route that it does not offer, or not for this model.
-_NOT_OFFERED = (400, 404, 405, 415, 422, 501)
+_NOT_OFFERED = (*_NO_ROUTE, 400, 415, 422)
+_NO_TEMPLATE = re.compile(
+    r"(?:no|without a|not have a|provide a) chat.template|chat.template is not set", re.IGNORECASE
+)
 _TEXT_INPUTS = {
     "text_input": "BYTES",
     "max_tokens": "INT32",
@@ -228,6 +232,10 @@ def _note_missing_route(found: Discovery, refusal: Exchange) -> None:
     assert refusal.failure
     if _is_fault(refusal):
         found.note(model.name, causes.broken(refusal, f"on {_path(model)}, "), may_improve=True)
-    else:
-        said = causes.summary(refusal.failure)
+        return
+    said = causes.summary(refusal.failure)
+    if refusal.failure.status in _NO_ROUTE or _NO_TEMPLATE.search(said):
         found.note(model.name, skipped(f"{_path(model)} is not offered: {said}"))
+    else:
+        cause = "No probe ran on this route. Applications that call it get the same refusal."
+        found.note(model.name, warned(f"{_path(model)} refuses a plain request: {said}", cause))
