@@ -24,6 +24,7 @@ from tests.support.triton import (
 )
 from tests.support.waiting import until
 from tritongen.runtime import error_codes
+from tritongen.runtime.gateway.sampling import NO_TOKEN_LIMIT
 from tritongen.trtllm.tensors import PERF_METRICS
 
 BLS = "tensorrt_llm_bls"
@@ -338,8 +339,9 @@ def test_under_max_utilization_only_a_stream_must_fit_the_prompt_limit(server, m
 
 
 @pytest.mark.parametrize(("suffix", "tokens"), [("_unary", 9), ("_wrapped", 62)])
-def test_with_no_token_limit_the_reply_fills_the_engines_room(server, suffix, tokens):
-    fields = {"text_input": "Hello big", "raw_text": True, "end_id": -1, "max_tokens": 2**31 - 1}
+@pytest.mark.parametrize("limit", [2**31 - 1, NO_TOKEN_LIMIT], ids=["documented", "the gateway's"])
+def test_with_no_token_limit_the_reply_fills_the_engines_room(server, suffix, tokens, limit):
+    fields = {"text_input": "Hello big", "raw_text": True, "end_id": -1, "max_tokens": limit}
     fields |= {"return_num_output_tokens": True, "stream": suffix == "_wrapped"}
     events = stream(server, BLS + suffix, **fields)
     assert sum(event["num_output_tokens"] for event in events) == tokens

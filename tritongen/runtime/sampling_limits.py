@@ -9,6 +9,10 @@ from collections.abc import Callable, Mapping
 
 from .inputs import RequestError, Tensors
 
+NO_TOKEN_LIMIT = 2**30 - 1
+"""A `max_tokens` from here up asks for all the room that is left. It is half of INT32's range,
+since the engine adds the prompt's length to it."""
+
 _Limit = tuple[str, Callable[[float], bool]]
 _POSITIVE: _Limit = ("be positive", lambda value: value > 0)
 _NOT_NEGATIVE: _Limit = ("not be negative", lambda value: value >= 0)

@@ -4,13 +4,12 @@ import json
 import secrets
 from typing import Any
 
+from ..sampling_limits import NO_TOKEN_LIMIT
 from .connection import Inputs
 from .deployments import ListedModel
 from .errors import ApiError, outdated, unsupported
-from .schemas import LARGEST_INT32, MOST_CHOICES, ChatBody, CompletionBody, TextBody
+from .schemas import MOST_CHOICES, ChatBody, CompletionBody, TextBody
 
-# The engine clamps this to the room that is left. It adds the prompt's length in 32 bits.
-_NO_LIMIT = LARGEST_INT32 // 2
 # A temperature near 0 overflows the logits, and the engine reads a top-p of 0 as unset.
 _NEARLY_ZERO = 1e-5
 _MOST_MIB_OF_CHOICES = 64
@@ -104,7 +103,7 @@ def _token_limit(body: TextBody) -> int:
     limits = {body.max_tokens, body.max_completion_tokens} - {None}
     if len(limits) > 1:
         raise ApiError(400, "max_tokens and max_completion_tokens differ: give one", "max_tokens")
-    return min(body.max_tokens or body.max_completion_tokens or _NO_LIMIT, _NO_LIMIT)
+    return min(body.max_tokens or body.max_completion_tokens or NO_TOKEN_LIMIT, NO_TOKEN_LIMIT)
 
 
 def _refuse_runners_up(body: TextBody, param: str, count: int) -> None:

@@ -11,6 +11,7 @@ from .. import settings, wordlists
 from ..bls.orchestration import OpenRequest, Orchestrator
 from ..bls.settings import EngineLink
 from ..inputs import EngineError, RequestError, Tensors, column, scalar, strings
+from ..sampling_limits import NO_TOKEN_LIMIT
 from ..vocabulary import Vocabulary
 from .generation import Generation, ResponsePlan
 from .guides import GUIDE
@@ -21,7 +22,6 @@ from .sources import PromptSources
 from .stop_words import StopWords
 from .stream import TextStream
 
-NO_TOKEN_LIMIT = 2**31 - 1
 # The text is checked for every stop word, so the engine is spared long words and long lists.
 _LONGEST_ENGINE_STOP = 32
 _MOST_ENGINE_STOPS = 256
@@ -73,7 +73,7 @@ class TritonPythonModel:
         wanted: int = scalar(row, "max_tokens", 0)
         length = len(prompt.decoder_ids or prompt.ids)
         if scalar(row, "stream", 0):
-            if wanted == NO_TOKEN_LIMIT:
+            if wanted >= NO_TOKEN_LIMIT:
                 wanted = self._settings.longest_stream - length
             self._prompts.check_stream(prompt, wanted)
         return min(wanted, self._settings.max_seq_len - length)
