@@ -55,6 +55,13 @@ def test_settings_that_cannot_work_are_refused(shop, setting, says):
     assert says in shop.render(*NEW, "--set", setting, status=2)
 
 
+@pytest.mark.parametrize(("cap", "status"), [(1499, 2), (3000, 0)])
+def test_whispers_cache_must_hold_a_clip(shop, cap, status):
+    shop.model = WHISPER
+    printed = shop.render(*NEW, "--set", f"max_tokens_in_paged_kv_cache={cap}", status=status)
+    assert ("the encoder's output takes 1500" in printed) == bool(status)
+
+
 @pytest.mark.parametrize("from_engine", [False, True])
 def test_whisper_takes_a_waveform_and_keeps_its_own_position_tables(shop, from_engine):
     shop.model = WHISPER

@@ -3,11 +3,13 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.runtime.text_requests import SETTINGS, prepare
 from tritongen.runtime import error_codes
 from tritongen.runtime.inputs import RequestError
+from tritongen.runtime.text.limits import check_lora, check_request
 
 KIND, GUIDE = "guided_decoding_guide_type", "guided_decoding_guide"
 NAN = float("nan")
@@ -164,3 +166,20 @@ def test_only_a_known_code_is_split_from_an_error():
     tagged = error_codes.join("no [room]", error_codes.QUEUE_FULL)
     assert error_codes.split(tagged) == ("no [room]", "queue_full")
     assert error_codes.split("no [room]") == ("no [room]", None)
+
+
+def test_a_batch_has_one_beam_width():
+    def batch(*widths):
+        return {"max_tokens": np.array([[1], [1]]), "beam_width": np.array([widths]).T}
+
+    check_request(batch(2, 2), SETTINGS)
+    with pytest.raises(RequestError, match="the same beam_width"):
+        check_request(batch(1, 2), SETTINGS)
+
+
+def test_an_adapters_weights_come_with_its_config():
+    for whole in ({"lora_task_id"}, {"lora_task_id", "lora_weights", "lora_config"}):
+        check_lora(whole)
+    for half in ("lora_weights", "lora_config"):
+        with pytest.raises(RequestError, match="sent together"):
+            check_lora({"lora_task_id", half})

@@ -15,7 +15,7 @@ from tritongen.trtllm.contract import contract_of
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.llm_arguments import unusable
 from tritongen.trtllm.loading import refusals
-from tritongen.trtllm.parameters import Value, effective
+from tritongen.trtllm.parameters import Value, effective, widest_window
 from tritongen.trtllm.placement import conflicts
 from tritongen.trtllm.planned import plan_engine
 from tritongen.trtllm.releases import OLDEST, Release, series_text
@@ -100,11 +100,10 @@ def _missing_files(model: ConfiguredEngine, values: Mapping[str, Value]) -> Iter
 def _limits(engine: Engine, values: Mapping[str, Value], conflict: str | None) -> ExecutorLimits:
     build = engine.decoder
     evicts = values.get("batch_scheduler_policy") == "max_utilization"
-    windows = str(values.get("max_attention_window_size", "")).split(",")
     limits = ExecutorLimits(
         engine.max_batch_size,
         cache_tokens=int(values.get("max_tokens_in_paged_kv_cache", 0)) or None,
-        attention_window=max((int(size) for size in windows if size.isdecimal()), default=None),
+        attention_window=widest_window(values),
     )
     if engine.encoder is None:
         restarts = evicts and not values.get("enable_chunked_context")

@@ -195,6 +195,12 @@ def _with_encoder(plan: LlmPlan, model: HubModel, release: Release) -> LlmPlan:
         encoder = replace(encoder, max_input_len=min(room, arguments["max_input_len"]))
         decoder = replace(decoder, max_input_len=len(prompt), max_encoder_input_len=None)
     engine = Engine(decoder, encoder)
+    cap = arguments["kv_cache_config"].get("max_tokens")
+    if cap and cap < (needed := engine.encoder_positions or 0):
+        raise InputError(
+            f"the KV cache holds {cap} tokens, and the encoder's output takes {needed}",
+            "remove the cap, so that the fraction of free memory decides.",
+        )
     return replace(plan, engine=engine, decoder_prompt=prompt, control_tokens=controls)
 
 

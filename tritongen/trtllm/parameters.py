@@ -180,3 +180,9 @@ def effective(written: Mapping[str, str], series: Series) -> dict[str, Value]:
         if key in PARAMETERS and PARAMETERS[key].exists_in(series)
     }
     return {key: value for key, value in values.items() if value is not None}
+
+
+def widest_window(values: Mapping[str, Value]) -> int | None:
+    """Of the attention windows, which may be a list with one for each layer."""
+    sizes = str(values.get("max_attention_window_size", "")).split(",")
+    return max((int(size) for size in sizes if size.isdecimal()), default=None)

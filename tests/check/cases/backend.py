@@ -16,6 +16,7 @@ from tests.check.repository import (
 )
 from tests.check.support import Case, quantised, split, write_checkpoint
 from tests.support.engines import write_engine, write_whisper
+from tests.support.triton import WHISPER, rendered
 
 
 def repository(*edits, release=None, engine=None, write=write_engine):
@@ -67,6 +68,7 @@ LORA = {
     "plugins": {"lora_plugin": "auto"},
     "build": {"lora_config": {"lora_target_modules": ["q"]}},
 }
+WINDOW = setting("max_attention_window_size", "512")
 IN_VERSION_FOLDER = setting("gpt_model_path", f"/models/{LLM}/1")
 
 
@@ -80,6 +82,20 @@ def whisper(name, expected, key, faulty, corrected):
         for value in (faulty, corrected)
     )
     return Case(name, expected, wrong, right)
+
+
+def rebuilt(**decoder_build):
+    def make(folder):
+        rendered(folder / "models", WHISPER, engine=write_whisper(folder / "first"))
+        again = write_whisper(folder / "engine", decoder_build=decoder_build)
+        return [folder / "models", "--engine", again]
+
+    return make
+
+
+def unread(folder):
+    rendered(folder / "models", WHISPER, engine_path="/engines/whisper")
+    return [folder / "models"]
 
 
 def beside_three_ranks(gpu):
@@ -208,7 +224,21 @@ CASES = [
         repository(python("from tensorrt_llm import SamplingParams  # No LLM.\n" + MODEL_PY)),
     ),
     whisper("eviction", "max-utilization", POLICY, "max_utilization", "guaranteed_no_evict"),
-    whisper("less than a clip", "kv-cache-too-small", CAP, "1499", "1500"),
+    whisper("less than a clip", "kv-cache-too-small", CAP, "1499", "3000"),
+    whisper("less than a clip's share", "kv-cache-too-small?", CAP, "2999", "3000"),
+    Case(
+        "less than a window",
+        "kv-cache-too-small?",
+        *(repository(WINDOW, setting(CAP, cap), engine={}) for cap in ("511", "4096")),
+    ),
+    Case(
+        "a decoder that was built again for shorter prompts",
+        "rendered-for-larger-engine",
+        rebuilt(max_input_len=4),
+        rebuilt(),
+    ),
+    Case("or shorter replies", "rendered-for-larger-engine?", rebuilt(max_seq_len=50), rebuilt()),
+    Case("a Whisper engine unread", "rendered-for-larger-engine?", unread, rebuilt()),
     engines(
         "eviction of long streams",
         "max-utilization?",

@@ -87,7 +87,7 @@ def decoder_prompt_length(limits: Limits) -> Iterator[Problem]:
             f"max_input_len is {longest}, and this {model.model_type} decoder starts from "
             f"{shortest} tokens. It takes max_batch_size x max(max_input_len, max_beam_width) "
             "tokens a step, and by the executor's source an overflow ends every active request."
-            + " If the model has a forced_bos_token_id, as most do, every request will be refused."
+            + " A rendered repository leaves the second out, which can change the output."
             * (not model.is_whisper_decoder),
             f"build the decoder again with --max_input_len {whole - 1} --max_seq_len {whole}.",
             "max_input_len",

@@ -13,13 +13,14 @@ from tritongen.check.repositories.served import (
     configured_path,
     local_folder,
 )
-from tritongen.trtllm.engine import read_build
+from tritongen.trtllm.engine import Engine, read_build
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS, RENAMED, TYPED_LOGITS_SINCE, inputs_of
 
 _LOGITS = ("context_logits", "generation_logits")
 _FOLLOW_THE_ENGINE = (*_LOGITS, "encoder_input_features", "prompt_embedding_table", "lora_weights")
 _FIRST_TO_STREAM_BEAMS = (0, 13)
+_DECODER_PROMPT = "decoder prompt length"
 _REQUIRED = {"input": ("request_output_len",), "output": ("output_ids", "sequence_length")}
 
 
@@ -135,6 +136,36 @@ def batch_size_above_engine(served: Served) -> Iterator[Problem]:
         )
 
 
+@rule("rendered-for-larger-engine", "error", "the decoder's profile; the executor's source")
+def rendered_for_larger_engine(served: Served) -> Iterator[Problem]:
+    """The entry models admit more than the engine takes, since `render` did not read it or it was
+    built again. An error for a decoder prompt, whose overflow ends every active request."""
+    deployment, engine = served.deployment, served.engine
+    if deployment is None or deployment.rehearsal_only:
+        return
+    fix = "render again with --engine. A folder with only the engine's config.json will do."
+    assumed = _limits(deployment.engine)
+    if engine and served.location:
+        for name, limit in _limits(engine).items():
+            if limit < assumed.get(name, 0):
+                message = f"The entry models assume a {name} of {assumed[name]}, and the engine "
+                message += f"takes {limit}."
+                yield served.config.problem(DECODER, message, fix, name == _DECODER_PROMPT)
+    elif _DECODER_PROMPT in assumed and not deployment.engine_source:
+        message = (
+            f"No engine was read, so the entry models assume a {_DECODER_PROMPT} of "
+            f"{assumed[_DECODER_PROMPT]}. NVIDIA's recipes build for far less."
+        )
+        yield served.config.problem(DECODER, message, fix, certain=False)
+
+
+def _limits(engine: Engine) -> dict[str, int]:
+    limits = {"batch size": engine.max_batch_size, "sequence length": engine.decoder.max_seq_len}
+    if engine.encoder:
+        limits[_DECODER_PROMPT] = engine.decoder.max_input_len
+    return limits
+
+
 @rule("engine-instances", "warning", "tensorrtllm_backend #275, #577; the cause is inferred")
 def engine_instances(served: Served) -> Iterator[Problem]:
     """The instance groups start more copies of the engine than its ranks can carry."""
@@ -179,6 +210,7 @@ def beams_with_streaming(served: Served) -> Iterator[Problem]:
 ANY_RELEASE_RULES = (
     guided_decoding_file,
     batch_size_above_engine,
+    rendered_for_larger_engine,
     engine_instances,
     beams_with_streaming,
 )

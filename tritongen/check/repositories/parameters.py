@@ -14,6 +14,7 @@ from tritongen.trtllm.parameters import (
     PARAMETERS,
     PLACEHOLDER,
     Value,
+    widest_window,
 )
 from tritongen.trtllm.releases import Series, series_text
 
@@ -191,9 +192,16 @@ def kv_cache_too_small(served: Served) -> Iterator[Problem]:
         )
         yield served.config.problem(key, message, fix)
         return
-    if "max_attention_window_size" in served.values:
+    if (share := int(cap * float(served.values.get("cross_kv_cache_fraction", 1)))) < positions:
+        message = (
+            f"{key} is {cap}. Some releases give the cross-attention cache only its fraction of "
+            f"that, {share}, and never schedule a request that needs {positions}."
+        )
+        yield served.config.problem(key, message, fix, certain=False)
         return
-    one = engine.decoder.max_seq_len * int(served.values.get("max_beam_width", 1))
+    length = engine.decoder.max_seq_len
+    one = min(length, widest_window(served.values) or length)
+    one *= int(served.values.get("max_beam_width", 1))
     if cap < one:
         message = f"{key} is {cap}, and one sequence needs {one}. Some releases do not load so."
         yield served.config.problem(key, message, fix, served.was_set(key))

@@ -15,7 +15,7 @@ from ..sampling_limits import NO_TOKEN_LIMIT
 from ..vocabulary import Vocabulary
 from .generation import Generation, ResponsePlan
 from .guides import GUIDE
-from .limits import check_request
+from .limits import check_lora, check_request
 from .prompts import PromptBuilder, TextPrompt
 from .settings import TextSettings
 from .sources import PromptSources
@@ -52,6 +52,7 @@ class TritonPythonModel:
 
     def _answer(self, client: OpenRequest, request: Tensors) -> None:
         check_request(request, self._settings)
+        check_lora({*request, *(tensor.name() for tensor in client.bfloat16_inputs)})
         ids = self._sources.tokenize(self._sources.read(request))
         if client.bfloat16_inputs and len(ids) > 1:
             raise RequestError("send BF16 lora_weights with one prompt, or ask the ensemble")

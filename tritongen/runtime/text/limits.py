@@ -4,6 +4,8 @@ Each of these would block the engine's queue, leak in the backend, be ignored by
 the Python models busy while other requests wait.
 """
 
+from collections.abc import Collection
+
 from ..inputs import RequestError, Tensors
 from ..sampling_limits import ENGINE_NAMES, check_sampling
 from .guides import GUIDE, KIND, check_guides
@@ -27,6 +29,11 @@ def check_request(request: Tensors, settings: TextSettings) -> None:
         check_guides(request, settings.guides_not_enforced)
 
 
+def check_lora(inputs: Collection[str]) -> None:
+    if ("lora_weights" in inputs) != ("lora_config" in inputs):
+        raise RequestError("lora_weights and lora_config must be sent together")
+
+
 def _values(request: Tensors, name: str, default: int) -> list[int]:
     values: list[int] = request[name].ravel().tolist() if name in request else [default]
     return values
@@ -45,6 +52,8 @@ def _check_responses(request: Tensors, settings: TextSettings) -> None:
             f"Requested beam width {max(beams)} is larger than configured max beam width "
             f"{settings.max_beam_width}"
         )
+    if len(set(beams)) > 1:
+        raise RequestError("all prompts of a batch must have the same beam_width")
     if settings.decoupled:
         return
     if any(_values(request, "stream", False)):
