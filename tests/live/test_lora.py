@@ -3,6 +3,7 @@
 import queue
 from pathlib import Path
 
+import numpy as np
 from tritonclient import grpc
 
 from tests.support.engines import write_engine
@@ -13,9 +14,11 @@ from tests.support.triton import TIMEOUT, rendered, row, serving
 def inputs(weights):
     lora = grpc.InferInput("lora_weights", [1, 1, 2], "BF16")
     lora._raw_content = weights  # The client's own conversion differs between its versions.
+    config = np.array([[[1, 0, 1]]], np.int32)
     return [
         grpc.InferInput("text_input", [1, 1], "BYTES").set_data_from_numpy(row("Hello")),
         grpc.InferInput("max_tokens", [1, 1], "INT32").set_data_from_numpy(row(9)),
+        grpc.InferInput("lora_config", [1, 1, 3], "INT32").set_data_from_numpy(config),
         lora,
     ]
 
