@@ -100,7 +100,9 @@ def test_a_body_that_is_no_json_object_is_400(gateway, body):
 
 def test_other_routes_and_methods_have_openais_shape(gateway, client):
     error = refusal(client.embeddings.create, 404, model="tiny", input="one")
-    assert "/v1/embeddings" in error["message"]
+    assert "/v1/embeddings" in error["message"] and "base URL" not in error["message"]
+    response = requests.get(f"{gateway.url.removesuffix('/v1')}/models", timeout=60)
+    assert "The base URL ends in /v1" in response.json()["error"]["message"]
     response = requests.get(f"{gateway.url}/completions", timeout=60)
     assert (response.status_code, response.headers["allow"]) == (405, "POST")
 

@@ -56,6 +56,7 @@ def test_merge_keys_and_a_version_of_one_point_zero_are_read(shop):
 def test_the_default_spec_is_in_the_current_folder(shop, monkeypatch):
     monkeypatch.chdir(shop.root)
     assert "there is no tritongen.yaml here" in tritongen("render", status=2)
+    assert "or --hf-model" in tritongen("render", "meta-llama/Llama-3.1-8B", status=2)
     render(shop, SPEC)
     assert "no drift" in tritongen("render", "--check")
 

@@ -146,7 +146,7 @@ def test_the_manual_lists_every_probe(request):
         (("--url", "URL", "--no-bundled-clips"), "leaves no audio"),
         (("--url", "URL", "--server-log", "missing.log"), "missing.log"),
         (("--url", "URL", "--junit", f"{__file__}/j.xml"), "cannot be written"),
-        (("--launch", "missing"), "not a model repository"),
+        (("--launch", "missing"), "not a model repository: it does not exist"),
     ],
 )
 def test_wrong_usage_is_refused_before_any_request(fault_server, smoke, arguments, says):

@@ -66,6 +66,7 @@ def recipe(
     from tritongen.recipe.plan import plan
     from tritongen.recipe.script import write_script
     from tritongen.recipe.setup import Wanted
+    from tritongen.results import printable
     from tritongen.trtllm.gpus import parse_gpu
     from tritongen.trtllm.hf_config import QUANT_CONFIG
     from tritongen.trtllm.releases import NEWEST_KNOWN, Release
@@ -79,8 +80,7 @@ def recipe(
     show = report.as_document if form == "json" else report.as_text
     click.echo(show(planned, [] if planned.works else alternatives_to(planned)))
     if output:
-        click.echo(
-            "The script was written." if planned.works else "No script was written.", err=True
-        )
+        outcome = f"Wrote {output}." if planned.works else "No script was written."
+        click.echo(printable(outcome), err=True)
     if not planned.works:
         sys.exit(Fault.exit_status)

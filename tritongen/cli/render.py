@@ -85,11 +85,10 @@ def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: 
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     if given.keys() <= _OVER_A_SPEC:
-        if not (spec or _DEFAULT_SPEC.exists()):
-            raise InputError(
-                f"there is no {_DEFAULT_SPEC} here", "give a spec, or --hf-model and --engine."
-            )
-        deployments = [replace(entry, **given) for entry in from_spec(spec or _DEFAULT_SPEC)]
+        spec = spec or _DEFAULT_SPEC
+        if not spec.exists():
+            raise InputError(f"there is no {spec} here", "give a spec, or --hf-model and --engine.")
+        deployments = [replace(entry, **given) for entry in from_spec(spec)]
     elif spec:
         raise InputError(
             "only --runtime, --trtllm and --allow apply to a spec",

@@ -14,7 +14,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _DAY = 86_400
 
 
-@click.command()
+@click.command(short_help="Send requests to a server, and judge its answers.")
 @click.option("--url", metavar="URL", help="A running server: localhost:8000, https://host/prefix.")
 @click.option(
     "--launch",

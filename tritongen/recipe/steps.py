@@ -69,7 +69,8 @@ def _convert(setup: Setup, weights: str) -> Iterator[RecipeStep]:
         assets = f"assets/{setup.model_name}"
         rewriter = ("python3", f"{folder}/distil_whisper/convert_from_distil_whisper.py")
         names = ("--model_name", weights, "--output_dir", assets, "--output_name", _WHISPER_FILE)
-        yield RecipeStep("Rewrite it in OpenAI's format", (*rewriter, *names), in_image=True)
+        rewrite = "Rewrite it in OpenAI's format, under a name that the converter takes at any size"
+        yield RecipeStep(rewrite, (*rewriter, *names), in_image=True)
         weights, options = assets, ["--model_name", _WHISPER_FILE, *options]
     elif wanted.converter == "enc_dec":
         options += ["--model_type", wanted.model_type, "--tp_size", str(model.tp_size)]

@@ -19,7 +19,10 @@ from tritongen.rehearsal.settings import RehearsedEngine
 from tritongen.runtime import settings
 
 _BACKEND = "from tritongen.rehearsal.backend import TritonPythonModel  # noqa: F401\n"
-_INSTALL = "install the extra: `pip install '.[rehearse]'` in tritongen's checkout."
+_INSTALL = (
+    "in tritongen's checkout, `python3 scripts/install.py FOLDER` makes an environment with a CPU "
+    "torch. `pip install '.[rehearse]'` adds to this one, with several GB of CUDA."
+)
 
 
 @dataclass(frozen=True)

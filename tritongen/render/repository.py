@@ -99,7 +99,7 @@ def _warnings(before: Manifest, after: Manifest) -> Iterator[str]:
         if (weights := earlier.get(deployment.name, deployment.weights)) != deployment.weights:
             yield (
                 f"warning: {deployment.models['ensemble']} served {weights} until now. To keep "
-                "both, give each its own --name."
+                "both, give each its own -o, or its own --name if one server can hold both."
             )
     releases = sorted({deployment.release.version for deployment in after.deployments})
     if len(releases) > 1:

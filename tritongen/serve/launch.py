@@ -41,7 +41,7 @@ def placements_of(manifest: Manifest) -> list[Placement]:
             raise InputError(
                 f"{deployment.models['engine']} was rendered without an engine, so this "
                 "repository is for rehearsal only",
-                "serve it with --rehearse, or render again with --engine or --engine-path.",
+                "add --rehearse, or render again with --engine or --engine-path.",
             )
     return [deployment.placement for deployment in manifest.deployments]
 

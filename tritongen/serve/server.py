@@ -56,8 +56,10 @@ def running(
 ) -> Iterator[RunningServer]:
     """A ready server. Inside, SIGTERM and SIGHUP raise KeyboardInterrupt, as Ctrl-C does."""
     if not any(launch.repository.glob("*/config.pbtxt")):
+        exists = launch.repository.exists()
+        reason = "no folder in it has a config.pbtxt" if exists else "it does not exist"
         raise InputError(
-            f"{launch.repository} is not a model repository: no folder in it has a config.pbtxt",
+            f"{launch.repository} is not a model repository: {reason}",
             "give the folder that `tritongen render` wrote.",
         )
     launch = replace(launch, repository=launch.repository.resolve())

@@ -100,7 +100,7 @@ def write_text(records: Sequence[Record], strict: bool, file: IO[str]) -> None:
     for record in (record for record in records if details(record)):
         heading = f"{record['model'] or 'server'}: {record['status']} [{record['id']}]"
         console.print(Text(one_line(heading), _STYLES[record["status"]]))
-        lines = [one_line(record["message"]), *details(record).split("\n")]
+        lines = [one_line(record["message"].replace("\n", "; ")), *details(record).split("\n")]
         file.writelines([*(f"  {line}\n" for line in lines), "\n"])
 
     line = last_line(records, strict)

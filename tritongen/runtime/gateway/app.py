@@ -82,6 +82,8 @@ async def _in_openai_shape(request: Request, error: Exception) -> Response:
         return error_response(error)
     if isinstance(error, HTTPException):
         message = f"{request.method} {request.url.path:.200}: {error.detail}"
+        if error.status_code == 404 and not request.url.path.startswith("/v1/"):
+            message += ". The base URL ends in /v1"
         response = error_response(ApiError(error.status_code, message))
         response.headers.update(error.headers or {})
         return response

@@ -62,7 +62,8 @@ def of_no_server(failure: RequestFailure, wrong_server: str) -> str:
     if failure.kind == "unreachable":
         return (
             "Nothing of this protocol listens there. Triton's ports are usually 8000 for HTTP and "
-            "8001 for gRPC. For a server that is still starting, use --wait."
+            "8001 for gRPC, and /v1 is on the --openai-port of `tritongen serve` or `stack`. For a "
+            "server that is still starting, use --wait."
         )
     if failure.kind in ("busy", "gateway"):
         return _BY_KIND[failure.kind]

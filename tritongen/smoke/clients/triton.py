@@ -28,7 +28,8 @@ _DEPLOYMENT_WIDE = ("wrap_text_input", *DECODER_LIMITS)
 class TritonClient(Client):
     wrong_server = (
         "This does not look like Triton. Check the port and the path prefix. Behind a gateway "
-        "that exposes only /generate, name the model with --model. For /v1, use --protocol openai."
+        "that exposes only /generate, name the model with --model. For the OpenAI API, end the URL "
+        "in /v1, or use --protocol openai."
     )
     entry_models = (
         "An entry model takes text_input, WAV or audio, and gives text_output or TRANSCRIPTS."

@@ -60,7 +60,7 @@ def transcript(session: Session) -> ProbeVerdict:
     worst = max(wrong or answers, key=error_rate)
     rate = f"{error_rate(worst):.0%}"
     if not wrong:
-        return passed(f"the word error rate is at most {rate} on {len(answers)} clips")
+        return passed(f"the worst word error rate of {len(answers)} clips is {rate}")
     said = quoted(worst.clip.transcript)
     message = f"the word error rate on {worst.label} is {rate}: {quoted(worst.text)}, not {said}"
     return failed(message, _WRONG_WORDS, worst.exchange)

@@ -164,7 +164,7 @@ def stream_characters(session: Session) -> ProbeVerdict:
     joined = streamed.required().text
     # Streamed alone, each half of a cut character is a U+FFFD of its own.
     if wide[0] in joined and not re.search(f"{REPLACEMENT}[^{REPLACEMENT}]", joined):
-        return passed(f"{quoted(joined)} arrives whole")
+        return passed(f"{quoted(joined.rstrip(REPLACEMENT))} arrives whole")
     if REPLACEMENT not in joined and symptoms.words(joined) != symptoms.words(_ascii(plain.text)):
         return skipped("the stream took another turn than the plain reply")
 
