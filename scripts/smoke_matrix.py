@@ -1,9 +1,9 @@
-"""Prints smoke's fault matrix and its healthy controls, run on real Triton.
+"""Prints smoke's fault matrix, its healthy controls and its baselines, run on real Triton.
 
     python -m scripts.smoke_matrix [--runs 20] [--match PATTERN] [--work DIR]
 
 Each row is a whole run of the suite, given only the URL and the model's name. The exit status is
-1 if a fault is missed or a healthy control fails.
+1 if a fault is missed, a healthy control fails or a baseline gets the wrong verdict.
 """
 
 import argparse
@@ -15,6 +15,8 @@ from pathlib import Path
 
 from tests.smoke.fault_server import CONTROLS, failures, serving_faults, told
 from tests.smoke.faults import FAULTS
+
+SHOULD_AGREE = {"bfloat16": True, "int8": True, "int4/64": False}
 
 
 def fault_rows(fault_server, names):
@@ -49,6 +51,18 @@ def control_rows(fault_server, names, runs):
         yield passes
 
 
+def baseline_rows(fault_server, path):
+    fault_server.plant(network="float32")
+    fault_server.smoke("ensemble", only=["generate"], save_baseline=path)
+    print(f"\n{'against float32':18}{'outcome':9}message")
+    for network, should_agree in SHOULD_AGREE.items():
+        fault_server.plant(network=network)
+        record = fault_server.smoke("ensemble", only=["generate"], baseline=path)["baseline"]
+        print(f"{network:18}{record['status']:9}{record['message']}")
+        passed = record["status"] == "pass"
+        yield passed and record["agreement"] >= 0.94 if should_agree else not passed
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--runs", type=int, default=20, help="of each healthy control")
@@ -64,9 +78,12 @@ def main():
     ):
         caught = sum(fault_rows(fault_server, faults))
         passes = sum(control_rows(fault_server, controls, arguments.runs))
+        verdicts = []
+        if re.search(arguments.match, "baselines"):
+            verdicts = list(baseline_rows(fault_server, Path(folder, "baseline.json")))
     runs = len(controls) * arguments.runs
     print(f"\n{caught} of {len(faults)} faults caught; {passes} of {runs} healthy runs passed")
-    return caught < len(faults) or passes < runs
+    return caught < len(faults) or passes < runs or not all(verdicts)
 
 
 if __name__ == "__main__":

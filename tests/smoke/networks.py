@@ -18,11 +18,14 @@ def real(source, revision, precision):
     if precision == "bfloat16":
         weights.model.to(torch.bfloat16)
     if precision.startswith("int"):
-        steps = 2 ** (int(precision[3:]) - 1) - 1
+        # "int8" has one scale a row, and "int4/64" one for every 64 weights.
+        bits, _, group = precision[3:].partition("/")
+        steps = 2 ** (int(bits) - 1) - 1
         for name, matrix in weights.model.named_parameters():
             if matrix.ndim == 2 and "embed" not in name and "shared" not in name:
-                scale = matrix.data.abs().amax(1, keepdim=True).clamp(min=1e-8) / steps
-                matrix.data = (matrix.data / scale).round() * scale
+                groups = matrix.data.reshape(-1, int(group or matrix.shape[1]))
+                scale = groups.abs().amax(1, keepdim=True).clamp(min=1e-8) / steps
+                matrix.data = ((groups / scale).round() * scale).reshape(matrix.shape)
     return weights
 
 
