@@ -1,6 +1,7 @@
 """Recorded models that tritongen did not render, with the tensors of NVIDIA's and sherpa's.
 
-One `model.py` serves them all. Each passes its request on to a rendered model.
+One `model.py` serves them all. Each passes its request on to a rendered model, through the
+runtime's client: a plain threaded BLS hangs or crashes now and then (docs/python-backend.md).
 """
 
 import json
@@ -8,6 +9,11 @@ import threading
 
 import numpy as np
 import triton_python_backend_utils as pb_utils
+
+from tritongen.runtime.bls.calls import EngineClient
+from tritongen.runtime.bls.settings import EngineLink
+from tritongen.runtime.inputs import EngineError
+from tritongen.runtime.triton import Reply, tensors_of
 
 RENAMED = {"streaming": "stream", "sampling_param_stop": "stop_words"}
 
@@ -17,24 +23,34 @@ class TritonPythonModel:
         config = json.loads(args["model_config"])
         self.settings = {k: v["string_value"] for k, v in config["parameters"].items()}
         self.output = config["output"][0]["name"]
+        link = EngineLink(
+            self.settings.get("calls", ""),
+            decoupled=True,
+            echoes=False,
+            inputs={},
+            outputs=[],
+            longest_pause_ms=0,
+        )
+        self.client = EngineClient(link)
 
     def execute(self, requests):
+        self.client.free_finished()
         for request in requests:
-            inputs = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
-            threading.Thread(
-                target=self.answer, args=(inputs, request.get_response_sender())
-            ).start()
+            # The arrays are views of memory that Triton reuses once `execute` returns.
+            inputs = {name: array.copy() for name, array in tensors_of(request).items()}
+            threading.Thread(target=self.answer, args=(inputs, Reply(request))).start()
 
-    def answer(self, inputs, sender):
-        final = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
+    def finalize(self):
+        self.client.free_finished(everything=True)
+
+    def answer(self, inputs, reply):
         try:
             texts = list(self.texts(inputs))
-        except pb_utils.TritonModelException as error:
-            sender.send(pb_utils.InferenceResponse([], pb_utils.TritonError(str(error))), final)
+        except (EngineError, pb_utils.TritonModelException) as error:
+            reply.fail(EngineError(str(error)))
             return
         for number, text in enumerate(texts, 1):
-            tensor = pb_utils.Tensor(self.output, np.array([text], object))
-            sender.send(pb_utils.InferenceResponse([tensor]), final * (number == len(texts)))
+            reply.send({self.output: np.array([text], object)}, ends_part=number == len(texts))
 
     def texts(self, inputs):
         tensors = []
@@ -51,10 +67,13 @@ class TritonPythonModel:
         call = pb_utils.InferenceRequest(
             model_name=self.settings["calls"], inputs=tensors, requested_output_names=[self.output]
         )
+        with self.client.slot():
+            bursts = self.client.bursts(call.exec(decoupled=True))
         so_far = b""
-        for response in call.exec(decoupled=True):
+        # All are read first: Triton holds the responses until then, even after an error.
+        for response in [response for burst in bursts for response in burst]:
             if response.has_error():
-                raise pb_utils.TritonModelException(response.error().message())
+                raise EngineError(response.error().message())
             if (tensor := pb_utils.get_output_tensor_by_name(response, self.output)) is None:
                 continue
             text = tensor.as_numpy().flat[0]
