@@ -12,10 +12,10 @@ from tritongen.rehearsal.settings import RehearsedEngine
 from tritongen.runtime import settings
 from tritongen.runtime.engine.contract import Contract
 from tritongen.runtime.engine.jobs import AdmissionError
-from tritongen.runtime.engine.metrics import Metric
 from tritongen.runtime.engine.model import EngineModelBase
 from tritongen.runtime.engine.producer import Producer
 from tritongen.runtime.inputs import RequestError, Tensors, string
+from tritongen.runtime.metrics import Metric
 from tritongen.runtime.sampling_limits import GUIDE_TYPES
 from tritongen.runtime.triton import Reply
 

@@ -20,8 +20,6 @@ from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION, PARAME
 
 Files = dict[str, bytes]
 
-_STEPS = ("preprocessing", "engine", "postprocessing")
-
 
 def deployment_files(plan: Plan) -> Files:
     templates = Templates(plan.sources.options.templates)
@@ -93,7 +91,7 @@ def _config(plan: Plan, role: str, templates: Templates) -> bytes:
             },
             "steps": [
                 {"model": deployment.models[step], "inputs": inputs, "outputs": outputs}
-                for step in _STEPS
+                for step in plan.entries.wiring.steps
                 for inputs, outputs in [plan.entries.wiring.step(step)]
             ],
         },

@@ -26,9 +26,19 @@ class Wiring:
     """Those of `options` that the BLS passes on."""
     bls_outputs: list[str] = field(default_factory=list)
     """The engine's outputs that the BLS passes back."""
+    through_bls: bool = False
+    """Whether the ensemble's one step is the BLS model, where three steps cannot answer rightly."""
+
+    @property
+    def steps(self) -> tuple[str, ...]:
+        """The roles of the ensemble's steps."""
+        return ("bls",) if self.through_bls else ("preprocessing", "engine", "postprocessing")
 
     def step(self, role: str) -> tuple[dict[str, str], dict[str, str]]:
         """A step's input and output maps. Names between steps start with an underscore."""
+        if role == "bls":
+            entry = self.interfaces["ensemble"]
+            return {t.name: t.name for t in entry.inputs}, {t.name: t.name for t in entry.outputs}
         own = self.interfaces[role]
         public = {tensor.name for tensor in self.interfaces["ensemble"].outputs}
         inputs = {tensor.name: f"_{tensor.name}" for tensor in own.inputs}

@@ -7,10 +7,10 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ..inputs import RequestError, Tensors
+from ..metrics import Metric
 from ..triton import OpenReplies, Reply, tensors_of
 from .contract import Contract
 from .jobs import known_inputs, read_jobs
-from .metrics import Metric
 from .producer import Producer, Progress
 from .responses import Responder
 
