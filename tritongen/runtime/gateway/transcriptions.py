@@ -11,8 +11,7 @@ from starlette.responses import PlainTextResponse, Response
 from . import subtitles
 from .catalog import Catalog
 from .connection import Inputs, Outputs
-from .deployments import ListedModel
-from .errors import ApiError, outdated, unsupported
+from .errors import ApiError, unsupported
 from .replies import json_response
 from .schemas import AudioBody, validated
 
@@ -48,27 +47,21 @@ async def read_upload(request: Request) -> Upload:
 async def transcribe(catalog: Catalog, upload: Upload, task: str) -> Response:
     deployment = await catalog.choose(upload.options.model, "speech")
     outputs: Outputs = {}
-    await deployment.infer(_inputs(upload, task, deployment), outputs.update)
+    await deployment.infer(_inputs(upload, task), outputs.update)
     return formatted(outputs, task, upload.options.response_format)
 
 
-def _inputs(upload: Upload, task: str, deployment: ListedModel) -> Inputs:
+def _inputs(upload: Upload, task: str) -> Inputs:
     audio, options = upload.audio, upload.options
-    # The decoder of repositories without timestamps can lose the end of an MP3 or Ogg file.
-    if "timestamps" not in deployment.inputs and not audio.startswith((b"RIFF", b"fLaC")):
-        raise outdated("file", options.model, "audio other than WAV and FLAC")
     # `whisper_bls` reads ASCII as base64.
     inputs = {"audio": base64.b64encode(audio) if audio.isascii() else audio, "task": task}
     wanted = {
-        "language": ("language", options.language),
-        "prompt": ("prompt" if "prompt" in deployment.inputs else "TEXT_PREFIX", options.prompt),
-        "temperature": ("temperature", options.temperature),
-        "response_format": ("timestamps", options.response_format in _TIMED),
+        "language": options.language,
+        "prompt": options.prompt,
+        "temperature": options.temperature,
+        "timestamps": options.response_format in _TIMED,
     }
-    for param, (name, value) in wanted.items():
-        if value and name not in deployment.inputs:
-            raise outdated(param, options.model, f"{param} {getattr(options, param)}")
-    return inputs | {name: value for name, value in wanted.values() if value}
+    return inputs | {name: value for name, value in wanted.items() if value}
 
 
 def formatted(outputs: Outputs, task: str, response_format: str) -> Response:
