@@ -11,6 +11,7 @@ from tritongen.rehearsal.scheduler import Scheduler
 from tritongen.runtime import wordlists
 from tritongen.runtime.engine.contract import WAVEFORM, Contract
 from tritongen.runtime.engine.jobs import known_inputs, read_jobs
+from tritongen.runtime.engine.producer import Beam, Progress
 from tritongen.runtime.engine.responses import Responder
 from tritongen.runtime.inputs import RequestError, beams_of
 
@@ -234,3 +235,42 @@ def test_unknown_inputs_are_ignored_and_dtypes_are_reinterpreted():
     tensors = {"seed": np.array([1]), "runtime_top_k": np.array([1], np.float32)}
     known = known_inputs(tensors, replace(CONTRACT, inputs={"runtime_top_k": "int32"}))
     assert {name: array.item() for name, array in known.items()} == {"runtime_top_k": 0x3F800000}
+
+
+def test_a_rows_sequences_share_an_arrival_time_and_each_ends_with_a_last_token_time():
+    fields = {"return_perf_metrics": True, "streaming": True, "num_return_sequences": 2}
+    responses = respond(**fields)
+    [arrival] = {response["arrival_time_ns"].item() for response in responses}
+    assert arrival != respond(**fields)[0]["arrival_time_ns"]
+    for index in range(2):
+        own = [each for each in responses if each["sequence_index"] == index]
+        *running, last = (response["last_token_time_ns"].item() for response in own)
+        assert running == [0, 0, 0]
+        assert last > arrival
+
+
+@pytest.mark.parametrize("all_metrics", [False, True])
+def test_a_stopped_sequence_has_no_last_token_time(all_metrics):
+    request = tensors_of(return_perf_metrics=True)
+    responder = Responder(*read_jobs(request, CONTRACT), request, 0, CONTRACT, all_metrics)
+    response = responder.tensors(Progress([Beam()], done=True, cancelled=True))
+    assert response["last_token_time_ns"] == 0
+    assert ("kv_cache_reused_blocks" in response) == all_metrics
+
+
+def test_an_adapter_is_chosen_by_a_name_that_the_model_has():
+    def adapter_of(name):
+        request = known_inputs({"adapter": np.array([[name]], object)}, contract)
+        return read_jobs(tensors_of(**request), contract)[0].adapter
+
+    contract = replace(CONTRACT, adapters={"sql": "/adapters/sql"})
+    assert (adapter_of(b"sql"), adapter_of(b"")) == ("sql", "")
+    with pytest.raises(RequestError, match="no adapter 'SQL': this model has sql"):
+        adapter_of(b"SQL")
+
+
+def test_a_model_that_cannot_sample_refuses_to():
+    contract = replace(CONTRACT, greedy_only="MTP is greedy")
+    assert tokens(contract, runtime_top_k=1) == [[[3, 4, 5, 6]]]
+    with pytest.raises(RequestError, match="MTP is greedy"):
+        tokens(contract, runtime_top_k=2)

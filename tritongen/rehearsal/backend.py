@@ -26,6 +26,8 @@ _LEAK = (
 
 
 class TritonPythonModel(EngineModelBase):
+    sends_all_metrics = True
+
     def open(self, args: dict[str, str]) -> tuple[Contract, Producer]:
         folder = Path(os.environ[settings.REHEARSAL_VARIABLE]).parent
         self._name = args["model_name"]

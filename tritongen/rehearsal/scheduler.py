@@ -28,7 +28,7 @@ class _Active:
     last: Progress
 
     def end(self, error: Exception | None = None) -> None:
-        self.last = replace(self.last, done=True)
+        self.last = replace(self.last, done=True, cancelled=error is None)
         self.request.listen(error or self.last)
 
     def attempt(self, work: Callable[[], None]) -> None:

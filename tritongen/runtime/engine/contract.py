@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 WAVEFORM = "encoder_input_waveform"
 """On the PyTorch runtime, the input that Whisper takes in place of features: 16 kHz samples."""
+ADAPTER = "adapter"
+"""On the PyTorch runtime, the string input that names a LoRA adapter. Empty means the base."""
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,7 @@ class Contract:
     """What `LLM()` starts an encoder-decoder with. Only Whisper's prompt can go on after it."""
     control_tokens: list[str] = field(default_factory=list)
     """Whisper's tokens from `decoder_prompt` to the last id. `LLM()` takes its prompt as text."""
+    adapters: dict[str, str] = field(default_factory=dict)
+    """The folder of each LoRA adapter, by its name."""
+    greedy_only: str = ""
+    """Why a request that samples is refused. Empty where the model can sample."""

@@ -5,7 +5,7 @@ import numpy as np
 from .. import wordlists
 from ..inputs import Array, RequestError, Tensors, batch_size, positive, scalar, string
 from ..sampling_limits import GUIDE_TYPES, check_sampling
-from .contract import WAVEFORM, Contract
+from .contract import ADAPTER, WAVEFORM, Contract
 from .producer import Guide, Job
 
 _SAMPLES_PER_FRAME = 160
@@ -19,7 +19,7 @@ def known_inputs(tensors: Tensors, contract: Contract) -> Tensors:
     """The backend ignores names that it does not know, and never checks a dtype."""
     known = {}
     for name, array in tensors.items():
-        if name in contract.refused:
+        if name in contract.refused or name == ADAPTER:
             known[name] = array
         elif name in contract.inputs:
             dtype = np.dtype(contract.inputs[name])
@@ -46,6 +46,8 @@ def read_jobs(tensors: Tensors, contract: Contract) -> list[Job]:
     jobs = [_job(tensors, row, contract) for row in range(rows)]
     for job in jobs:
         _check_responses(job, contract)
+        if contract.greedy_only and not job.greedy:
+            raise AdmissionError(f"sampling cannot be honoured: {contract.greedy_only}")
         check_sequences(job, contract.max_batch_size)
     return jobs
 
@@ -93,6 +95,7 @@ def _job(tensors: Tensors, row: int, contract: Contract) -> Job:
         bad_words=words("bad_words_list"),
         bias=bias if bias.size else None,
         guide=_guide(tensors, row),
+        adapter=_adapter(tensors, row, contract),
         beam_width=positive(tensors, "beam_width", row) or 1,
         sequences=positive(tensors, "num_return_sequences", row) or 1,
         temperature=option("temperature", 1),
@@ -163,6 +166,14 @@ def _guide(tensors: Tensors, row: int) -> Guide | None:
     if scalar(tensors, "beam_width", row, 1) > 1:
         raise RequestError("Guided decoding does not support with beam search.")
     return Guide(kind, text)
+
+
+def _adapter(tensors: Tensors, row: int, contract: Contract) -> str:
+    name = string(tensors, ADAPTER, row)
+    if name and name not in contract.adapters:
+        known = ", ".join(contract.adapters) or "none"
+        raise AdmissionError(f"there is no adapter {name!r:.80}: this model has {known}")
+    return name
 
 
 def _waveform(tensors: Tensors, row: int) -> Array:

@@ -16,6 +16,8 @@ from .responses import Responder
 
 
 class EngineModelBase:
+    sends_all_metrics = False
+
     def open(self, args: dict[str, str]) -> tuple[Contract, Producer]:
         raise NotImplementedError
 
@@ -71,7 +73,10 @@ class EngineModelBase:
 
     def _start(self, request_id: str, tensors: Tensors, reply: Reply) -> None:
         jobs = read_jobs(tensors, self._contract)
-        responders = [Responder(job, tensors, row, self._contract) for row, job in enumerate(jobs)]
+        responders = [
+            Responder(job, tensors, row, self._contract, self.sends_all_metrics)
+            for row, job in enumerate(jobs)
+        ]
         reply.parts = sum(job.responders for job in jobs)
         self._unfinished.add(reply)
         if request_id:

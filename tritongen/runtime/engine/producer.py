@@ -31,6 +31,8 @@ class Job:
     bad_words: Sequence[Word] = ()
     bias: Array | None = None
     guide: Guide | None = None
+    adapter: str = ""
+    """One of the contract's adapters, or empty for the base model."""
     beam_width: int = 1
     sequences: int = 1
     temperature: float = 1.0
@@ -73,6 +75,8 @@ class Progress:
     done: bool
     sequence: int = 0
     context_logits: Array | None = None
+    cancelled: bool = False
+    """Done because the job was cancelled, not because the sequence ended."""
 
 
 Listener = Callable[[Progress | Exception], None]

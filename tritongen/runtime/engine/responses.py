@@ -1,5 +1,6 @@
 """A job's progress, as the tensors that the `tensorrtllm` backend sends."""
 
+import threading
 import time
 
 import numpy as np
@@ -23,10 +24,18 @@ _UNUSED_FEATURES = {
     "total_draft_tokens": column([0]),
     "acceptance_rate": column([0], np.float32),
 }
+_NOT_YET = column([0], np.int64)
 
 
 class Responder:
-    def __init__(self, job: Job, request: Tensors, row: int, contract: Contract) -> None:
+    """`all_metrics` adds the backend's other performance metrics to the two that every runtime
+    sends: `arrival_time_ns`, which a row's sequences share, and `last_token_time_ns`, which is 0
+    until a sequence's last response.
+    """
+
+    def __init__(
+        self, job: Job, request: Tensors, row: int, contract: Contract, all_metrics: bool = True
+    ) -> None:
         self._job = job
         self._contract = contract
         self._sent = [0] * job.responders
@@ -34,6 +43,7 @@ class Responder:
         self._echo = [] if excluded or job.streaming else job.prompt
         self._counts_output = scalar(request, "return_num_output_tokens", row)
         self._times = scalar(request, "return_perf_metrics", row)
+        self._awaits_first_token = self._times and all_metrics
         self._constant: Tensors = {}
         if contract.sends_fillers:
             self._constant = {name: np.zeros(s, np.float32) for name, s in _FILLERS.items()}
@@ -45,15 +55,16 @@ class Responder:
             # The decoder's tokens, also where there is an encoder.
             self._constant["num_input_tokens"] = column([len(job.prompt)])
         if self._times:
-            self._constant |= _UNUSED_FEATURES
-            self._constant["arrival_time_ns"] = self._constant["first_scheduled_time_ns"] = _now()
+            self._constant |= {"arrival_time_ns": _CLOCK.now(), "last_token_time_ns": _NOT_YET}
+            if all_metrics:
+                self._constant |= {"first_scheduled_time_ns": _CLOCK.now(), **_UNUSED_FEATURES}
 
     def tensors(self, progress: Progress) -> Tensors | None:
         """None while there is nothing to send."""
         job, beams = self._job, progress.beams
-        if self._times:
-            self._constant.setdefault("first_token_time_ns", _now())
-            self._constant["last_token_time_ns"] = _now()
+        if self._awaits_first_token:
+            self._awaits_first_token = False
+            self._constant["first_token_time_ns"] = _CLOCK.now()
         if not (job.streaming or progress.done):
             return None
         # One beam streams what is new. Several repeat everything, since earlier tokens can change.
@@ -65,6 +76,8 @@ class Responder:
             "output_ids": padded(rows, -1)[np.newaxis],
             "sequence_length": np.array([list(map(len, rows))], np.int32),
         }
+        if self._times and progress.done and not progress.cancelled:
+            tensors["last_token_time_ns"] = _CLOCK.now()
         if job.responders > 1 or self._contract.always_sends_sequence_index:
             tensors["sequence_index"] = column([progress.sequence])
         if self._counts_output:
@@ -89,5 +102,17 @@ class Responder:
         return tensors
 
 
-def _now() -> Array:
-    return column([time.monotonic_ns()], np.int64)
+class _Clock:
+    """Never gives the same time twice, however coarse the system's clock is."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last = 0
+
+    def now(self) -> Array:
+        with self._lock:
+            self._last = max(self._last + 1, time.monotonic_ns())
+            return column([self._last], np.int64)
+
+
+_CLOCK = _Clock()
