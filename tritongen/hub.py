@@ -1,5 +1,6 @@
 """The small files of a Hugging Face model, from a folder or the hub. Never its weights or code."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ _CHAT_FILES = (
     "additional_chat_templates/default.jinja",
 )
 _CONFIG_FILES = (*_ESSENTIAL_FILES, "special_tokens_map.json", *_CHAT_FILES)
+_CACHED = re.compile(r"(?:^|/)models--([^/]+)/snapshots/[^/]+$")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class HubModel:
     """A hub id, or an absolute folder."""
     revision: str | None
     folder: Path
+
+    @property
+    def name(self) -> str:
+        """What clients may be told: a hub id, or a folder's bare name."""
+        return public_name(self.source) if Path(self.source).is_absolute() else self.source
 
     def json(self, name: str) -> Mapping[str, Any]:
         """Empty if the model has no such file."""
@@ -46,6 +53,12 @@ class HubModel:
             if value is not None and key.endswith(("architectures", "model_type", "_token_id"))
         }
         return {**outer, **inner, **own}
+
+
+def public_name(folder: str) -> str:
+    """A folder of the Hugging Face cache is named after a commit, and its parents hold the id."""
+    cached = _CACHED.search(Path(folder).as_posix())
+    return cached[1].replace("--", "/") if cached else Path(folder).name
 
 
 def find_model(name: str, files: Sequence[str] = _CONFIG_FILES) -> HubModel:

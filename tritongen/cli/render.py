@@ -57,6 +57,26 @@ _PATH = click.Path(path_type=Path)
     "--chat-template", type=_PATH, metavar="FILE", help="In place of the model's chat template."
 )
 @click.option(
+    "--hooks",
+    type=_PATH,
+    metavar="FILE",
+    help="A Python file whose preprocess(text) and postprocess(text) run on every route.",
+)
+@click.option(
+    "--served-name",
+    "served_names",
+    multiple=True,
+    metavar="NAME",
+    help="A further name for the model on the gateway, such as whisper-1.",
+)
+@click.option(
+    "--model-name",
+    "model_names",
+    multiple=True,
+    metavar="ROLE=NAME",
+    help="Triton's name for the ensemble, preprocessing, engine, postprocessing or bls model.",
+)
+@click.option(
     "--runtime",
     type=click.Choice(["engine", "pytorch"]),
     help="pytorch serves the weights with no engine. [default: engine]",

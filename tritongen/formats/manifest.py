@@ -3,7 +3,7 @@
 import json
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +19,7 @@ from tritongen import __version__
 from tritongen.documents import read_json
 from tritongen.errors import InputError
 from tritongen.formats.validation import Invalid, as_input_error
+from tritongen.runtime import description
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.memory import kv_need
 from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS
@@ -28,8 +29,7 @@ from tritongen.trtllm.releases import Release
 FILE_NAME = "tritongen.json"
 FORMAT_VERSION = 1
 
-Runtime = Literal["engine", "pytorch"]
-ROLES = ("ensemble", "preprocessing", "engine", "postprocessing", "bls")
+Runtime = description.Runtime
 
 
 def _inside(path: str) -> str:
@@ -86,7 +86,7 @@ class Deployment(_Stored):
             Release.parse(self.trtllm), Release.parse(self.engine.decoder.version)
         except InputError as error:
             raise Invalid(error.message) from None
-        if missing := {*ROLES} - self.models.keys():
+        if missing := {*description.ROLES} - self.models.keys():
             raise Invalid(f"models lacks {min(missing)}")
         ids = self.placement.device_ids
         if ids and (objection := PARAMETERS["gpu_device_ids"].objection(ids, self.release.series)):

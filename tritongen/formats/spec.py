@@ -34,15 +34,17 @@ def check_name(name: str, what: str) -> str:
     return name
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+def parse_assignments(
+    assignments: Iterable[str], flag: str = "--set", form: str = "KEY=VALUE"
+) -> dict[str, str]:
     settings: dict[str, str] = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         key = key.strip()
         if not (key and equals):
-            raise InputError(f"--set {assignment!r:.120} is not KEY=VALUE")
+            raise InputError(f"{flag} {assignment!r:.120} is not {form}")
         if settings.setdefault(key, value) != value:
-            raise InputError(f"--set {key} is given twice, as {settings[key]!r} and {value!r}")
+            raise InputError(f"{flag} {key} is given twice, as {settings[key]!r} and {value!r}")
     return settings
 
 
@@ -62,6 +64,24 @@ def _flat_settings(value: Any) -> dict[str, str]:
         inner = {f"{key}.{k}": v for k, v in entry.items()} if type(entry) is dict else {key: entry}
         settings |= {name: ",".join(_texts(each, name)) for name, each in inner.items()}
     return settings
+
+
+def _mapping(value: Any) -> Any:
+    """A mapping may also be written as the flag's values are."""
+    return value if isinstance(value, dict) else parse_assignments(_texts(value), "the entry")
+
+
+_Texts = Annotated[
+    list[str], BeforeValidator(_texts), WithJsonSchema({"type": ["array", "string"]})
+]
+_MAPPING_SCHEMA = WithJsonSchema({"type": ["object", "array", "string"]})
+# Where a flag's name differs from its key.
+_FLAGS = {
+    "tokenizer": "hf-model",
+    "adapter": "adapters",
+    "served-name": "served-names",
+    "model-name": "model-names",
+}
 
 
 class SpecEntry(Strict):
@@ -88,15 +108,23 @@ class SpecEntry(Strict):
     """A folder of templates that override or extend tritongen's."""
     chat_template: PathText | None = None
     """A Jinja file to use in place of the model's chat template."""
-    set: Annotated[
-        dict[str, Scalar],
-        BeforeValidator(_flat_settings),
-        WithJsonSchema({"type": ["object", "array", "string"]}),
-    ] = Field(default_factory=dict)
+    hooks: PathText | None = None
+    """A Python file with the functions preprocess and postprocess, or one of them."""
+    served_names: _Texts = Field(default_factory=list)
+    """Further names for the model on the gateway."""
+    model_names: Annotated[dict[str, Scalar], BeforeValidator(_mapping), _MAPPING_SCHEMA] = Field(
+        default_factory=dict
+    )
+    """Triton's model names by role: ensemble, preprocessing, engine, postprocessing and bls."""
+    adapters: Annotated[dict[str, PathText], BeforeValidator(_mapping), _MAPPING_SCHEMA] = Field(
+        default_factory=dict
+    )
+    """PEFT folders of LoRA adapters, by the name that a request gives."""
+    set: Annotated[dict[str, Scalar], BeforeValidator(_flat_settings), _MAPPING_SCHEMA] = Field(
+        default_factory=dict
+    )
     """Settings, as a mapping or as a list of KEY=VALUE."""
-    allow: Annotated[
-        list[str], BeforeValidator(_texts), WithJsonSchema({"type": ["array", "string"]})
-    ] = Field(default_factory=list)
+    allow: _Texts = Field(default_factory=list)
     """Rules whose errors do not stop the render."""
 
     @model_validator(mode="before")
@@ -106,7 +134,8 @@ class SpecEntry(Strict):
             return entry
         values = {}
         for written, value in entry.items():
-            key = "hf-model" if written == "tokenizer" else written.replace("_", "-")
+            key = written.replace("_", "-")
+            key = _FLAGS.get(key, key)
             if key in values:
                 raise Invalid(f"{key} is given twice")
             if value not in NULLS or key.replace("-", "_") not in cls.model_fields:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 from tritongen.errors import InputError
@@ -13,7 +12,7 @@ from tritongen.render.families.family import Family
 from tritongen.render.gateway import gateway_files
 from tritongen.render.plan import Plan
 from tritongen.render.shipping import runtime_files
-from tritongen.runtime import settings
+from tritongen.runtime import hooks, settings
 from tritongen.templating import Templates
 from tritongen.triton import pbtxt
 from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION, PARAMETERS
@@ -84,11 +83,7 @@ def _config(plan: Plan, role: str, templates: Templates) -> bytes:
             "streaming": deployment.streaming,
             "triton": plan.triton,
             "parameters": plan.parameters,
-            "advertised": {
-                "served_model_name": deployment.name or Path(deployment.weights).name,
-                "hf_model": deployment.weights,
-                **plan.entries.parameters,
-            },
+            "advertised": plan.advertised,
             "steps": [
                 {"model": deployment.models[step], "inputs": inputs, "outputs": outputs}
                 for step in plan.entries.wiring.steps
@@ -122,6 +117,8 @@ def _version_folder(plan: Plan, role: str, templates: Templates) -> Files:
     values = (plan.entries.settings, plan.link) if role == "bls" else (plan.entries.settings,)
     sections = {type(value).__name__: asdict(value) for value in values}
     files["tokenizer.json"] = plan.sources.tokenizer.file
+    if plan.sources.hooks_file:
+        files[hooks.FILE_NAME] = plan.sources.hooks_file.source
     return files | _python_model(f"{plan.family.name}.{role}", sections, templates)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Runtime
 from tritongen.formats.spec import parse_assignments, read_spec
+from tritongen.hub import public_name
 
 
 @dataclass(frozen=True)
@@ -24,27 +25,49 @@ class Options:
     runtime: Runtime = "engine"
     allow: tuple[str, ...] = ()
     chat_template: Path | None = None
+    hooks: Path | None = None
+    served_names: tuple[str, ...] = ()
+    model_names: Mapping[str, str] = field(default_factory=dict)
+    """By role."""
+    adapters: Mapping[str, str] = field(default_factory=dict)
+    """Folders by name."""
 
 
 def from_flags(
-    hf_model: str = "", output: Path | None = None, settings: tuple[str, ...] = (), **others: Any
+    hf_model: str = "",
+    output: Path | None = None,
+    settings: tuple[str, ...] = (),
+    model_names: tuple[str, ...] = (),
+    adapters: tuple[str, ...] = (),
+    **others: Any,
 ) -> Options:
     if not hf_model:
         raise InputError("--hf-model is missing", "give the model that the engine was built from.")
-    stem = others.get("name") or Path(hf_model.partition("@")[0]).resolve().name
-    output = output or Path("model_repos", stem)
-    return Options(hf_model, output, settings=parse_assignments(settings), **others)
+    model = public_name(str(Path(hf_model.partition("@")[0]).resolve()))
+    return Options(
+        hf_model,
+        output or Path("model_repos", others.get("name") or Path(model).name),
+        settings=parse_assignments(settings),
+        model_names=parse_assignments(model_names, "--model-name", "ROLE=NAME"),
+        adapters=parse_assignments(adapters, "--adapter", "NAME=DIR"),
+        **others,
+    )
 
 
 def from_spec(path: Path) -> list[Options]:
     options = []
     for key, entry in read_spec(path).deployments.items():
         values = entry.model_dump(exclude_none=True)
-        for name in values.keys() & {"engine", "output", "templates", "chat_template"}:
+        for name in values.keys() & {"engine", "output", "templates", "chat_template", "hooks"}:
             values[name] = path.parent / values[name]
         if (model := path.parent / entry.hf_model).exists() or entry.hf_model.startswith("."):
             values["hf_model"] = str(model.absolute())
         values.setdefault("output", path.parent / "model_repos" / key)
-        values |= {"settings": values.pop("set"), "allow": tuple(entry.allow)}
+        values |= {
+            "settings": values.pop("set"),
+            "allow": tuple(entry.allow),
+            "served_names": tuple(entry.served_names),
+            "adapters": {name: str(path.parent / each) for name, each in entry.adapters.items()},
+        }
         options.append(Options(**values))
     return options

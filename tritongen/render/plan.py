@@ -6,15 +6,18 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from tritongen.errors import InputError
-from tritongen.formats.manifest import ROLES, Deployment
+from tritongen.formats.manifest import Deployment
 from tritongen.render import pytorch
 from tritongen.render.families import family_of
 from tritongen.render.families.family import EnginePlan, EntryPlan, Family
+from tritongen.render.names import model_names
 from tritongen.render.parameters import engine_parameters
 from tritongen.render.settings import Entry, TritonSettings, split, split_triton
 from tritongen.render.sources import Sources
 from tritongen.runtime.bls.settings import EngineLink
+from tritongen.runtime.description import Description
 from tritongen.runtime.engine.contract import Contract
+from tritongen.triton.engine_models import placeholder_path
 from tritongen.trtllm.contract import contract_of
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.parameters import KV_FRACTION, effective
@@ -32,6 +35,8 @@ class Plan:
     entries: EntryPlan
     link: EngineLink
     llm_arguments: Mapping[str, Any] | None
+    advertised: Mapping[str, str]
+    """The BLS model's parameters, which hold the `Description`."""
 
     def with_kv_fraction(self, share: float) -> "Plan":
         entries = [
@@ -49,7 +54,7 @@ def make_plan(sources: Sources) -> Plan:
     options, engine, release = sources.options, sources.engine, sources.release
     family = family_of(engine)
     streaming = family.streams_by_default if options.streaming is None else options.streaming
-    models = _model_names(options.name, family)
+    models = model_names(options, family.bls_name)
     origin = "the engine's" if options.engine else "a default: no engine was read"
     own, settings = split(family.settings, options.settings, release.series)
     triton, settings = split_triton(settings, engine, release.series, origin)
@@ -68,7 +73,7 @@ def make_plan(sources: Sources) -> Plan:
     else:
         if not options.engine:
             engine = _as_the_settings_imply(sources, settings)
-        path = engine_path or f"/engines/{options.name or 'default'}"
+        path = engine_path or placeholder_path(options.name)
         parameters = engine_parameters(sources, family, settings, engine, path, models["engine"])
 
     values = effective({entry.key: entry.value for entry in parameters}, release.series)
@@ -89,7 +94,12 @@ def make_plan(sources: Sources) -> Plan:
         settings=dict(options.settings),
         models=models,
     )
-    entries = family.plan(EnginePlan(sources, deployment, contract, values, triton, own))
+    description = _describe(sources, deployment, family, contract)
+    if description.kind == "text" and "bls_instance_count" not in options.settings:
+        triton = replace(triton, bls_instance_count=description.processes)
+    entries = family.plan(
+        EnginePlan(sources, deployment, contract, values, triton, own, description)
+    )
     link = EngineLink(
         model=models["engine"],
         decoupled=streaming,
@@ -99,12 +109,44 @@ def make_plan(sources: Sources) -> Plan:
         longest_pause_ms=triton.max_stream_delay_milliseconds,
     )
     arguments = llm.arguments if llm else None
-    return Plan(sources, deployment, family, triton, parameters, contract, entries, link, arguments)
+    advertised = {**description.to_parameters(), **entries.parameters}
+    return Plan(
+        sources,
+        deployment,
+        family,
+        triton,
+        parameters,
+        contract,
+        entries,
+        link,
+        arguments,
+        advertised,
+    )
 
 
-def _model_names(name: str, family: Family) -> dict[str, str]:
-    stems = {role: role for role in ROLES} | {"engine": "tensorrt_llm", "bls": family.bls_name}
-    return {role: f"{stem}_{name}" if name else stem for role, stem in stems.items()}
+def _describe(
+    sources: Sources, deployment: Deployment, family: Family, contract: Contract
+) -> Description:
+    """All but the fields that the family supplies."""
+    name = deployment.name or PurePosixPath(sources.model.name).name
+    return Description(
+        kind=family.name,
+        runtime=deployment.runtime,
+        trtllm=deployment.trtllm,
+        models=deployment.models,
+        served_model_name=name,
+        served_names=tuple(dict.fromkeys(n for n in sources.options.served_names if n != name)),
+        hf_model=sources.model.name,
+        max_batch_size=contract.max_batch_size,
+        max_seq_len=contract.max_seq_len,
+        max_prompt_len=contract.longest_prompt,
+        streaming=deployment.streaming,
+        beam_width=contract.max_beam_width,
+        world_size=deployment.engine.decoder.world_size,
+        has_encoder=deployment.engine.encoder is not None,
+        adapters=tuple(sources.options.adapters),
+        holds_streams="postprocess" in sources.hooks,
+    )
 
 
 def _engine_path(sources: Sources) -> str | None:

@@ -53,7 +53,8 @@ class LlmPlan:
     def contract(self, on_engine: Contract) -> Contract:
         """The contract that `self.engine` would have on the engine backend, made this runtime's."""
         beams, inputs = self.engine.decoder.max_beam_width, on_engine.inputs
-        lacking = (name for name in (*OUTPUT_OPTIONS, *FEATURE_OPTIONS) if name not in GUIDE_INPUTS)
+        honoured = (*GUIDE_INPUTS, "return_perf_metrics")
+        lacking = (name for name in (*OUTPUT_OPTIONS, *FEATURE_OPTIONS) if name not in honoured)
         refused = dict.fromkeys(lacking, "tritongen's PyTorch runtime does not support it")
         if GUIDED_BACKEND not in self.arguments:
             refused |= dict.fromkeys(GUIDE_INPUTS, f"{GUIDED_BACKEND} is not set")

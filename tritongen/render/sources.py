@@ -10,9 +10,10 @@ from tritongen.check.findings import Finding, apply, unreadable_input
 from tritongen.check.huggingface import compare, tokens
 from tritongen.check.verdict import require_known
 from tritongen.errors import Fault, InputError
-from tritongen.formats.spec import check_name
 from tritongen.hub import HubModel, find_model
 from tritongen.render import pytorch
+from tritongen.render.hooks import HooksFile, read_hooks
+from tritongen.render.names import check_names
 from tritongen.render.options import Options
 from tritongen.render.tokenizer import Tokenizer, read_tokenizer
 from tritongen.trtllm.engine import Engine, read_engine
@@ -38,6 +39,12 @@ class Sources:
     tokenizer: Tokenizer
     findings: list[Finding]
     """Those that did not stop the render: warnings, and whatever `--allow` names."""
+    hooks_file: HooksFile | None = None
+
+    @property
+    def hooks(self) -> frozenset[str]:
+        """The names of the hooks that the user's file defines."""
+        return self.hooks_file.names if self.hooks_file else frozenset()
 
     def token_ids(self, key: str) -> list[int]:
         """Those under a key of the generation config that the engine has."""
@@ -49,9 +56,9 @@ class Sources:
 
 
 def gather(options: Options) -> Sources:
-    if options.name:
-        check_name(options.name, "the name")
+    check_names(options)
     require_known(options.allow)
+    hooks = read_hooks(options.hooks) if options.hooks else None
     on_engine = options.runtime == "engine"
     asked = Release.parse(options.trtllm) if options.trtllm else None
     # The engine comes first: its faults need no download to be found.
@@ -75,9 +82,8 @@ def gather(options: Options) -> Sources:
     if whisper and on_engine and release.series < FIRST_WITH_WHISPER:  # Only after --allow.
         release, origin = Release.parse(series_text(FIRST_WITH_WHISPER)), "the first with Whisper"
     generation = {k: v for k, v in model.json("generation_config.json").items() if v is not None}
-    return Sources(
-        options, release, origin, engine, model, {**config, **generation}, tokenizer, findings
-    )
+    generation = {**config, **generation}
+    return Sources(options, release, origin, engine, model, generation, tokenizer, findings, hooks)
 
 
 def _read_whole_engine(folder: Path) -> Engine:

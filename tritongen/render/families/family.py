@@ -8,6 +8,7 @@ from tritongen.formats.manifest import Deployment
 from tritongen.render.settings import TritonSettings
 from tritongen.render.sources import Sources
 from tritongen.render.wiring import Wiring
+from tritongen.runtime.description import Description, Kind
 from tritongen.runtime.engine.contract import Contract
 from tritongen.trtllm.parameters import Parameter, Value
 
@@ -24,6 +25,8 @@ class EnginePlan:
     triton: TritonSettings
     settings: Mapping[str, Value]
     """The values of `Family.settings` that the user set."""
+    description: Description
+    """Without the fields that the family supplies."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,12 @@ class EntryPlan:
     files: Mapping[str, Mapping[str, bytes]] = field(default_factory=dict)
     """By role, further files for the model's version folder."""
     parameters: Mapping[str, str] = field(default_factory=dict)
-    """For the BLS's config, where a client such as the gateway can read them."""
+    """The family's fields of the `Description`, as the BLS model's config holds them."""
 
 
 @dataclass(frozen=True)
 class Family:
-    name: str
+    name: Kind
     """Also its package in `runtime`."""
     engines: tuple[str, ...]
     """The values of `Engine.family` that it serves."""
