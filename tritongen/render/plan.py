@@ -145,6 +145,7 @@ def _describe(
         world_size=deployment.engine.decoder.world_size,
         has_encoder=deployment.engine.encoder is not None,
         adapters=tuple(sources.options.adapters),
+        greedy_only=contract.greedy_only,
         holds_streams="postprocess" in sources.hooks,
     )
 

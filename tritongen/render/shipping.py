@@ -1,35 +1,21 @@
-"""Which modules of `runtime` a rendered model needs: those that it imports, and no others."""
+"""Which packages of `runtime` ship with each program. The modules at its top ship with all."""
 
-import ast
-import functools
-from collections.abc import Iterator
 from pathlib import Path
 
 from tritongen import runtime
 
 _RUNTIME = Path(runtime.__file__).parent
+PACKAGES = {
+    "text": ("text", "bls", "engine"),
+    "speech": ("speech", "bls", "engine"),
+    "engine": ("engine",),
+    "gateway": ("gateway", "text", "speech", "bls", "engine"),
+}
 
 
 def runtime_files(module: str) -> dict[str, bytes]:
-    """`module` is named from within `runtime`, as `text.bls`. The paths start with `runtime/`."""
-    needed: set[Path] = set()
-    waiting = [_RUNTIME.joinpath(*module.split(".")).with_suffix(".py")]
-    while waiting:
-        if (path := waiting.pop()) not in needed and path.is_file():
-            needed.add(path)
-            waiting += [path.with_name("__init__.py"), _RUNTIME / "__init__.py", *_imports(path)]
-    return {p.relative_to(_RUNTIME.parent).as_posix(): p.read_bytes() for p in sorted(needed)}
-
-
-@functools.cache
-def _imports(path: Path) -> tuple[Path, ...]:
-    """The files that its relative imports may mean: an imported name may be a module or not."""
-
-    def targets() -> Iterator[Path]:
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                source = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
-                yield source.with_suffix(".py")
-                yield from (source / f"{alias.name}.py" for alias in node.names)
-
-    return tuple(targets())
+    """By path, which starts with `runtime/`. A module, as `text.bls`, stands for its package."""
+    package = module.partition(".")[0]
+    patterns = ("*.py", *(f"{name}/**/*.py" for name in PACKAGES[package]))
+    paths = sorted(path for pattern in patterns for path in _RUNTIME.glob(pattern))
+    return {path.relative_to(_RUNTIME.parent).as_posix(): path.read_bytes() for path in paths}

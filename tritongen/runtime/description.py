@@ -47,6 +47,8 @@ class Description:
     tool_format: str = "none"
     reasoning: bool = False
     adapters: tuple[str, ...] = ()
+    greedy_only: str = ""
+    """Why no request can sample, if none can."""
     holds_streams: bool = False
     """Whether a `postprocess` hook keeps a stream's text back until the reply has ended."""
     max_audio_seconds: int | None = None
