@@ -3,11 +3,10 @@ import gzip
 import io
 import json
 import tracemalloc
-import uuid
 
 import pytest
 
-from tests.check.cases.logs import logged
+from tests.check.cases.logs import STARTED, logged
 from tests.check.support import found, results, run
 from tests.support.engines import SHARED, needs_shared
 from tritongen.check.logs import explain, known_causes
@@ -190,12 +189,11 @@ def test_a_repeated_line_does_not_hide_one_that_differs_only_in_its_signal():
     assert found("-", stdin=text) == ["log-process-died"]
 
 
-def test_lines_that_differ_only_in_their_uuids_are_parsed_a_few_times():
-    lines = [
-        f"request {uuid.UUID(int=n**9 % 2**128)}: out of memory\n" for n in range(10**5, 101000)
-    ]
-    events = list(read_events(lines))
-    assert (len(events), len(set(events))) == (1000, 16)
+def test_one_replica_that_never_starts_is_seen_among_many_with_like_names():
+    pods = [f"[pod/triton-7d9f4c6b8-{number:05x}/triton] " for number in range(40)]
+    lines = [pod + line for pod in pods for line in (logged("I", "loading: llama:1"), STARTED)]
+    assert found("-", stdin="".join(lines)) == []
+    assert found("-", stdin="".join(lines[:-1])) == ["log-inconclusive?"]
 
 
 def test_a_gzip_file_that_is_cut_off_before_any_failure_is_unreadable():

@@ -9,11 +9,6 @@ from tritongen.triton.logs.collectors import STARTS_AS_JSON
 from tritongen.triton.logs.files import MAX_LINE
 from tritongen.triton.logs.lines import EXCEPTION, INFO_HEADER, TRACEBACK, Event, Part, parse
 
-_HEX_DIGITS = b"0123456789abcdefABCDEF"
-_PARSED_IN_FULL = 16
-_REMEMBERED_SHAPES = 2048
-# In these a number is the meaning, and not a time or an id.
-_NUMBER_MATTERS = re.compile(r'[Ss]ignal|[Ee]xit|"MESSAGE"\s*:\s*\[')
 _MOST_FRAMES = 64
 _MOST_WRITERS = 256
 _DIGITS = re.compile(r"\d")
@@ -22,36 +17,18 @@ _ANY_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z][a-z]+(?:[A-Z]\w*)+(?::|$)")
 
 
 def read_events(lines: Iterable[str], wanted: re.Pattern[str] = _ANY) -> Iterator[Event]:
-    """In constant memory. For speed, a line that has often come before with other times and ids
-    is given as the event of an earlier one, and a line at info level may be left out unless its
-    message starts with `wanted`."""
+    """In constant memory. A line at info level may be left out unless its message starts with
+    `wanted`."""
     return _with_backtraces(_with_tracebacks(_single_lines(lines, wanted)))
 
 
 def _single_lines(lines: Iterable[str], wanted: re.Pattern[str]) -> Iterator[Event]:
-    """A line's shape is the line without its times, counts, addresses and UUIDs."""
-    known: dict[bytes, tuple[Event, ...]] = {}
-    seen: dict[int, int] = {}
     remaining = iter(lines)
     for number, line in enumerate(remaining, 1):
-        shape = line.encode("utf-8", "replace").translate(None, _HEX_DIGITS)
-        events = known.get(shape)
-        if events is None:
-            if len(line) == MAX_LINE and not line.endswith("\n"):
-                yield from _long_line(number, line, remaining)
-                continue
-            header = INFO_HEADER.match(line)
-            is_skipped = header and not wanted.match(line, header.end())
-            events = () if is_skipped else tuple(parse(number, line))
-            if len(seen) == _REMEMBERED_SHAPES:
-                seen.clear()
-                known.clear()
-            times = seen[hash(shape)] = seen.get(hash(shape), 0) + 1
-            is_common = times >= _PARSED_IN_FULL and len(line) < MAX_LINE // 4
-            if is_common and line.endswith("\n") and not _NUMBER_MATTERS.search(line):
-                known[shape] = events
-        for event in events:  # noqa: UP028 (`yield from` is slower on a tuple)
-            yield event
+        if len(line) == MAX_LINE and not line.endswith("\n"):
+            yield from _long_line(number, line, remaining)
+        elif not (header := INFO_HEADER.match(line)) or wanted.match(line, header.end()):
+            yield from parse(number, line)
 
 
 def _long_line(number: int, piece: str, remaining: Iterator[str]) -> Iterator[Event]:
@@ -122,9 +99,8 @@ class _Traceback:
 def _with_tracebacks(events: Iterable[Event]) -> Iterator[Event]:
     """A Python traceback becomes the event of its last line, the exception."""
     started: dict[tuple[str, int | None], _Traceback] = {}
-    none = Part.NONE
     for event in events:
-        if event.part is none and not started:
+        if event.part is Part.NONE and not started:
             yield event
             continue
         writer = event.container, event.rank
@@ -152,10 +128,9 @@ def _with_tracebacks(events: Iterable[Event]) -> Iterator[Event]:
 def _with_backtraces(events: Iterable[Event]) -> Iterator[Event]:
     """Native frames follow their message, so each message waits for its container's next line."""
     waiting: dict[str, Event] = {}
-    none = Part.NONE
     for event in events:
         before = waiting.pop(event.container, None)
-        if before and event.part is not none:
+        if before and event.part is not Part.NONE:
             waiting[event.container] = _joined(before, event)
             continue
         if before:
