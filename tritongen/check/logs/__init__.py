@@ -6,21 +6,22 @@ from pathlib import Path
 from typing import IO
 
 from tritongen.check.findings import Finding, Report
-from tritongen.check.logs import failures
-from tritongen.check.logs.matching import PATTERNED
 from tritongen.check.logs.outcome import outcome_of
+from tritongen.check.logs.signature import (
+    INCONCLUSIVE,
+    TRUNCATED,
+    UNEXPLAINED,
+    UNKNOWN_EXCEPTION,
+    UNREACHABLE,
+    signatures,
+)
 from tritongen.check.logs.wording import findings_of, plain_finding
 from tritongen.errors import InputError
 from tritongen.triton.logs import TruncatedLog, read_log, read_stream
 
-SIGNATURES = (
-    *PATTERNED,
-    failures.TRACEBACK,
-    failures.UNEXPLAINED,
-    failures.UNRECOGNISED,
-    failures.INCONCLUSIVE,
-    failures.TRUNCATED,
-)
+__all__ = ["check_log", "explain", "known_causes", "signatures"]
+
+SIGNATURES = tuple(signatures().values())
 
 
 def explain(lines: Iterable[str], source: str = "") -> list[Finding]:
@@ -30,9 +31,7 @@ def explain(lines: Iterable[str], source: str = "") -> list[Finding]:
 
 def known_causes(error: str) -> list[Finding]:
     """For a caller that knows of the failure already: only what adds something to that."""
-    unhelpful = [
-        each.id for each in (failures.TRACEBACK, failures.UNEXPLAINED, failures.UNREACHABLE)
-    ]
+    unhelpful = (UNKNOWN_EXCEPTION, UNEXPLAINED, UNREACHABLE)
     findings = explain(error.splitlines())
     return [each for each in findings if each.severity == "error" and each.rule not in unhelpful]
 
@@ -55,7 +54,7 @@ def check_log(source: Path | IO[bytes], name: str) -> Report:
     findings = findings_of(outcome, name)
     subject = f"a log of {count:,} line{'s' * (count != 1)}"
     if any(finding.severity == "error" for finding in findings):
-        notes = [plain_finding(failures.TRUNCATED, name)] if truncated else []
+        notes = [plain_finding(TRUNCATED, name)] if truncated else []
         return Report(name, subject, findings + notes)
     if truncated:
         raise truncated
@@ -63,7 +62,7 @@ def check_log(source: Path | IO[bytes], name: str) -> Report:
         raise InputError(f"{name} is empty", "Triton logs to standard error: add 2>&1.")
     if outcome.success:
         return Report(name, f"{subject}, in which {outcome.success}", findings)
-    unknown = plain_finding(failures.INCONCLUSIVE, name)
+    unknown = plain_finding(INCONCLUSIVE, name)
     if stage := next((each.stage for each in outcome.progress.values() if not each.success), None):
         unknown = replace(unknown, message=f"{unknown.message} It ends at the {stage.value} stage.")
     return Report(name, subject, [unknown, *findings], conclusive=False)

@@ -201,3 +201,12 @@ def on_kernel_crash(found: Occurrence) -> Advice | None:
         "so the traceback may name another operation.",
         "run again with CUDA_LAUNCH_BLOCKING=1 to find the operation.",
     )
+
+
+ADVISERS = {
+    "log-process-died": on_death,
+    "log-port-in-use": on_port,
+    "log-scripts-other-release": on_interface,
+    "log-out-of-memory": on_gpu_memory,
+    "log-illegal-memory-access": on_kernel_crash,
+}

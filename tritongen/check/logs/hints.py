@@ -8,10 +8,12 @@ fail a healthy log nor slow the reading.
 import re
 from typing import NamedTuple
 
-from tritongen.check.logs import failures
-from tritongen.check.logs.matching import PATTERNED
 from tritongen.check.logs.progress import Occurrence
-from tritongen.check.logs.signature import Signature
+from tritongen.check.logs.signature import (
+    PROCESS_DIED,
+    Signature,
+    signatures,
+)
 from tritongen.triton.logs import TRACEBACK
 
 
@@ -108,7 +110,6 @@ LOOKUP_HINTS = (
     Hint("log-scripts-other-release", r"(?:config|runner\w{0,9}|namespace)\W{1,2} object has no"),
 )
 
-_RULES = {each.id: each for each in PATTERNED}
 _FRAMES = re.compile(r"\d +0x[0-9a-f]{8}")
 _FOLDERS = re.compile(r"/(?:[\w.+-]{1,100}/)+")
 _LOOKUP_FAILED = re.compile(r"(?:Key|Attribute)Error: \W{0,2}[A-Za-z_]")
@@ -117,7 +118,7 @@ _LONGEST = 2000
 
 def probable_cause(symptom: Signature, found: Occurrence) -> Signature | None:
     message = found.event.message
-    if symptom is failures.PROCESS_DIED and "what():" not in message:
+    if symptom.id == PROCESS_DIED and "what():" not in message:
         return None
     # The names of folders, and those in a native backtrace, say nothing of the cause.
     text = _FOLDERS.sub("/", _FRAMES.split(message[:_LONGEST], maxsplit=1)[0])
@@ -127,5 +128,5 @@ def probable_cause(symptom: Signature, found: Occurrence) -> Signature | None:
     context = f"{message}\n{found.event.trace}"
     for hint in LOOKUP_HINTS if _LOOKUP_FAILED.search(text) else HINTS:
         if re.search(hint.pattern, text.lower(), re.MULTILINE) and re.search(hint.within, context):
-            return _RULES[hint.rule]
+            return signatures()[hint.rule]
     return None

@@ -3,37 +3,18 @@
 import re
 from functools import cache, lru_cache
 
-from tritongen.check.logs import (
-    building,
-    converting,
-    failures,
-    general,
-    hardware,
-    installation,
-    launching,
-    loading,
-    refusals,
-    serving,
+from tritongen.check.logs.progress import Stage
+from tritongen.check.logs.signature import (
+    ENGINE_ERROR,
+    PROCESS_DIED,
+    UNEXPLAINED,
+    UNKNOWN_EXCEPTION,
+    UNRECOGNISED,
+    LogRole,
+    Signature,
+    signatures,
 )
-from tritongen.check.logs.signature import LogRole, Signature, Stage
 from tritongen.triton.logs import EXCEPTION, REPLY, TRACEBACK, Event
-
-# The first that matches wins, so narrow rules stand before wide ones.
-PATTERNED = (
-    *launching.SIGNATURES,
-    *launching.RANKS,
-    *hardware.SIGNATURES,
-    *building.SIGNATURES,
-    loading.PLACEHOLDER,
-    *loading.SIGNATURES,
-    *converting.SIGNATURES,
-    *installation.SIGNATURES,
-    *serving.SIGNATURES,
-    *serving.ANY_STAGE,
-    *refusals.SIGNATURES,
-    *general.SIGNATURES,
-    *failures.SIGNATURES,
-)
 
 # What Triton prints on any machine without a GPU, and what other libraries print as they go on.
 _HARMLESS = re.compile(
@@ -78,28 +59,30 @@ def _signature(message: str, level: str, component: str, trace: str) -> Signatur
     if _HARMLESS.match(message):
         return None
     lowered = message.lower()
-    for signature in PATTERNED:
+    for signature in signatures().values():
         # The runtime logs the same exceptions as warnings where it has a default to fall back on.
         if level == "warning" and signature.role is not LogRole.NOTICE:
             continue
         for pattern in _compiled(signature):
             if pattern.search(lowered) and re.search(signature.within, trace):
                 return signature
-    return None if level == "warning" else _by_form(message, level, component, trace)
+    return (
+        None if level == "warning" else signatures().get(_by_form(message, level, component, trace))
+    )
 
 
-def _by_form(message: str, level: str, component: str, trace: str) -> Signature | None:
+def _by_form(message: str, level: str, component: str, trace: str) -> str:
     # A pasted traceback may have lost its line breaks.
     if TRACEBACK in trace or f"{TRACEBACK}: File " in message:
-        return failures.TRACEBACK
+        return UNKNOWN_EXCEPTION
     if EXCEPTION.match(message) and not _SAYS_ERROR.match(message):
-        return failures.TRACEBACK
+        return UNKNOWN_EXCEPTION
     if component in _ENGINES:
-        return failures.ENGINE_ERROR
+        return ENGINE_ERROR
     is_core = component.endswith((".cc", ".h", "Triton")) and component not in _MODELS
     if is_core and level != "fatal":
-        return failures.UNRECOGNISED
-    return failures.UNEXPLAINED if level or _SAYS_ERROR.match(message) else None
+        return UNRECOGNISED
+    return UNEXPLAINED if level or _SAYS_ERROR.match(message) else ""
 
 
 def _of_failed_request(message: str) -> Signature | None:
@@ -107,8 +90,8 @@ def _of_failed_request(message: str) -> Signature | None:
     signature = _signature(message, "error", REPLY, "")
     if signature and signature.role is LogRole.REQUEST:
         return signature
-    if signature in (failures.PROCESS_DIED, *serving.SIGNATURES, *serving.ANY_STAGE):
+    if signature and (signature.id == PROCESS_DIED or signature.section == "serving"):
         return signature
-    if signature and signature in hardware.SIGNATURES and signature.stage is not Stage.LOAD:
+    if signature and signature.section == "hardware" and signature.stage is not Stage.LOAD:
         return signature
-    return failures.UNEXPLAINED if _NAMES_EXCEPTION.search(message) else failures.UNRECOGNISED
+    return signatures()[UNEXPLAINED if _NAMES_EXCEPTION.search(message) else UNRECOGNISED]

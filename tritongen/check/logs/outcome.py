@@ -1,21 +1,26 @@
 """What a log shows to have happened: its failures, what it got over, and how far it came."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from tritongen.check.logs import failures
 from tritongen.check.logs.matching import FAILURE_AT_INFO_LEVEL, position, signature_of
 from tritongen.check.logs.progress import MILESTONES, LogProgress, Occurrence, Stage
-from tritongen.check.logs.signature import LogRole, Signature
+from tritongen.check.logs.signature import (
+    PROCESS_DIED,
+    UNEXPLAINED,
+    UNKNOWN_EXCEPTION,
+    UNREACHABLE,
+    LogRole,
+    Signature,
+    signatures,
+)
 from tritongen.triton.logs import EXCEPTION, REPLY, TRACEBACK, Event, read_events
 
 Occurrences = dict[Signature, Occurrence]
 
 _WANTED = re.compile(f"{MILESTONES.pattern}|{FAILURE_AT_INFO_LEVEL}")
 _MOST_CONTAINERS = 256
-_REMEMBERED_EVENTS, _REMEMBERED_LENGTH = 2048, 2000
 # No client can mend these: the engine was built too small for any request, or two models disagree.
 _NOT_THE_CLIENTS = re.compile(
     r"Encoder length \(3000\)|maximum input length \(1\)|Invalid tensor name"
@@ -23,7 +28,7 @@ _NOT_THE_CLIENTS = re.compile(
 )
 # The last words of a program: an exception without its traceback, or argparse's `PROG: error:`.
 _LAST_WORDS = re.compile(rf"{EXCEPTION.pattern}|\S{{1,200}}: error: ")
-_PASSING_SYMPTOMS = (failures.TRACEBACK, failures.UNEXPLAINED, failures.UNREACHABLE)
+_PASSING_SYMPTOMS = (UNKNOWN_EXCEPTION, UNEXPLAINED, UNREACHABLE)
 # An uncaught exception's traceback starts in the script. A caught one's starts where it was caught.
 _CAUGHT = re.compile(
     r'\nFile "(?!<frozen runpy|\S*/runpy\.py)(?:\S*-packages/|.*, in (?!<module>))'
@@ -44,21 +49,14 @@ class Outcome:
         return begun[-1].success if begun and all(each.success for each in begun) else ""
 
 
-class _Reading(NamedTuple):
-    """All that an event says by itself."""
-
-    event: Event
-    milestone: re.Match[str] | None
-    signature: Signature | None
-    routine_when_serving: bool
-    may_be_survived: bool
-
-
 def outcome_of(lines: Iterable[str]) -> Outcome:
     events = read_events(lines, _WANTED)
     outcome, request = Outcome(), Stage.REQUEST
     undecided: dict[str, Occurrences] = {}
-    for event, milestone, signature, routine_when_serving, may_be_survived in _readings(events):
+    for event in events:
+        milestone, signature = MILESTONES.match(event.message), signature_of(event)
+        if not (milestone or signature):
+            continue
         container = event.container
         if container not in undecided:
             if len(undecided) == _MOST_CONTAINERS:
@@ -73,9 +71,11 @@ def outcome_of(lines: Iterable[str]) -> Outcome:
             _move(undecided[container], outcome.survived)
         if signature is None:
             continue
-        if routine_when_serving and serving:
+        if serving and _is_routine_when_serving(signature, event):
             among = outcome.survived
-        elif may_be_survived and not serving and signature not in outcome.standing:
+        elif (
+            not serving and signature not in outcome.standing and _may_be_survived(signature, event)
+        ):
             among = undecided[container]
         else:
             among = outcome.standing
@@ -89,33 +89,10 @@ def outcome_of(lines: Iterable[str]) -> Outcome:
     return outcome
 
 
-def _readings(events: Iterable[Event]) -> Iterator[_Reading]:
-    """Of the events that say something. The reader repeats events, so each is read once."""
-    # Each reading holds its event, which keeps that id from being used again.
-    known: dict[int, _Reading] = {}
-    for event in events:
-        reading = known.get(id(event))
-        if reading is None:
-            if len(known) == _REMEMBERED_EVENTS:
-                known.clear()
-            signature = signature_of(event)
-            reading = _Reading(
-                event,
-                MILESTONES.match(event.message),
-                signature,
-                signature is not None and _is_routine_when_serving(signature, event),
-                signature is not None and _may_be_survived(signature, event),
-            )
-            if len(event.message) < _REMEMBERED_LENGTH and not event.trace:
-                known[id(event)] = reading
-        if reading.milestone or reading.signature:
-            yield reading
-
-
 def _is_routine_when_serving(signature: Signature, event: Event) -> bool:
     """A request that the server logged as refused, or Ctrl-C. A client's own failure is neither."""
     if signature.role is not LogRole.REQUEST:
-        return signature is failures.TRACEBACK and event.message.startswith("KeyboardInterrupt")
+        return signature.id == UNKNOWN_EXCEPTION and event.message.startswith("KeyboardInterrupt")
     if event.component == REPLY or (
         event.level != "info" and _NOT_THE_CLIENTS.search(event.message)
     ):
@@ -131,12 +108,12 @@ def _may_be_survived(signature: Signature, event: Event) -> bool:
     if TRACEBACK in event.trace:
         return _was_caught(event)
     is_last = not event.level and _LAST_WORDS.match(event.message)
-    if event.level == "fatal" or (is_last and signature is not failures.UNREACHABLE):
+    if event.level == "fatal" or (is_last and signature.id != UNREACHABLE):
         return False
-    if signature in _PASSING_SYMPTOMS or event.component == "TRT":
+    if signature.id in _PASSING_SYMPTOMS or event.component == "TRT":
         return True
     is_fatal = signature.role is LogRole.SYMPTOM or signature.stage is Stage.LAUNCH
-    return not is_fatal and position(failures.PROCESS_DIED, event.message) is None
+    return not is_fatal and position(signatures()[PROCESS_DIED], event.message) is None
 
 
 def _was_caught(event: Event) -> bool:

@@ -1,14 +1,25 @@
-"""How one kind of log line is recognised, and what it means."""
+"""How one kind of log line is recognised, and what it means. The data is in signatures.yaml."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 from tritongen.check.findings import Severity
-from tritongen.check.logs.advice import Advice
-from tritongen.check.logs.progress import Occurrence, Stage
+from tritongen.check.logs.progress import Stage
 
-__all__ = ["LogRole", "Signature", "Stage", "at"]
+# The signatures that the code refers to.
+PROCESS_DIED = "log-process-died"
+ENGINE_ERROR = "log-executor-error"
+JOB_ABORTED = "log-job-aborted"
+UNREACHABLE = "log-server-unreachable"
+UNKNOWN_EXCEPTION = "log-traceback"
+UNEXPLAINED = "log-unexplained-error"
+UNRECOGNISED = "log-unrecognized-error"
+INCONCLUSIVE = "log-inconclusive"
+TRUNCATED = "log-truncated"
 
 
 class LogRole(IntEnum):
@@ -27,23 +38,40 @@ class LogRole(IntEnum):
 @dataclass(frozen=True, eq=False)
 class Signature:
     id: str
+    section: str
     role: LogRole
-    patterns: tuple[str, ...]
-    """Searched for in a message in lower case. Every gap is bounded: lines are others' text."""
     summary: str
     fix: str
     evidence: str
-    stage: Stage | None = None
-    """Where this happens at one stage only."""
+    patterns: Sequence[str] = ()
+    """Searched for in a message in lower case."""
     within: str = ""
     """What the traceback must hold as well."""
-    advise: Callable[[Occurrence], Advice | None] | None = None
-    """Replaces the summary and the fix, where the rest of the log says more."""
+    stage: Stage | None = None
+    """Where this happens at one stage only."""
+    specific: bool = False
+    """A symptom that narrows the cause down, and so is reported before other symptoms."""
 
     @property
     def severity(self) -> Severity:
         return "warning" if self.role is LogRole.NOTICE else "error"
 
 
-def at(stage: Stage, *signatures: Signature) -> tuple[Signature, ...]:
-    return tuple(replace(each, stage=stage) for each in signatures)
+@cache
+def signatures() -> Mapping[str, Signature]:
+    """By id, in the order in which they are tried. Only a command that reads a log loads them."""
+    import yaml
+
+    text = Path(__file__).with_name("signatures.yaml").read_text(encoding="utf-8")
+    sections = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return {
+        entry["id"]: _signature(section, **entry)
+        for section, entries in sections.items()
+        for entry in entries
+    }
+
+
+def _signature(section: str, role: str, stage: str = "", **fields: Any) -> Signature:
+    return Signature(
+        section=section, role=LogRole[role.upper()], stage=Stage(stage) if stage else None, **fields
+    )

@@ -3,13 +3,20 @@
 import re
 
 from tritongen.check.findings import Finding, Severity, quoted
-from tritongen.check.logs import failures
-from tritongen.check.logs.advice import USUAL_CAUSES, Advice
+from tritongen.check.logs.advice import ADVISERS, USUAL_CAUSES, Advice
 from tritongen.check.logs.hints import probable_cause
 from tritongen.check.logs.matching import position
 from tritongen.check.logs.outcome import Occurrences, Outcome
 from tritongen.check.logs.progress import Occurrence
-from tritongen.check.logs.signature import LogRole, Signature
+from tritongen.check.logs.signature import (
+    JOB_ABORTED,
+    PROCESS_DIED,
+    UNEXPLAINED,
+    UNRECOGNISED,
+    LogRole,
+    Signature,
+    signatures,
+)
 from tritongen.triton.logs import Event
 
 _EXCERPT = 300
@@ -35,7 +42,8 @@ def findings_of(outcome: Outcome, source: str) -> list[Finding]:
     ]
 
 
-def plain_finding(signature: Signature, source: str) -> Finding:
+def plain_finding(id: str, source: str) -> Finding:
+    signature = signatures()[id]
     return Finding(signature.id, signature.severity, signature.summary, signature.fix, source)
 
 
@@ -45,14 +53,14 @@ def _without_cascade(standing: Occurrences) -> list[Signature]:
     causes = [each for each in ordered if each.role is LogRole.CAUSE]
     symptoms = [each for each in ordered if each.role is LogRole.SYMPTOM]
     symptoms.sort(key=lambda each: _vagueness(each, standing[each].event))
-    main = causes or symptoms[:1] + [each for each in symptoms[1:] if each is failures.PROCESS_DIED]
+    main = causes or symptoms[:1] + [each for each in symptoms[1:] if each.id == PROCESS_DIED]
     rest = [each for each in ordered if each.role > LogRole.SYMPTOM]
-    return main + [each for each in rest if not (main and each is failures.UNRECOGNISED)]
+    return main + [each for each in rest if not (main and each.id == UNRECOGNISED)]
 
 
 def _probable_cause(reported: list[Signature], standing: Occurrences) -> dict[Signature, Signature]:
     """Where no rule gave a cause: the first symptom that hints at one, and that cause."""
-    if not reported or reported[0].role is not LogRole.SYMPTOM or reported[0] in failures.TELLING:
+    if not reported or reported[0].role is not LogRole.SYMPTOM or reported[0].specific:
         return {}
     for symptom, found in sorted(standing.items(), key=lambda each: each[1].event.line):
         if symptom.role is LogRole.SYMPTOM and (cause := probable_cause(symptom, found)):
@@ -61,13 +69,9 @@ def _probable_cause(reported: list[Signature], standing: Occurrences) -> dict[Si
 
 
 def _vagueness(signature: Signature, event: Event) -> int:
-    if signature in failures.TELLING:
+    if signature.specific:
         return 0
-    return (
-        2
-        if signature in (failures.JOB_ABORTED, failures.UNEXPLAINED) and not event.component
-        else 1
-    )
+    return 2 if signature.id in (JOB_ABORTED, UNEXPLAINED) and not event.component else 1
 
 
 def _ending(found: Occurrence, standing: Occurrences) -> str:
@@ -94,7 +98,7 @@ def _finding(
     before: str,
     after: str = "",
 ) -> Finding:
-    advice = signature.advise(found) if signature.advise else None
+    advice = ADVISERS[signature.id](found) if signature.id in ADVISERS else None
     summary, fix = advice or Advice(signature.summary, signature.fix)
     if signature.role is LogRole.SYMPTOM and severity == "error" and not advice:
         fix = f"{fix} {USUAL_CAUSES[signature.stage or found.stage]}"
