@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tritongen.check.findings import Rule
-from tritongen.check.logs.signature import Signature
+from tritongen.check.logs.signature import Signature, signatures
 from tritongen.check.rules import SECTIONS
 from tritongen.trtllm.support import LIMITATIONS
 
@@ -28,7 +28,11 @@ The rules for a GPU or a release, and `tritongen recipe`, read this table.
 
 
 def reference() -> str:
-    sections = (f"\n## {title}\n\n{''.join(_table(rules))}" for title, rules in SECTIONS.items())
+    rules: dict[str, Sequence[Rule[Any] | Signature]] = {
+        **SECTIONS,
+        "Logs": [*signatures().values()],
+    }
+    sections = (f"\n## {title}\n\n{''.join(_table(each))}" for title, each in rules.items())
     return _INTRODUCTION + "".join(sections) + _FEATURES + "".join(_limitations())
 
 
