@@ -9,6 +9,7 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/tritongen render
 	$(BIN)/tritongen smoke --launch model_repos/demo --rehearse
+	$(BIN)/tritongen smoke --launch model_repos/demo-whisper --rehearse
 
 test: lint
 	$(BIN)/pytest --timeout 300 --numprocesses 2 --dist loadgroup

@@ -10,14 +10,16 @@ PROMPT_TOO_LONG = "prompt_too_long"
 QUEUE_FULL = "queue_full"
 ENGINE_UNAVAILABLE = "engine_unavailable"
 ENGINE_ERROR = "engine_error"
+INVALID_OUTPUT = "invalid_output"
 INTERNAL_ERROR = "internal_error"
 
-_CODES = (
+CODES = (
     INVALID_REQUEST,
     PROMPT_TOO_LONG,
     QUEUE_FULL,
     ENGINE_UNAVAILABLE,
     ENGINE_ERROR,
+    INVALID_OUTPUT,
     INTERNAL_ERROR,
 )
 _TRITON_MESSAGES = {
@@ -33,7 +35,7 @@ def join(message: str, code: str) -> str:
 
 
 def split(message: str) -> tuple[str, str | None]:
-    for code in _CODES:
+    for code in CODES:
         if message.endswith(suffix := join("", code)):
             return message.removesuffix(suffix), code
     return message, None

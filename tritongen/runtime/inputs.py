@@ -26,6 +26,14 @@ class PromptTooLong(RequestError):
         return cls(text.rstrip())
 
 
+class Overloaded(Exception):
+    """A model has no room for this request now. The client may send it again."""
+
+
+class InvalidOutput(Exception):
+    """The model's finished reply does not fit the schema or pattern that it was asked for."""
+
+
 class EngineError(Exception):
     """The engine's own error, passed on to the client."""
 

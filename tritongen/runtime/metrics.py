@@ -8,19 +8,26 @@ import triton_python_backend_utils as pb_utils
 
 class Metric:
     def __init__(self, name: str, description: str, model: str, kind: str = "COUNTER") -> None:
-        self._metric: Any = None
+        self._model = model
+        self._family: Any = None
+        self._series: dict[tuple[tuple[str, str], ...], Any] = {}
         # Metrics can be switched off.
         with suppress(pb_utils.TritonModelException):
             self._family = pb_utils.MetricFamily(
                 name=name, description=description, kind=getattr(pb_utils.MetricFamily, kind)
             )
-            self._metric = self._family.Metric(labels={"model": model})
 
-    def add(self, amount: int) -> None:
-        if amount and self._metric:
-            self._metric.increment(amount)
+    def add(self, amount: int, **labels: str) -> None:
+        """Adding 0 makes a series appear."""
+        if self._family is None:
+            return
+        if (key := tuple(labels.items())) not in self._series:
+            self._series[key] = self._family.Metric(labels={"model": self._model, **labels})
+        if amount:
+            self._series[key].increment(amount)
 
     def close(self) -> None:
         # In this order, and while Triton still answers.
-        self._metric = None
-        self._family = None
+        family, self._family = self._family, None
+        self._series.clear()
+        del family

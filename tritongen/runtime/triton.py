@@ -3,14 +3,40 @@
 import threading
 import traceback
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import triton_python_backend_utils as pb_utils
 
 from . import error_codes
-from .inputs import Cancelled, EngineError, EngineUnavailable, PromptTooLong, Tensors
+from .inputs import (
+    Cancelled,
+    EngineError,
+    EngineUnavailable,
+    InvalidOutput,
+    Overloaded,
+    PromptTooLong,
+    RequestError,
+    Tensors,
+)
+from .metrics import Metric
 
 _CANCELLATION_PERIOD_S = 0.1
+# Any other exception is a fault of ours, a ValueError too.
+_CODES = {
+    PromptTooLong: error_codes.PROMPT_TOO_LONG,
+    RequestError: error_codes.INVALID_REQUEST,
+    Overloaded: error_codes.QUEUE_FULL,
+    EngineUnavailable: error_codes.ENGINE_UNAVAILABLE,
+    InvalidOutput: error_codes.INVALID_OUTPUT,
+}
+_STATUSES = {
+    error_codes.PROMPT_TOO_LONG: "INVALID_ARG",
+    error_codes.INVALID_REQUEST: "INVALID_ARG",
+    error_codes.QUEUE_FULL: "UNAVAILABLE",
+    error_codes.ENGINE_UNAVAILABLE: "UNAVAILABLE",
+}
 
 
 def tensors_of(request: Any) -> Tensors:
@@ -29,38 +55,40 @@ def wrap(tensors: Tensors) -> list[Any]:
     return [pb_utils.Tensor(name, array) for name, array in tensors.items()]
 
 
-def response_for(outcome: Tensors | Exception, with_code: bool = False) -> Any:
-    if not isinstance(outcome, Exception):
-        return pb_utils.InferenceResponse(wrap(outcome))
+def _code_of(error: Exception) -> str:
+    if isinstance(error, EngineError) and not isinstance(error, EngineUnavailable):
+        return error_codes.of_triton(str(error)) or error_codes.ENGINE_ERROR
+    known = (code for kind, code in _CODES.items() if isinstance(error, kind))
+    return next(known, error_codes.INTERNAL_ERROR)
+
+
+def error_response(error: Exception, request_id: str, with_code: bool = False) -> Any:
+    """Also logs the failure. A client's fault can quote its prompt, so only its code is logged."""
     kinds = pb_utils.TritonError
-    message, status = str(outcome) or type(outcome).__name__, kinds.INTERNAL
-    if isinstance(outcome, Cancelled):
+    if isinstance(error, Cancelled):
         return pb_utils.InferenceResponse([], kinds("the request was cancelled", kinds.CANCELLED))
-    if isinstance(outcome, PromptTooLong):
-        status, code = kinds.INVALID_ARG, error_codes.PROMPT_TOO_LONG
-    elif isinstance(outcome, ValueError):
-        status, code = kinds.INVALID_ARG, error_codes.INVALID_REQUEST
-    elif isinstance(outcome, EngineUnavailable):
-        status, code = kinds.UNAVAILABLE, error_codes.ENGINE_UNAVAILABLE
-    elif isinstance(outcome, EngineError):
-        code = error_codes.of_triton(message) or error_codes.ENGINE_ERROR
+    message, code = str(error) or type(error).__name__, _code_of(error)
+    line = f"request {request_id!r:.130} ended with {code}"
+    if code == error_codes.INTERNAL_ERROR:
+        pb_utils.Logger.log_error(f"{line}\n{''.join(traceback.format_exception(error))}")
     else:
-        # The traceback is for the operator; the client gets one line.
-        pb_utils.Logger.log_error("".join(traceback.format_exception(outcome)))
-        code = error_codes.INTERNAL_ERROR
+        pb_utils.Logger.log_info(f"{line}: {message!r}" if isinstance(error, EngineError) else line)
+    status = getattr(kinds, _STATUSES.get(code, "INTERNAL"))
     text = error_codes.join(message, code) if with_code else message
     return pb_utils.InferenceResponse([], kinds(text, status))
 
 
-def answer_each(requests: list[Any], answer: Callable[[Tensors], Tensors]) -> list[Any]:
+def answer(request: Any, work: Callable[[], Tensors]) -> Any:
+    """The response with what `work` returns or raises."""
+    try:
+        return pb_utils.InferenceResponse(wrap(work()))
+    except Exception as error:
+        return error_response(error, request.request_id())
+
+
+def answer_each(requests: list[Any], work: Callable[[Tensors], Tensors]) -> list[Any]:
     """One response for each request, so that a bad one fails alone."""
-    responses = []
-    for request in requests:
-        try:
-            responses.append(response_for(answer(tensors_of(request))))
-        except Exception as error:
-            responses.append(response_for(error))
-    return responses
+    return [answer(request, partial(work, tensors_of(request))) for request in requests]
 
 
 class Reply:
@@ -68,22 +96,28 @@ class Reply:
 
     def __init__(self, request: Any) -> None:
         self._sender = request.get_response_sender()
+        self._id = request.request_id()
         # Triton frees the sender with the final flag: nothing may touch it afterwards.
         self._lock = threading.Lock()
         self.parts = 1
         """How many sequences have yet to end."""
         self.closed = False
+        self.error_code: str | None = None
         self._abandoned = False
         self._stops: list[Callable[[], None]] = []
 
     def send(self, tensors: Tensors, ends_part: bool = False) -> None:
         with self._lock:
             self.parts -= ends_part
-            self._send(tensors, final=self.parts == 0)
+            if not self.closed:
+                self._send(pb_utils.InferenceResponse(wrap(tensors)), final=self.parts == 0)
 
     def fail(self, error: Exception, with_code: bool = False) -> None:
         with self._lock:
-            self._send(error, final=True, with_code=with_code)
+            if not self.closed:
+                if not isinstance(error, Cancelled):
+                    self.error_code = _code_of(error)
+                self._send(error_response(error, self._id, with_code), final=True)
         self.abandon()
 
     def on_abandon(self, stop: Callable[[], None]) -> None:
@@ -105,16 +139,13 @@ class Reply:
         with self._lock:
             return not self.closed and self._sender.is_cancelled()
 
-    def _send(self, outcome: Tensors | Exception, final: bool, with_code: bool = False) -> None:
-        if not self.closed:
-            flags = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL if final else 0
-            response = response_for(outcome, with_code)
-            self.closed = final
-            # Up to Triton 24.11, `send` frees the outputs that the client did not ask for without
-            # holding the GIL, which corrupts the heap, unless something else still refers to them.
-            kept = response.output_tensors()
-            self._sender.send(response, flags)
-            del kept
+    def _send(self, response: Any, final: bool) -> None:
+        self.closed = final
+        # Up to Triton 24.11, `send` frees the outputs that the client did not ask for without
+        # holding the GIL, which corrupts the heap, unless something else still refers to them.
+        kept = response.output_tensors()
+        self._sender.send(response, pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL if final else 0)
+        del kept
 
 
 class OpenReplies:
@@ -126,6 +157,14 @@ class OpenReplies:
     def __init__(self, on_poll: Callable[[], None]) -> None:
         self._on_poll = on_poll
         self._replies: set[Reply] = set()
+        # Triton counts a request as a success when `execute` returns, before it has an outcome.
+        self._failures = Metric(
+            "tritongen_request_failures_total",
+            "Requests that ended with an error",
+            Path(pb_utils.get_model_dir()).parent.name,
+        )
+        for code in error_codes.CODES:
+            self._failures.add(0, code=code)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._poll, daemon=True)
         self._thread.start()
@@ -141,6 +180,7 @@ class OpenReplies:
         for reply in self._replies:
             reply.abandon()
         self._replies.clear()
+        self._failures.close()
 
     def _poll(self) -> None:
         while not self._closing.wait(_CANCELLATION_PERIOD_S):
@@ -148,6 +188,9 @@ class OpenReplies:
             for reply in self._replies.copy():
                 if reply.closed:
                     self._replies.discard(reply)
+                    # On this one thread: metrics that several threads update crash Triton.
+                    if reply.error_code:
+                        self._failures.add(1, code=reply.error_code)
                     # The work refers back to its reply: this frees both without the collector.
                     reply.abandon()
                 elif reply.cancelled():

@@ -47,10 +47,10 @@ class Vocabulary:
         # A first word, after which the tokenizer decodes a token as it would within a text.
         self._lead = self.encode("a")
         self._lead_text: str = self.tokenizer.decode(self._lead, skip_special_tokens=False)
-        spelt = b"".join(map(self.spelt, self._lead))
-        self._drops_first_space = spelt.startswith(b" ") and not self._lead_text.startswith(" ")
-        self.spellings = _Memo(self.spelt)
-        self.pieces = _Memo(lambda token: b"" if token in self._hidden else self.spelt(token))
+        lead = b"".join(map(self.token_bytes, self._lead))
+        self._drops_first_space = lead.startswith(b" ") and not self._lead_text.startswith(" ")
+        self.spellings = _Memo(self.token_bytes)
+        self.pieces = _Memo(lambda token: b"" if token in self._hidden else self.token_bytes(token))
 
     @classmethod
     def load(cls, folder: Path, hidden: Iterable[int] = ()) -> "Vocabulary":
@@ -88,7 +88,7 @@ class Vocabulary:
         """`text` without the space that SentencePiece puts before a text's first word."""
         return text.removeprefix(" ") if self._drops_first_space else text
 
-    def spelt(self, token: int) -> bytes:
+    def token_bytes(self, token: int) -> bytes:
         """The bytes of a token in the middle of a text, whether it is hidden or not."""
         # An engine's vocabulary can be padded past the tokenizer's.
         piece = self.tokenizer.id_to_token(token) if token >= 0 else None

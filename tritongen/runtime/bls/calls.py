@@ -15,7 +15,7 @@ from ..inputs import Cancelled, EngineError, EngineUnavailable, Tensors, column
 from ..triton import wrap
 from .engine_processes import EngineProcesses
 from .poller import Poller
-from .response_iterator import ResponseQueue, confirmed_type
+from .response_iterator import ResponseQueue, confirm_layout
 from .settings import EngineLink
 
 # Until its first response, a call occupies one of the 32 threads that Triton also needs to deliver
@@ -42,7 +42,8 @@ class EngineClient:
         self._slots = threading.Semaphore(_MOST_WAITING)
         self._finished: deque[tuple[float, Any]] = deque()
         self._poller = Poller(link.longest_pause_ms / 1000)
-        self._readable_type = confirmed_type() if link.decoupled else None
+        if link.decoupled:
+            confirm_layout()
 
     @property
     def is_crowded(self) -> bool:
@@ -66,18 +67,15 @@ class EngineClient:
         if not self.link.decoupled:
             yield [responses]
             return
-        if type(responses) is self._readable_type:
-            queue = ResponseQueue(responses)
+        queue = ResponseQueue(responses)
+        yield queue.take()
+        while not queue.finished:
+            self._poller.wait_for(lambda: queue.has_any() or self._dead)
+            if self._dead and not queue.has_any():
+                # Freeing an unfinished iterator would wait for its last response.
+                self._unfinished.append(responses)
+                raise self._death()
             yield queue.take()
-            while not queue.finished:
-                self._poller.wait_for(lambda: queue.has_any() or self._dead)
-                if self._dead and not queue.has_any():
-                    # Freeing an unfinished iterator would wait for its last response.
-                    self._unfinished.append(responses)
-                    raise self._death()
-                yield queue.take()
-        else:
-            yield from ([response] for response in responses)
         self._keep_finished(responses)
 
     def _death(self) -> EngineUnavailable:

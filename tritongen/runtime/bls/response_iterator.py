@@ -6,7 +6,7 @@ held. All three stop for good, and the engine with them.
 
 The iterator has no way to ask whether a response is there, so its fields are read through
 `ctypes`. Nothing is written. The model tries the layout on an iterator of its own when it loads,
-and reads no other iterator unless that trial passed.
+and does not load unless that trial passes.
 """
 
 import ctypes
@@ -48,7 +48,7 @@ def _fields_of(iterator: Any) -> _Fields:
 
 
 class ResponseQueue:
-    """Only for an iterator of the type that `confirmed_type` returned."""
+    """Only for use after `confirm_layout`."""
 
     def __init__(self, iterator: Any) -> None:
         self._fields = _fields_of(iterator)
@@ -69,8 +69,8 @@ class ResponseQueue:
         return taken
 
 
-def confirmed_type() -> type | None:
-    """Triton's iterator type, if its fields change as expected when a trial response is read."""
+def confirm_layout() -> None:
+    """Raises unless the fields change as expected when a trial response is read."""
     with suppress(ImportError, TypeError):
         from c_python_backend_utils import ResponseIterator  # type: ignore[import-not-found]
 
@@ -78,12 +78,11 @@ def confirmed_type() -> type | None:
         before = _state(_fields_of(trial))
         next(trial)
         if (before, _state(_fields_of(trial))) == ((_SHARED_PTR_BYTES, 0, 0, 0), (0, 1, 1, 1)):
-            return type(trial)
-    pb_utils.Logger.log_warn(
-        "This Triton's response iterator is unknown to tritongen, so concurrent streams can "
-        "deadlock. Render again with a newer tritongen."
+            return
+    raise pb_utils.TritonModelException(
+        "This Triton's response iterator is unknown to tritongen, and concurrent streams would "
+        "deadlock in it. Render again with a newer tritongen, or with --no-streaming."
     )
-    return None
 
 
 def _state(fields: _Fields) -> tuple[int, ...]:

@@ -1,16 +1,15 @@
 """The ensemble's first step: text to tokens, and the refusal of what would harm the engine."""
 
-from itertools import islice
 from typing import Any
 
 from .. import settings
 from ..inputs import RequestError, Tensors, scalar
-from ..triton import response_for, tensors_of
+from ..triton import answer_each
 from ..vocabulary import Vocabulary
 from .limits import check_request
 from .prompts import PromptBuilder
 from .settings import TextSettings
-from .sources import PromptSources, Source
+from .sources import PromptSources
 
 # Options for outputs that the ensemble lacks. This step is given only those that it must refuse.
 _ELSEWHERE = {
@@ -28,23 +27,11 @@ class TritonPythonModel:
         self._prompts = PromptBuilder(vocabulary, self._settings)
 
     def execute(self, requests: list[Any]) -> list[Any]:
-        outcomes: dict[int, Tensors | Exception] = {}
-        accepted: dict[int, tuple[Tensors, list[Source]]] = {}
-        for index, request in enumerate(map(tensors_of, requests)):
-            try:
-                self._check(request)
-                accepted[index] = request, self._sources.read(request)
-            except Exception as error:
-                outcomes[index] = error
+        return answer_each(requests, self._prepare)
 
-        ids = iter(self._sources.tokenize([s for _, rows in accepted.values() for s in rows]))
-        for index, (request, sources) in accepted.items():
-            rows = list(islice(ids, len(sources)))
-            try:
-                outcomes[index] = self._tensors(request, rows)
-            except Exception as error:
-                outcomes[index] = error
-        return [response_for(outcomes[index]) for index in range(len(requests))]
+    def _prepare(self, request: Tensors) -> Tensors:
+        self._check(request)
+        return self._tensors(request, self._sources.tokenize(self._sources.read(request)))
 
     def _check(self, request: Tensors) -> None:
         for name, advice in _ELSEWHERE.items():
