@@ -274,3 +274,30 @@ def test_a_model_that_cannot_sample_refuses_to():
     assert tokens(contract, runtime_top_k=1) == [[[3, 4, 5, 6]]]
     with pytest.raises(RequestError, match="MTP is greedy"):
         tokens(contract, runtime_top_k=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "neutral", "asking"),
+    [
+        ("repetition_penalty", 1.0, 1.1),
+        ("presence_penalty", 0.0, 1.0),
+        ("min_tokens", 1, 2),
+        ("bad_words_list", wordlists.pack([[]]), wordlists.pack([[(0,)]])),
+        ("embedding_bias", np.zeros((1, 10)), np.eye(1, 10)),
+    ],
+)
+def test_an_input_that_cannot_be_honoured_is_refused_unless_it_asks_for_nothing(
+    name, neutral, asking
+):
+    contract = replace(CONTRACT, refused={name: "speculation"})
+    assert tokens(contract, **{name: neutral}) == [[[3, 4, 5, 6]]]
+    with pytest.raises(RequestError, match=f"{name} cannot be honoured: speculation"):
+        tokens(contract, **{name: asking})
+
+
+def test_a_seed_that_cannot_be_honoured_is_refused_only_with_sampling():
+    contract = replace(CONTRACT, refused={"seed": "speculation"})
+    assert tokens(contract, seed=1) == [[[3, 4, 5, 6]]]
+    assert tokens(contract, runtime_top_k=2)
+    with pytest.raises(RequestError, match="seed cannot be honoured"):
+        tokens(contract, seed=1, runtime_top_k=2)

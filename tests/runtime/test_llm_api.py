@@ -1,4 +1,4 @@
-"""The adapter to `tensorrt_llm.LLM`, against a double. None of this has run on TensorRT-LLM."""
+"""The adapter to `tensorrt_llm.LLM`, against a double."""
 
 import queue
 import sys
@@ -8,18 +8,23 @@ import numpy as np
 import pytest
 
 from tests.support.double import tensorrt_llm
-from tests.support.double.tensorrt_llm import sampling_params
+from tests.support.double.tensorrt_llm import llmapi, sampling_params
+from tests.support.double.tensorrt_llm.llmapi import llm_utils
+from tests.support.waiting import until
 from tritongen.runtime.engine.contract import Contract
 from tritongen.runtime.engine.llm_api import LlmProducer, needs_cpp_sampler
 from tritongen.runtime.engine.producer import Guide, Job
+from tritongen.runtime.inputs import EngineError, EngineUnavailable, RequestError
 
+MODEL = {"model": "weights", "max_batch_size": 4}
+ENDLESS = {"end_id": None, "max_tokens": 10**6}
 CROSS_CACHE = {"kv_cache_config": {"cross_kv_cache_fraction": 0.5}}
 
 
 @pytest.fixture
 def start(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorrt_llm", tensorrt_llm)
-    monkeypatch.setitem(sys.modules, "tensorrt_llm.sampling_params", sampling_params)
+    for module in (tensorrt_llm, sampling_params, llmapi, llm_utils):
+        monkeypatch.setitem(sys.modules, module.__name__.partition(".double.")[2], module)
     started = []
 
     def start(version, arguments, **contract):
@@ -32,23 +37,36 @@ def start(monkeypatch):
         producer.close()
 
 
-@pytest.fixture(params=["1.2.1", "1.3.0"])
+@pytest.fixture(params=["1.2.1", "1.3.0rc29"])
 def producer(request, start):
-    return start(request.param, {"model": "weights", "guided_decoding_backend": "xgrammar"})
+    return start(request.param, {**MODEL, "guided_decoding_backend": "xgrammar"})
 
 
-def run(producer, cancel=False, **options):
-    job = Job(**{"prompt": [1, 10, 11, 12], "max_tokens": 9, "end_id": 2, **options})
-    arrivals, events = queue.SimpleQueue(), []
-    stop = producer.start(job, lambda event: arrivals.put(deepcopy(event)))
-    if cancel:
-        stop()
-    while sum(event.done for event in events) < job.responders:
-        event = arrivals.get(timeout=10)
-        if isinstance(event, Exception):
-            raise event
-        events.append(event)
-    return events
+class Submitted:
+    def __init__(self, producer, **options):
+        self.job = Job(**{"prompt": [1, 10, 11, 12], "max_tokens": 9, "end_id": 2, **options})
+        self.arrivals = queue.SimpleQueue()
+        self.cancel = producer.start(self.job, lambda event: self.arrivals.put(deepcopy(event)))
+
+    def events(self):
+        events = []
+        while sum(event.done for event in events) < self.job.responders:
+            event = self.arrivals.get(timeout=30)
+            if isinstance(event, Exception):
+                raise event
+            events.append(event)
+        return events
+
+
+def run(producer, **options):
+    return Submitted(producer, **options).events()
+
+
+def running(producer, sequences=1):
+    """An endless job, once all its sequences are active."""
+    submitted = Submitted(producer, **ENDLESS, sequences=sequences, top_k=5)
+    until(lambda: len(producer._llm.active) == sequences)
+    return submitted
 
 
 @pytest.mark.parametrize(
@@ -95,15 +113,88 @@ def test_beams_come_together(producer):
     assert [beam.tokens for beam in event.beams] == [[10, 11, 12]] * 2
 
 
-def test_a_job_that_is_cancelled_at_once_is_aborted(producer):
-    *_, event = run(producer, cancel=True, end_id=None, max_tokens=10**6)
-    assert len(event.beams[0].tokens) < 10**3
+def test_each_sequence_has_the_next_seed_and_may_be_greedy(producer):
+    run(producer, sequences=3, seed=2**64 - 2)
+    assert [request.seed for request in producer._llm.requests] == [2**64 - 2, 2**64 - 1, 0]
 
 
-def test_the_librarys_refusal_reaches_the_client_and_the_next_job_runs(producer):
-    with pytest.raises(ValueError, match="multiple returns"):
-        run(producer, sequences=2)
+def test_a_job_that_is_cancelled_at_once_ends_and_leaves_nothing_running(producer):
+    submitted = Submitted(producer, **ENDLESS)
+    submitted.cancel()
+    assert submitted.events()[-1].cancelled
+    assert producer._llm.active == []
+
+
+def test_jobs_that_are_cancelled_while_they_wait_end_and_never_reach_the_library(producer):
+    full = running(producer, sequences=4)
+    waiting = [Submitted(producer) for _ in range(30)]
+    patient = waiting.pop()
+    until(lambda: len(producer._running) == 34)
+    for each in waiting:
+        each.cancel()
+        [event] = each.events()
+        assert event.cancelled
+    full.cancel()
+    assert patient.events()[-1].beams[0].tokens == [10, 11, 12]
+    assert (len(producer._llm.requests), producer._llm.unanswered) == (5, [])
+
+
+def test_a_job_ends_even_if_it_is_cancelled_in_the_librarys_own_queue(producer):
+    producer._llm.max_batch_size = 1
+    running(producer)
+    waiting = Submitted(producer)
+    until(lambda: producer._llm.waiting)
+    waiting.cancel()
+    assert waiting.events()[-1].cancelled
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [("CUDA out of memory", EngineError), ("Guided decoding error: bad regex", RequestError)],
+)
+def test_a_failed_job_of_several_sequences_says_whose_fault_it_is_and_the_next_runs(
+    producer, message, kind
+):
+    failing = running(producer, sequences=3)
+    for result in [*producer._llm.active]:
+        result.error = message
+    with pytest.raises(kind, match=message):
+        failing.events()
     assert run(producer)[-1].done
+
+
+@pytest.mark.parametrize("reason", ["cancelled", "timeout"])
+def test_a_reply_that_the_library_cuts_short_is_an_error(producer, reason):
+    submitted = running(producer)
+    producer._llm.active[0].ends_as = reason
+    with pytest.raises(EngineError, match=reason):
+        submitted.events()
+
+
+def test_once_the_library_has_shut_down_every_open_job_fails(producer):
+    open_job = running(producer)
+    producer._llm.shut_down = True
+    for submitted in (Submitted(producer), open_job):
+        with pytest.raises(EngineUnavailable):
+            submitted.events()
+
+
+def test_speculation_goes_through_the_update_function_and_keeps_the_default_sampler(start):
+    producer = start("1.2.1", {**MODEL, "speculative_config": {"decoding_type": "NGram"}})
+    assert not producer._llm.cpp_sampler
+
+
+def test_each_adapter_keeps_a_number_of_its_own(start, tmp_path):
+    adapters = {"sql": str(tmp_path), "chat": str(tmp_path)}
+    producer, sent = start("1.2.1", {**MODEL, "lora_config": {}}, adapters=adapters), []
+    for name in ("chat", "", "sql", "chat"):
+        run(producer, adapter=name)
+        sent.append(getattr(producer._llm.lora_request, "lora_int_id", None))
+    assert sent == [2, None, 1, 2]
+    with pytest.raises(ValueError, match="would ignore the adapters"):
+        start("1.2.1", MODEL, adapters=adapters)
+    with pytest.raises(ValueError, match="does not exist"):
+        start("1.2.1", {**MODEL, "lora_config": {}}, adapters={"sql": str(tmp_path / "gone")})
 
 
 @pytest.mark.parametrize(
@@ -123,7 +214,7 @@ def test_each_kind_of_guide_reaches_its_field(producer, guide, expected):
 
 @pytest.mark.parametrize("max_tokens", [1, 2])
 def test_barts_forced_token_is_neither_returned_nor_counted(start, max_tokens):
-    producer = start("1.3.0", {"model": "bart", **CROSS_CACHE}, decoder_prompt=[2, 0])
+    producer = start("1.3.0rc29", {"model": "bart", **CROSS_CACHE}, decoder_prompt=[2, 0])
     options = {"prompt": [2, 0], "encoder_input": np.array([0, 20, 21, 22, 2])}
     [beam] = run(producer, **options, max_tokens=max_tokens, wants_log_probs=True)[-1].beams
     assert producer._llm.inputs == [0, 20, 21, 22, 2]
@@ -133,7 +224,7 @@ def test_barts_forced_token_is_neither_returned_nor_counted(start, max_tokens):
 def test_whisper_gets_a_waveform_and_a_text_prompt_and_can_say_no_speech(start):
     names = ["<|startoftranscript|>", "<|en|>", "<|de|>"]
     arguments = {"model": "whisper", **CROSS_CACHE}
-    producer = start("1.3.0", arguments, decoder_prompt=[50], control_tokens=names)
+    producer = start("1.3.0rc29", arguments, decoder_prompt=[50], control_tokens=names)
     *_, event = run(producer, prompt=[50, 52], encoder_input=np.zeros(160, np.float32))
     assert producer._llm.inputs["prompt"] == "<|startoftranscript|><|de|>"
     assert event.beams[0].tokens == [tensorrt_llm.NO_SPEECH]

@@ -2,10 +2,29 @@
 
 from dataclasses import dataclass, field
 
+from ..inputs import Array
+
 WAVEFORM = "encoder_input_waveform"
 """On the PyTorch runtime, the input that Whisper takes in place of features: 16 kHz samples."""
 ADAPTER = "adapter"
 """On the PyTorch runtime, the string input that names a LoRA adapter. Empty means the base."""
+
+_NEUTRAL_VALUES = {
+    "repetition_penalty": (1,),
+    "presence_penalty": (0,),
+    "frequency_penalty": (0,),
+    "min_tokens": (0, 1),
+    "embedding_bias": (0,),
+}
+
+
+def asks_for(name: str, array: Array) -> bool:
+    """Whether an input of the engine model has any effect. One that has none is never refused."""
+    if name == "bad_words_list":
+        return bool((array[..., 1:, :] > 0).any())
+    if name in _NEUTRAL_VALUES:
+        return any(value not in _NEUTRAL_VALUES[name] for value in array.ravel().tolist())
+    return array.dtype != bool or bool(array.any())
 
 
 @dataclass(frozen=True)

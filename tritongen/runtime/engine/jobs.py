@@ -5,7 +5,7 @@ import numpy as np
 from .. import wordlists
 from ..inputs import Array, RequestError, Tensors, batch_size, positive, scalar, string
 from ..sampling_limits import GUIDE_TYPES, check_sampling
-from .contract import ADAPTER, WAVEFORM, Contract
+from .contract import ADAPTER, WAVEFORM, Contract, asks_for
 from .producer import Guide, Job
 
 _SAMPLES_PER_FRAME = 160
@@ -19,8 +19,8 @@ def known_inputs(tensors: Tensors, contract: Contract) -> Tensors:
     """The backend ignores names that it does not know, and never checks a dtype."""
     known = {}
     for name, array in tensors.items():
-        if name in contract.refused or name == ADAPTER:
-            known[name] = array
+        if name == ADAPTER or name in contract.refused:
+            known[name] = array.copy()
         elif name in contract.inputs:
             dtype = np.dtype(contract.inputs[name])
             if array.dtype.itemsize != dtype.itemsize:
@@ -32,7 +32,8 @@ def known_inputs(tensors: Tensors, contract: Contract) -> Tensors:
 
 def read_jobs(tensors: Tensors, contract: Contract) -> list[Job]:
     for name, reason in contract.refused.items():
-        if name in tensors and (tensors[name].dtype != np.bool_ or tensors[name].any()):
+        # A seed matters only to a request that samples, which `_check_sampler` knows.
+        if name in tensors and name != "seed" and asks_for(name, tensors[name]):
             raise AdmissionError(f"{name} cannot be honoured: {reason}")
     if "request_output_len" not in tensors:
         raise RequestError("request_output_len tensor is required")
@@ -46,8 +47,7 @@ def read_jobs(tensors: Tensors, contract: Contract) -> list[Job]:
     jobs = [_job(tensors, row, contract) for row in range(rows)]
     for job in jobs:
         _check_responses(job, contract)
-        if contract.greedy_only and not job.greedy:
-            raise AdmissionError(f"sampling cannot be honoured: {contract.greedy_only}")
+        _check_sampler(job, contract)
         check_sequences(job, contract.max_batch_size)
     return jobs
 
@@ -59,6 +59,15 @@ def check_sequences(job: Job, max_batch_size: int) -> None:
             "TensorRT-LLM would neither run nor refuse this request, and it would block the queue "
             "for good"
         )
+
+
+def _check_sampler(job: Job, contract: Contract) -> None:
+    if job.greedy:
+        return
+    if contract.greedy_only:
+        raise AdmissionError(f"sampling cannot be honoured: {contract.greedy_only}")
+    if job.seed is not None and "seed" in contract.refused:
+        raise AdmissionError(f"seed cannot be honoured: {contract.refused['seed']}")
 
 
 def _job(tensors: Tensors, row: int, contract: Contract) -> Job:

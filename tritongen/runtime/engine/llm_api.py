@@ -1,16 +1,24 @@
-"""Tokens from `tensorrt_llm.LLM`. Written from its source; not yet run on TensorRT-LLM itself."""
+"""Tokens from `tensorrt_llm.LLM`. Tested on its Python classes, but not yet run on a GPU."""
 
 import asyncio
 import re
 import threading
 import warnings
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
+from ..inputs import EngineError, EngineUnavailable, RequestError
 from .contract import Contract
-from .producer import Beam, Cancel, Guide, Job, Listener, Progress
+from .llm_requests import LlmRequests
+from .producer import Beam, Cancel, Job, Listener, Progress
 
-_SAMPLE_RATE = 16_000
+# `LLM()` raises its own `RequestError` for a bad request and for a failed batch alike.
+_CLIENT_ERRORS = re.compile(
+    "should not exceed max_num_tokens|`default_max_tokens`|Token ID out of range"
+    "|is not equal to max_beam_width|Guided decoding error"
+)
+_SHUT_DOWN = "LLM is shutting down"
 
 
 def needs_cpp_sampler(version: str) -> bool:
@@ -26,124 +34,119 @@ def needs_cpp_sampler(version: str) -> bool:
 
 
 class LlmProducer:
+    """Each sequence is a request of its own to `LLM()`. The sequences of one request would each
+    send an error when it fails, and the second error would shut `LLM()` down.
+    """
+
     def __init__(self, arguments: Mapping[str, Any], contract: Contract) -> None:
         import tensorrt_llm
 
-        self._contract = contract
-        # BART's forced first token is returned, and counts against `max_tokens`.
-        self._forced = len(contract.decoder_prompt[1:])
-        self._cpp_sampler = needs_cpp_sampler(tensorrt_llm.__version__)
-        sampler = {"sampler_type": "TRTLLMSampler"} if self._cpp_sampler else {}
-        self._sampling_params = tensorrt_llm.SamplingParams
-        tokenizes = "guided_decoding_backend" in arguments or bool(contract.control_tokens)
-        self._llm = tensorrt_llm.LLM(**arguments, **sampler, skip_tokenizer_init=not tokenizes)
-        if contract.control_tokens:
-            _suppress_nothing(self._llm)
+        # The C++ sampler takes one token in each step, so it cannot check a draft.
+        speculates = "speculative_config" in arguments
+        cpp_sampler = needs_cpp_sampler(tensorrt_llm.__version__) and not speculates
+        self._requests = LlmRequests(contract, cpp_sampler)
+        self._llm = _load(arguments, contract, cpp_sampler)
+        # Requests wait here, because `LLM()` never answers or frees one that is aborted while it
+        # waits in its own queue.
+        self._slots = asyncio.Semaphore(_max_active_requests(arguments, contract))
         # `generate_async` and `abort` are not thread-safe, and all results must share one loop.
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._running: dict[asyncio.Task[None], _Sequence] = {}
 
     def start(self, job: Job, listen: Listener) -> Cancel:
-        results: list[Any] = []
+        tasks: list[asyncio.Task[None]] = []
 
         def begin() -> None:
-            task = self._loop.create_task(self._generate(job, listen, results))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            for index in range(job.responders):
+                sequence = _Sequence(job, index, self._requests.forced_tokens, listen)
+                task = self._loop.create_task(self._generate(sequence))
+                task.add_done_callback(self._finish)
+                self._running[task] = sequence
+                tasks.append(task)
 
-        def abort() -> None:
-            if results and not (results[0].finished or results[0].aborted()):
-                results[0].abort()
+        def cancel_tasks() -> None:
+            while tasks:
+                tasks.pop().cancel()
 
         def cancel() -> None:
-            # One more turn of the loop, in which a task that has only just begun submits its job.
-            self._loop.call_soon_threadsafe(self._loop.call_soon, abort)
+            self._loop.call_soon_threadsafe(cancel_tasks)
 
         self._loop.call_soon_threadsafe(begin)
         return cancel
 
     def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._cancel_all(), self._loop).result()
         self._llm.shutdown()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
 
-    async def _generate(self, job: Job, listen: Listener, results: list[Any]) -> None:
-        try:
-            # Streamed even for a whole reply, so that the health check can see the engine work.
-            streaming = job.streaming or job.beam_width == 1
-            result = self._llm.generate_async(
-                self._inputs(job), sampling_params=self._parameters(job), streaming=streaming
-            )
-            results.append(result)
-            sequences = [_OutputReader(job, index, self._forced) for index in range(job.responders)]
-            async for _ in result:
-                for sequence in sequences:
-                    if progress := sequence.advance(result.outputs, result.finished):
-                        listen(progress)
-        except Exception as error:
-            listen(error)
+    async def _cancel_all(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
 
-    def _inputs(self, job: Job) -> Any:
-        if job.encoder_input is None:
-            return job.prompt
-        if not (names := self._contract.control_tokens):
-            return job.encoder_input.tolist()
-        return {
-            "prompt": "".join(names[token - job.prompt[0]] for token in job.prompt),
-            "multi_modal_data": {"audio": [(job.encoder_input, _SAMPLE_RATE)]},
-        }
+    async def _generate(self, sequence: "_Sequence") -> None:
+        async with self._slots:
+            arguments = self._requests.arguments(sequence.job, sequence.index)
+            result = self._llm.generate_async(**arguments)
+            try:
+                async for _ in result:
+                    sequence.advance(result.outputs, result.finished)
+            except asyncio.CancelledError:
+                # A sequence has ended here only if `LLM()` has shut down.
+                if not sequence.ended:
+                    result.abort()
+                raise
 
-    def _parameters(self, job: Job) -> Any:
-        beams = job.beam_width > 1
-        end_id = -1 if job.end_id is None else job.end_id
-        # Greedy must be said: what is left unset may be taken from the model's generation config.
-        options: dict[str, Any] = {"top_k": 1}
-        if beams:
-            count = job.sequences if job.sequences > 1 else job.beam_width
-            options = {"use_beam_search": True, "best_of": job.beam_width, "n": count}
-            options["length_penalty"] = job.length_penalty
-        elif not job.greedy:
-            # Here a top-p of 0 would mean greedy, where the backend takes it as unset.
-            options = {"top_k": job.top_k or None, "top_p": job.top_p or None}
-            options["temperature"] = job.temperature
-        if job.guide:
-            options["guided_decoding"] = _guided_decoding(job.guide)
-        parameters = self._sampling_params(
-            **{"n": job.sequences, **options},
-            max_tokens=job.max_tokens + self._forced,
-            end_id=end_id,
-            pad_id=max(end_id, 0),
-            min_tokens=job.min_tokens if job.end_id is not None else None,
-            seed=job.seed,
-            repetition_penalty=job.repetition_penalty,
-            presence_penalty=job.presence_penalty,
-            frequency_penalty=job.frequency_penalty,
-            embedding_bias=None if job.bias is None else job.bias.tolist(),
-            # The sampled token's log-prob is `1` to the C++ sampler, to which `0` means none.
-            logprobs=int(self._cpp_sampler) if job.wants_log_probs else None,
-            include_stop_str_in_output=True,
-            detokenize=False,
-        )
-        # Words of several tokens have no public field. These private ones count only while
-        # `stop` and `bad` hold a string for each word, which is not read without a tokenizer.
-        if job.stop_words:
-            parameters.stop = [str(word) for word in job.stop_words]
-            parameters._stop_word_ids = [list(word) for word in job.stop_words]
-        if job.bad_words:
-            parameters.bad = [str(word) for word in job.bad_words]
-            parameters._bad_word_ids = [list(word) for word in job.bad_words]
-        return parameters
+    def _finish(self, task: "asyncio.Task[None]") -> None:
+        sequence = self._running.pop(task)
+        if task.cancelled():
+            sequence.cancel()
+        elif isinstance(error := task.exception(), Exception):
+            sequence.fail(_translated(error))
+            if str(error) == _SHUT_DOWN:
+                # Its workers are gone, so the other requests would wait for ever.
+                for other, waiting in self._running.items():
+                    waiting.fail(_translated(error))
+                    other.cancel()
 
 
-def _guided_decoding(guide: Guide) -> Any:
-    from tensorrt_llm.sampling_params import GuidedDecodingParams
+def _load(arguments: Mapping[str, Any], contract: Contract, cpp_sampler: bool) -> Any:
+    from tensorrt_llm import LLM
+    from tensorrt_llm.llmapi.llm_utils import update_llm_args_with_extra_dict
 
-    if guide.kind == "json":
-        return GuidedDecodingParams(json_object=True)
-    field = {"json_schema": "json", "regex": "regex", "ebnf_grammar": "grammar"}[guide.kind]
-    return GuidedDecodingParams(**{field: guide.text})
+    if contract.adapters and "lora_config" not in arguments:
+        raise ValueError("without lora_config, LLM() would ignore the adapters: render again")
+    # It turns sections into their classes, in place. `LLM()` takes no dict as speculative_config.
+    arguments = update_llm_args_with_extra_dict({}, deepcopy(dict(arguments)))
+    sampler = {"sampler_type": "TRTLLMSampler"} if cpp_sampler else {}
+    tokenizes = "guided_decoding_backend" in arguments or bool(contract.control_tokens)
+    llm = LLM(**arguments, **sampler, skip_tokenizer_init=not tokenizes)
+    if contract.control_tokens:
+        _suppress_nothing(llm)
+    return llm
+
+
+def _max_active_requests(arguments: Mapping[str, Any], contract: Contract) -> int:
+    """Each pipeline stage has a batch, and so has each rank under attention data parallelism."""
+    batches: int = arguments.get("pipeline_parallel_size", 1)
+    if arguments.get("enable_attention_dp"):
+        batches *= arguments.get("tensor_parallel_size", 1)
+    return contract.max_batch_size * batches
+
+
+def _translated(error: Exception) -> Exception:
+    """As the error that says whose fault it is. What is left is logged as an internal error."""
+    from tensorrt_llm.llmapi import RequestError as LlmError
+
+    if str(error) == _SHUT_DOWN:
+        return EngineUnavailable("TensorRT-LLM has shut down after an error: see the server's log")
+    if isinstance(error, LlmError):
+        kind = RequestError if _CLIENT_ERRORS.search(str(error)) else EngineError
+        return kind(str(error))
+    return error
 
 
 def _suppress_nothing(llm: Any) -> None:
@@ -160,37 +163,48 @@ def _suppress_nothing(llm: Any) -> None:
         config.suppress_tokens = config.begin_suppress_tokens = None
 
 
-class _OutputReader:
+class _Sequence:
     """Follows the cumulative outputs of one returned sequence, or of all the beams."""
 
-    def __init__(self, job: Job, index: int, skipped: int) -> None:
+    def __init__(self, job: Job, index: int, skipped: int, listen: Listener) -> None:
+        self.job = job
+        self.index = index
+        self.ended = False
         self._skipped = skipped
-        self._job = job
-        self._index = index
-        self._beam = Beam()
-        self._done = False
+        self._listen = listen
+        self._beams = [Beam()]
 
-    def advance(self, outputs: list[Any], finished: bool) -> Progress | None:
-        if self._done:
-            return None
-        if self._job.beam_width > 1:
-            self._done = finished
-            return Progress([self._extend(Beam(), output) for output in outputs], finished)
-        output, known = outputs[self._index], len(self._beam.tokens)
-        self._done = finished or output.finish_reason is not None
-        self._extend(self._beam, output)
-        if self._done or len(self._beam.tokens) > known:
-            return Progress([self._beam], self._done, self._index)
-        return None
+    def advance(self, outputs: list[Any], finished: bool) -> None:
+        if finished and (reason := outputs[0].finish_reason) in ("cancelled", "timeout"):
+            raise EngineError(f"TensorRT-LLM ended the request before it was complete: {reason}")
+        if self.job.beam_width > 1:
+            self._beams = [self._extend(Beam(), output) for output in outputs]
+        else:
+            known = len(self._beams[0].tokens)
+            if len(self._extend(self._beams[0], outputs[0]).tokens) == known and not finished:
+                return
+        self._listen(Progress(self._beams, finished, self.index))
+        self.ended = finished
+
+    def cancel(self) -> None:
+        self._end(Progress(self._beams, True, self.index, cancelled=True))
+
+    def fail(self, error: Exception) -> None:
+        self._end(error)
+
+    def _end(self, event: Progress | Exception) -> None:
+        if not self.ended:
+            self.ended = True
+            self._listen(event)
 
     def _extend(self, beam: Beam, output: Any) -> Beam:
         for position in range(self._skipped + len(beam.tokens), len(output.token_ids)):
             token = output.token_ids[position]
             # One sampler keeps the end token; the backend's contract leaves it out.
-            if token == self._job.end_id:
+            if token == self.job.end_id:
                 break
             beam.tokens.append(token)
-            if self._job.wants_log_probs:
+            if self.job.wants_log_probs:
                 entries = output.logprobs[position]
                 # The C++ sampler gives one entry, which in a batch can bear another token's id.
                 beam.log_probs.append(entries.get(token, next(iter(entries.values()))).logprob)

@@ -11,7 +11,7 @@ from ..metrics import Metric
 from ..triton import OpenReplies, Reply, tensors_of
 from .contract import Contract
 from .jobs import known_inputs, read_jobs
-from .producer import Producer, Progress
+from .producer import Job, Producer, Progress
 from .responses import Responder
 
 
@@ -71,8 +71,11 @@ class EngineModelBase:
         self._reported += change
         self._active.add(change)
 
+    def _read_jobs(self, tensors: Tensors) -> list[Job]:
+        return read_jobs(tensors, self._contract)
+
     def _start(self, request_id: str, tensors: Tensors, reply: Reply) -> None:
-        jobs = read_jobs(tensors, self._contract)
+        jobs = self._read_jobs(tensors)
         responders = [
             Responder(job, tensors, row, self._contract, self.sends_all_metrics)
             for row, job in enumerate(jobs)

@@ -54,6 +54,10 @@ class Job:
         """Without top-k or top-p the backend does not sample, whatever the temperature."""
         return self.top_k == 1 or self.temperature == 0 or not (self.top_k or self.top_p)
 
+    def seed_of(self, sequence: int) -> int:
+        """As the executor seeds the sequences of a request. Without a seed it starts from 0."""
+        return ((self.seed or 0) + sequence) % 2**64
+
     @property
     def responders(self) -> int:
         """How many sequences report on their own. Beams report together."""

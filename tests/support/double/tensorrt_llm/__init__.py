@@ -1,7 +1,7 @@
 """A double of the parts of `tensorrt_llm` that the adapter uses, written from reading its source.
 
 It says the prompt back. It keeps the real one's traps, so that an adapter that fell into one would
-fail here: docs/pytorch.md lists what was read.
+fail here. tests/upstream runs the adapter on the real classes, where their source is at hand.
 """
 
 import asyncio
@@ -11,6 +11,8 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
+
+from .llmapi import RequestError
 
 __version__ = "1.2.1"
 NO_SPEECH = 50362
@@ -39,7 +41,7 @@ class SamplingParams:
     repetition_penalty: float | None = None
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
-    embedding_bias: list | None = None
+    embedding_bias: object = None
     logprobs: int | None = None
     guided_decoding: object = None
     stop: list | None = None
@@ -68,6 +70,8 @@ class _Result:
         self.llm, self.parameters, self.streaming = llm, parameters, streaming
         self.script = [*llm.forced, *(token for token in prompt if token > 2)]
         self.finished = self._aborted = False
+        # A test sets one of these to end the request from the executor's side.
+        self.error = self.ends_as = None
         certain = [{token: SimpleNamespace(logprob=0.0, rank=1)} for token in llm.forced]
         self.outputs = [
             SimpleNamespace(token_ids=[*llm.forced], logprobs=[*certain], finish_reason=None)
@@ -81,21 +85,38 @@ class _Result:
         self.llm.require_one_thread()
         self._aborted = True
         _record("abort", len(self.outputs[0].token_ids))
+        if self in self.llm.waiting:
+            self.llm.waiting.remove(self)
+            self.llm.unanswered.append(self)
+        else:
+            self.llm.release(self)
 
     async def __aiter__(self):
+        while self in self.llm.waiting or self in self.llm.unanswered:
+            await asyncio.sleep(0.001)
         while not self.finished:
             # With several sequences, a response advances only one.
             for output in [output for output in self.outputs if not output.finish_reason]:
                 await asyncio.sleep(0.001)
+                self._fail_if_told()
                 self._step(output)
                 self.finished = all(output.finish_reason for output in self.outputs)
+                if self.finished:
+                    self.llm.release(self)
                 if self.streaming or self.finished:
                     yield self
 
+    def _fail_if_told(self):
+        if self.error:
+            self.llm.release(self)
+            # Each sequence sends the error, and the proxy does not survive the second.
+            self.llm.shut_down |= self.parameters.n > 1 and not self.parameters.use_beam_search
+            raise RequestError(self.error)
+
     def _step(self, output):
         p, ids, cpp = self.parameters, output.token_ids, self.llm.cpp_sampler
-        if self._aborted:
-            output.finish_reason = "cancelled"
+        if self._aborted or self.ends_as:
+            output.finish_reason = self.ends_as or "cancelled"
             return
         ended = len(ids) >= len(self.script) and p.end_id != -1
         token = p.end_id if ended else self.script[len(ids) % len(self.script)]
@@ -122,6 +143,14 @@ class LLM:
         self.cpp_sampler = arguments.get("sampler_type") == "TRTLLMSampler"
         if self.cpp_sampler and __version__ >= "1.3":
             raise ValueError("TRTLLMSampler was removed")
+        if "speculative_config" in arguments:
+            assert type(arguments["speculative_config"]) is not dict
+            assert not self.cpp_sampler, "it decodes one token in each step"
+        self.max_batch_size = arguments.get("max_batch_size", 2048)
+        self.active, self.waiting = [], []
+        self.unanswered = []
+        """Aborted while they waited. They get no response, and are never freed."""
+        self.shut_down = False
         self.skips_tokenizer, self.thread, self.requests = skip_tokenizer_init, None, []
         self.max_beam_width = arguments.get("max_beam_width", 1)
         if "guided_decoding_backend" in arguments:
@@ -140,7 +169,9 @@ class LLM:
     def generate_async(self, inputs, sampling_params=None, lora_request=None, *, streaming=False):
         self.require_one_thread()
         asyncio.get_running_loop()  # Without one, the result cannot be awaited.
-        self.inputs = inputs
+        if self.shut_down:
+            raise RuntimeError("LLM is shutting down")
+        self.inputs, self.lora_request = inputs, lora_request
         if self.whisper:
             inputs = self._hear(inputs)
         if self.forced and sampling_params.max_tokens < 2:
@@ -150,9 +181,17 @@ class LLM:
             raise ValueError("tokenizer is required to reset end_id if it is None")
         width = sampling_params.best_of if sampling_params.use_beam_search else 1
         if width != self.max_beam_width:
-            raise RuntimeError("Request beam width is not equal to max_beam_width")
+            raise RequestError("Request beam width is not equal to max_beam_width")
         self.requests.append(sampling_params)
-        return _Result(self, inputs, sampling_params, streaming)
+        result = _Result(self, inputs, sampling_params, streaming)
+        (self.active if len(self.active) < self.max_batch_size else self.waiting).append(result)
+        return result
+
+    def release(self, result):
+        if result in self.active:
+            self.active.remove(result)
+            self.active += self.waiting[:1]
+            del self.waiting[:1]
 
     def _hear(self, inputs):
         """Every clip is the no-speech token, unless that is suppressed."""
