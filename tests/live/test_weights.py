@@ -1,6 +1,9 @@
 """The rehearsal's networks against `transformers.generate`, on CUDA where there is one."""
 
+from dataclasses import replace
+
 import numpy as np
+import peft
 import pytest
 import torch
 import transformers
@@ -99,14 +102,14 @@ def test_tiny_random_models_give_the_tokens_of_transformers(tmp_path, kind, beam
     assert alone == expected[1:3]
     assert can_pack(weights.model) == (kind != "bart")
     if kind != "bart":
-        network = PackedNetwork(weights.model)
+        network = PackedNetwork(weights)
         assert generated_in_flight(network, jobs, network.run_together) == expected
 
 
 def test_a_known_prompt_is_not_computed_again_unless_its_logits_are_wanted(tmp_path):
-    model = random_weights(tmp_path, "llama").model
-    network, counts = PackedNetwork(model), []
-    model.get_input_embeddings().register_forward_hook(
+    weights = random_weights(tmp_path, "llama")
+    network, counts = PackedNetwork(weights), []
+    weights.model.get_input_embeddings().register_forward_hook(
         lambda _, ids, out: counts.append(out.shape[1])
     )
     prompt = list(range(3, 43))
@@ -123,3 +126,39 @@ def test_a_known_prompt_is_not_computed_again_unless_its_logits_are_wanted(tmp_p
 def test_a_rope_that_depends_on_the_longest_sequence_is_not_packed(tmp_path):
     rope = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 10000.0}
     assert not can_pack(random_weights(tmp_path, "llama", rope_parameters=rope).model)
+
+
+def write_adapter(folder, base, seed, **options):
+    """A random LoRA adapter that is strong enough to change the answers."""
+    torch.manual_seed(seed)
+    config = peft.LoraConfig(init_lora_weights=False, lora_alpha=64, **options)
+    model = transformers.AutoModelForCausalLM.from_pretrained(base)
+    peft.get_peft_model(model, config).save_pretrained(folder)
+    return str(folder)
+
+
+def generated_by_peft(base, adapter, job):
+    model = Weights(str(base)).model
+    if adapter:
+        model = peft.PeftModel.from_pretrained(model, adapter).merge_and_unload()
+    return generated_by_transformers(model, job)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_adapters_in_one_batch_give_the_tokens_of_peft_and_share_no_cache(tmp_path, packed):
+    base = tmp_path / "base"
+    random_weights(base, "llama")
+    adapters = {
+        "v1.5": write_adapter(tmp_path / "a", base, 1, r=4, target_modules=["k_proj", "v_proj"]),
+        "all": write_adapter(tmp_path / "b", base, 2, target_modules="all-linear", use_rslora=True),
+    }
+    job = Job(list(range(3, 43)), 8)
+    expected = {name: generated_by_peft(base, adapters.get(name), job) for name in ["", *adapters]}
+    assert len(set(map(tuple, expected.values()))) == 3
+
+    network = Weights(str(base), adapters=adapters)
+    network = PackedNetwork(network) if packed else network
+    run = network.run_together if packed else lambda feeds: [*map(Feed.run_alone, feeds)]
+    names = ["v1.5", "", "all", "", "v1.5", "all"]
+    generated = generated_in_flight(network, [replace(job, adapter=name) for name in names], run)
+    assert generated == [expected[name] for name in names]

@@ -115,14 +115,17 @@ def test_an_engine_does_not_load_beside_a_pytorch_model(tmp_path, add):
     assert "MPI" in error
 
 
-def test_a_stored_speculative_config_fails_the_load(tmp_path):
+def test_a_pytorch_model_is_rehearsed_as_its_own_settings_say(tmp_path):
     repository = rendered(tmp_path / "repo", write_model(tmp_path / "model"), runtime="pytorch")
     assert rehearsed_engines(repository, None)["tensorrt_llm"].load_errors == []
-    manifest = json.loads((repository / "tritongen.json").read_text())
-    manifest["deployments"][0]["settings"] = {"speculative_config.decoding_type": "NGram"}
-    (repository / "tritongen.json").write_text(json.dumps(manifest))
-    [error] = rehearsed_engines(repository, None)["tensorrt_llm"].load_errors
-    assert "speculative_config" in error
+    file = repository / "tensorrt_llm/1/settings.json"
+    settings = json.loads(file.read_text())
+    settings["LLM"]["model"] = "/other/weights"
+    settings["Contract"]["adapters"] = {"sql": str(tmp_path / "gone")}
+    file.write_text(json.dumps(settings))
+    rehearsed = rehearsed_engines(repository, None)["tensorrt_llm"]
+    assert rehearsed.weights == "/other/weights"
+    assert "the adapter sql" in rehearsed.load_errors[0]
 
 
 @pytest.mark.parametrize(
@@ -148,4 +151,4 @@ def test_guides_need_both_parameters_and_the_file(tmp_path, add):
     assert rehearsed.guide_vocabulary == str(tmp_path / "repository/llama/info.json")
     assert "guided_decoding_guide" not in rehearsed.contract.refused
     elsewhere = guided("xgrammar", "/on/the/server.json")
-    assert elsewhere.guide_vocabulary == str(tmp_path / "weights/tokenizer.json")
+    assert (elsewhere.load_errors, elsewhere.guide_vocabulary) == ([], None)

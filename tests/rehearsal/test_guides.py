@@ -8,11 +8,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from tests.support.tokenizers import EOS, EOT, byte_level
+from tests.support.tokenizers import EOS, EOT, byte_level, write_model
 from tritongen.rehearsal.executor import ExecutorLimits
 from tritongen.rehearsal.guides import Guides
 from tritongen.rehearsal.scheduler import Scheduler
 from tritongen.runtime.engine.producer import Guide, Job
+from tritongen.runtime.inputs import EngineError, RequestError
 
 TOKENIZER = byte_level()
 SCHEMA = {
@@ -40,27 +41,49 @@ class Noise:
         return self.prefill()
 
 
-@pytest.fixture(scope="module", params=["tokenizer.json", "the backend's file"])
-def generate(request, tmp_path_factory):
-    file, text = tmp_path_factory.mktemp("guides") / "file.json", TOKENIZER.to_str()
-    info = json.dumps({"tokenizer_str": text, "stop_token_ids": [EOS, EOT]})
-    file.write_text(text if request.param == "tokenizer.json" else info)
-    with closing(Scheduler(Noise(), ExecutorLimits(1), guides=Guides(file))) as scheduler:
+class Server:
+    def __init__(self, scheduler, on_pytorch):
+        self.scheduler, self.on_pytorch = scheduler, on_pytorch
 
-        def generate(guide, **options):
-            end = queue.SimpleQueue()
-            job = Job([1], 300, **{"end_id": EOS, "guide": guide, **options})
-            scheduler.start(job, lambda event: getattr(event, "done", True) and end.put(event))
-            if isinstance(event := end.get(timeout=30), Exception):
+    def start(self, guide, **options):
+        """Gives a function that waits for the text."""
+        end = queue.SimpleQueue()
+        defaults = {"max_tokens": 300, "end_id": EOS, "stop_words": [(EOT,)], "guide": guide}
+        job = Job([1], **defaults | options)
+        self.scheduler.start(job, lambda event: getattr(event, "done", True) and end.put(event))
+
+        def text():
+            if isinstance(event := end.get(timeout=120), Exception):
                 raise event
             return TOKENIZER.decode(event.beams[0].tokens)
 
-        yield generate
+        return text
 
 
-@pytest.mark.parametrize("options", [{"seed": 1}, {"seed": 2, "top_p": 1.0}, {"end_id": None}])
+@pytest.fixture(scope="module", params=["pytorch", "engine"])
+def server(request, tmp_path_factory):
+    folder, on_pytorch = tmp_path_factory.mktemp("guides"), request.param == "pytorch"
+    ids = TOKENIZER.get_vocab()
+    info = {
+        "encoded_vocab": sorted(ids, key=ids.get),
+        "tokenizer_str": TOKENIZER.to_str(),
+        "stop_token_ids": [EOS, EOT],
+    }
+    (folder / "info.json").write_text(json.dumps(info))
+    guides = Guides(None if on_pytorch else folder / "info.json", write_model(folder / "model"))
+    limits = ExecutorLimits(2, on_pytorch=on_pytorch)
+    with closing(Scheduler(Noise(), limits, guides=guides)) as scheduler:
+        yield Server(scheduler, on_pytorch)
+
+
+@pytest.fixture
+def generate(server):
+    return lambda guide, **options: server.start(guide, **options)()
+
+
+@pytest.mark.parametrize("options", [{"seed": 1}, {"seed": 2, "top_p": 1.0}])
 def test_each_kind_of_guide_holds(generate, options):
-    assert isinstance(json.loads(generate(Guide("json"), **options)), dict)
+    assert isinstance(json.loads(generate(Guide("json"), **options)), dict | list)
     value = json.loads(generate(Guide("json_schema", json.dumps(SCHEMA)), **options))
     assert value.keys() == {"animal", "asleep"}
     assert value["animal"] in ("cat", "猫")
@@ -84,11 +107,28 @@ def test_without_a_guide_the_same_network_writes_no_json(generate):
     ],
     ids=str,
 )
-def test_a_guide_that_does_not_compile_is_refused(generate, guide):
-    with pytest.raises(ValueError, match="guide does not compile"):
-        generate(guide)
+def test_a_guide_that_does_not_compile_ends_every_active_request(server, generate, guide):
+    bystander = server.start(None, end_id=None, stop_words=[], max_tokens=10**6)
+    for text in (server.start(guide), bystander):
+        with pytest.raises(EngineError, match="ends every active request"):
+            text()
+    assert generate(Guide("regex", "a")) == "a"
+
+
+def test_what_xgrammar_lets_through_gets_through(generate):
+    guide = Guide("json_schema", '{"type": "integer", "multipleOf": 1000, "minimum": 1}')
+    assert any(int(generate(guide, seed=seed, max_tokens=2)) % 1000 for seed in range(3))
+
+
+def test_a_request_that_goes_on_after_its_guide_has_ended(server, generate):
+    options = {"end_id": None, "stop_words": [], "max_tokens": 9}
+    if server.on_pytorch:
+        assert re.fullmatch("a.+", generate(Guide("regex", "a"), **options), re.DOTALL)
+    else:
+        with pytest.raises(EngineError, match="has terminated"):
+            generate(Guide("regex", "a"), **options)
 
 
 def test_a_guide_that_leaves_no_token_is_an_error(generate):
-    with pytest.raises(ValueError, match="leave no token"):
+    with pytest.raises(RequestError, match="leave no token"):
         generate(Guide("regex", "z"), bad_words=[(TOKENIZER.token_to_id("z"),)])

@@ -3,7 +3,6 @@
 import queue
 import threading
 from contextlib import closing
-from dataclasses import make_dataclass
 
 import numpy as np
 import pytest
@@ -107,7 +106,11 @@ def test_a_failed_pass_ends_its_whole_batch():
     assert outcomes(ExecutorLimits(4), Job([1], 3), Job([9], 3)) == ["out of memory"] * 2
 
 
-@pytest.mark.parametrize("fields", [(), (("end_id", int, None),)])
-def test_a_job_from_an_older_copy_of_the_runtime_runs(fields):
-    older = make_dataclass("Job", [("prompt", list), ("max_tokens", int), *fields])
-    assert outcomes(ExecutorLimits(1), older([1], 2)) == [2]
+@pytest.mark.parametrize("on_pytorch", [False, True])
+def test_only_on_pytorch_does_a_cancelled_request_end_while_it_waits(on_pytorch):
+    network, ends = Recording(), queue.SimpleQueue()
+    with closing(Scheduler(network, ExecutorLimits(1, on_pytorch=on_pytorch))) as scheduler:
+        scheduler.start(Job([1], 5), lambda event: event.done and ends.put(event))
+        scheduler.start(Job([1], 5), ends.put)()
+        network.go.set()
+        assert [ends.get(timeout=10).cancelled for _ in range(2)] == [on_pytorch, not on_pytorch]

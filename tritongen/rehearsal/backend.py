@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from types import ModuleType
 
 import triton_python_backend_utils as pb_utils
 
@@ -13,8 +14,8 @@ from tritongen.runtime import settings
 from tritongen.runtime.engine.contract import Contract
 from tritongen.runtime.engine.jobs import AdmissionError
 from tritongen.runtime.engine.model import EngineModelBase
-from tritongen.runtime.engine.producer import Producer
-from tritongen.runtime.inputs import RequestError, Tensors, string
+from tritongen.runtime.engine.producer import Cancel, Job, Listener, Producer, Progress
+from tritongen.runtime.inputs import EngineError, RequestError, Tensors, string
 from tritongen.runtime.metrics import Metric
 from tritongen.runtime.sampling_limits import GUIDE_TYPES
 from tritongen.runtime.triton import Reply
@@ -38,8 +39,12 @@ class TritonPythonModel(EngineModelBase):
             raise ValueError("; ".join(rehearsed.load_errors))
         return rehearsed.contract, self.producer(rehearsed)
 
+    def open_for_pytorch(self, args: dict[str, str], errors: ModuleType) -> Producer:
+        """For a rendered PyTorch model, whose copy of `runtime.inputs` is `errors`."""
+        return _WithRenderedErrors(self.open(args)[1], errors)
+
     def producer(self, rehearsed: RehearsedEngine) -> Producer:
-        guides = Guides(Path(rehearsed.guide_vocabulary)) if rehearsed.guide_vocabulary else None
+        guides = Guides(rehearsed.guide_vocabulary, rehearsed.weights, rehearsed.revision)
         return Scheduler(
             self.network(rehearsed), rehearsed.limits, rehearsed.normalize_log_probs, guides
         )
@@ -48,8 +53,8 @@ class TritonPythonModel(EngineModelBase):
         from tritongen.rehearsal.batching import PackedNetwork, can_pack
         from tritongen.rehearsal.weights import Weights
 
-        weights = Weights(rehearsed.weights, rehearsed.revision)
-        return PackedNetwork(weights.model) if can_pack(weights.model) else weights
+        weights = Weights(rehearsed.weights, rehearsed.revision, rehearsed.contract.adapters)
+        return PackedNetwork(weights) if can_pack(weights.model) else weights
 
     def initialize(self, args: dict[str, str]) -> None:
         super().initialize(args)
@@ -103,3 +108,23 @@ class TritonPythonModel(EngineModelBase):
         if message not in self._warned:
             self._warned.add(message)
             pb_utils.Logger.log_warn(f"rehearsal of {self._name}: {message}")
+
+
+class _WithRenderedErrors:
+    """A rendered model has its own copy of the error classes, by which it picks a status."""
+
+    def __init__(self, producer: Producer, errors: ModuleType) -> None:
+        self._producer = producer
+        self._classes = {RequestError: errors.RequestError, EngineError: errors.EngineError}
+
+    def start(self, job: Job, listen: Listener) -> Cancel:
+        def pass_on(event: Progress | Exception) -> None:
+            for ours, theirs in self._classes.items():
+                if isinstance(event, ours):
+                    return listen(theirs(str(event)))
+            return listen(event)
+
+        return self._producer.start(job, pass_on)
+
+    def close(self) -> None:
+        self._producer.close()

@@ -1,5 +1,7 @@
 """One forward pass for all active sequences, their tokens packed end to end without padding.
 
+Sequences with different LoRA adapters get a pass for each adapter.
+
 The layers are those of `transformers`. Only attention is replaced, since it alone has to know
 which token belongs to which sequence.
 """
@@ -17,7 +19,7 @@ from torch.nn import functional
 
 from tritongen.rehearsal.kv_cache import PromptCache, SequenceCache
 from tritongen.rehearsal.network import Feed
-from tritongen.rehearsal.weights import encode
+from tritongen.rehearsal.weights import Weights, encode
 from tritongen.runtime.engine.producer import Job
 from tritongen.runtime.inputs import Array
 
@@ -43,12 +45,14 @@ def can_pack(model: Any) -> bool:
 
 
 class PackedNetwork:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, weights: Weights) -> None:
+        model = weights.model
         transformers.AttentionInterface.register(_ATTENTION, _attention)
         model.set_attn_implementation(_ATTENTION)
         if model.device.type == "cpu" and torch.backends.mkldnn.is_available():
             _use_onednn(model)
         self._model = model
+        self._use_adapter = weights.use
         self._decoder = model.get_decoder()
         self._prompts = PromptCache()
         self._encode = lru_cache(_KEPT_CLIPS)(
@@ -59,15 +63,17 @@ class PackedNetwork:
         return PackedContext(self, job, len(self._decoder.layers))
 
     def run_together(self, feeds: Sequence[Feed]) -> list[Array]:
-        short, passes = [], []
+        short: dict[str, list[Feed]] = {}
+        passes = []
         for feed in feeds:
             if feed.tokens or len(feed.context.job.prompt) <= _LONGEST_PACKED_PROMPT:
-                short.append(feed)
+                short.setdefault(feed.context.job.adapter, []).append(feed)
             else:
                 passes.append([feed])
         logits: dict[int, Array] = {}
-        with torch.inference_mode():
-            for group in filter(None, [short, *passes]):
+        for group in [*short.values(), *passes]:
+            self._use_adapter(group[0].context.job.adapter)
+            with torch.inference_mode():
                 logits.update(zip(map(id, group), self._forward(group), strict=True))
         return [logits[id(feed)] for feed in feeds]
 
@@ -91,7 +97,7 @@ class PackedNetwork:
         logits = self._logits(batch, ids, positions, [row for rows in kept for row in rows])
         for feed in feeds:
             if not feed.tokens and feed.context.cross is None:
-                self._prompts.keep(feed.context.job.prompt, feed.context.cache)
+                self._prompts.keep(feed.context.job, feed.context.cache)
         ends = accumulate(map(len, kept))
         return [logits[end - len(rows) : end].copy() for rows, end in zip(kept, ends, strict=True)]
 
@@ -123,7 +129,7 @@ class PackedNetwork:
         if (source := job.encoder_input) is not None:
             context.cross = self._cross_cache(source)
         elif not job.wants_context_logits:
-            self._prompts.restore(job.prompt, context.cache)
+            self._prompts.restore(job, context.cache)
         return context.cache.length
 
     def _cross_cache(self, source: Array) -> Any:
@@ -186,5 +192,5 @@ def _use_onednn(module: Any) -> None:
     for name, child in module.named_children():
         if type(child) is torch.nn.Linear:
             setattr(module, name, _OneDnnLinear(child))
-        else:
+        elif not name.startswith("lora_"):
             _use_onednn(child)

@@ -18,6 +18,9 @@ class Decoding:
         self._scorer = Scorer(job)
         self._prompt_logits: Array | None = None
 
+    def prepare(self) -> None:
+        """Called before each forward pass. An exception from here ends the whole batch."""
+
     def advance(self, logits: Array) -> Progress:
         if not self.feed.tokens:
             self._prompt_logits = logits if self._job.wants_context_logits else None
@@ -41,14 +44,17 @@ class Sampling(Decoding):
         self._sequence = sequence
         self._normalize = normalize
         self._constraint = constraint
-        # Without a seed the backend uses 0: the same request gives the same text.
-        self._random = np.random.default_rng([job.seed or 0, sequence])
+        self._allowed: Array | None = None
+        self._random = np.random.default_rng(job.seed_of(sequence))
         self._beam = Beam()
 
+    def prepare(self) -> None:
+        if self._constraint:
+            self._allowed = self._constraint.allowed_after(self.feed.tokens)
+
     def _extend(self, logits: Array) -> Progress:
-        job, beam, constraint = self._job, self._beam, self._constraint
-        allowed = constraint.allowed(logits.shape[1]) if constraint else None
-        scores = self._scorer.log_probabilities(logits[0], beam.tokens, allowed)
+        job, beam = self._job, self._beam
+        scores = self._scorer.log_probabilities(logits[0], beam.tokens, self._allowed)
         token, normalized = choose(job, scores, self._random)
         done = token == job.end_id
         if not done:
@@ -56,7 +62,7 @@ class Sampling(Decoding):
             beam.log_probs.append(normalized if self._normalize else float(scores[token]))
             if job.wants_generation_logits:
                 beam.logits.append(logits[0])
-            done = self._scorer.stops(beam.tokens) or bool(constraint and constraint.ends(token))
+            done = self._scorer.stops(beam.tokens)
         self.feed = Feed(self.feed.context, [token], [0])
         return Progress([beam], done, self._sequence, self._prompt_logits)
 

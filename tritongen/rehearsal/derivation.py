@@ -9,11 +9,11 @@ from tritongen.formats.manifest import read_manifest
 from tritongen.hub import find_model
 from tritongen.rehearsal.executor import ExecutorLimits
 from tritongen.rehearsal.settings import RehearsedEngine
+from tritongen.runtime.engine.contract import Contract
 from tritongen.triton import pbtxt
 from tritongen.triton.engine_models import ConfiguredEngine, engine_models
 from tritongen.trtllm.contract import contract_of
 from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.llm_arguments import unusable
 from tritongen.trtllm.loading import refusals
 from tritongen.trtllm.parameters import Value, effective, widest_window
 from tritongen.trtllm.placement import conflicts
@@ -23,32 +23,62 @@ from tritongen.trtllm.tensors import INPUTS, OUTPUTS, inputs_of
 
 _NOT_REHEARSED = dict.fromkeys(
     ("lora_weights", "lora_task_id", "lora_config", "prompt_embedding_table", "prompt_vocab_size"),
-    "a rehearsal runs the plain weights",
+    "a rehearsal of an engine runs the plain weights",
 )
 _TOKENIZER_INFO = "xgrammar_tokenizer_info_path"
 
 
 def rehearsed_engines(repository: Path, weights: str | None) -> dict[str, RehearsedEngine]:
-    """By model name. `weights` replace those that the manifest names."""
+    """By model name. `weights` replace those that were rendered."""
     models = list(engine_models(repository, read_manifest(repository)))
     # A repository that no GPU server would be given may hold anything.
-    exempt = any(model.deployment and model.deployment.rehearsal_only for model in models)
+    exempt = any(model.rehearsal_only for model in models)
     found = [] if exempt else conflicts([model.placement for model in models])
     reasons = {each.model: f"{each.message} To mend it, {each.fix}" for each in found}
-    return {m.folder.name: _derive(m, weights, reasons.get(m.folder.name)) for m in models}
+    return {
+        model.folder.name: _on_pytorch(model, weights)
+        if model.placement.on_pytorch
+        else _on_engine(model, weights, reasons.get(model.folder.name))
+        for model in models
+    }
 
 
-def _derive(model: ConfiguredEngine, weights: str | None, conflict: str | None) -> RehearsedEngine:
+def _on_pytorch(model: ConfiguredEngine, weights: str | None) -> RehearsedEngine:
+    """The rendered model enforces its own contract, and takes only its tokens from here."""
+    if model.description is None:
+        raise InputError(
+            f"no config describes {model.folder}: an earlier tritongen rendered it, or its BLS "
+            "model is missing",
+            "render it again.",
+        )
+    contract, arguments = Contract(**model.section("Contract")), model.section("LLM")
+    source, revision = arguments["model"], arguments.get("revision")
+    if weights:
+        found = find_model(weights)
+        source, revision = found.source, found.revision
+    return RehearsedEngine(
+        contract,
+        ExecutorLimits(contract.max_batch_size, on_pytorch=True),
+        source,
+        revision,
+        load_errors=[
+            f"the folder of the adapter {name}, {folder}, does not exist"
+            for name, folder in contract.adapters.items()
+            if not Path(folder).is_dir()
+        ],
+    )
+
+
+def _on_engine(
+    model: ConfiguredEngine, weights: str | None, conflict: str | None
+) -> RehearsedEngine:
     deployment, written = model.deployment, model.parameters
     engine = model.find_engine()
     release = deployment.release if deployment else engine.release if engine else _guess(model)
-    values, on_pytorch = effective(written, release.series), model.placement.on_pytorch
-    if on_pytorch:
-        errors = list(filter(None, map(unusable, deployment.settings if deployment else ())))
-    else:
-        # An engine that is only planned cannot contradict the config.
-        errors = [refusal.reason for refusal in refusals(written, release.series, engine)]
-        errors += _missing_files(model, values)
+    values = effective(written, release.series)
+    # An engine that is only planned cannot contradict the config.
+    errors = [refusal.reason for refusal in refusals(written, release.series, engine)]
+    errors += _missing_files(model, values)
 
     if weights:
         found = find_model(weights)
@@ -76,13 +106,11 @@ def _derive(model: ConfiguredEngine, weights: str | None, conflict: str | None) 
             longest_prompt=build.longest_prompt(bool(values.get("enable_chunked_context"))),
             refused=contract.refused | _NOT_REHEARSED | _lora_refusal(model, engine),
         ),
-        limits=ExecutorLimits(engine.max_batch_size, on_pytorch=True)
-        if on_pytorch
-        else _limits(engine, values, conflict),
+        limits=_limits(engine, values, conflict),
         weights=source,
         revision=revision,
-        normalize_log_probs=not on_pytorch and bool(values.get("normalize_log_probs", 1)),
-        guide_vocabulary=_guide_vocabulary(model, values, weights),
+        normalize_log_probs=bool(values.get("normalize_log_probs", 1)),
+        guide_vocabulary=_guide_vocabulary(model, values),
         reuses_kv_cache=can_reuse
         and bool(values.get("enable_kv_cache_reuse", release.series >= (0, 19))),
         load_errors=errors,
@@ -128,17 +156,9 @@ def _lora_refusal(model: ConfiguredEngine, engine: Engine) -> dict[str, str]:
     return {"lora_weights": f"{reason}: declare them {wanted}"}
 
 
-def _guide_vocabulary(
-    model: ConfiguredEngine, values: Mapping[str, Value], weights: str | None
-) -> str | None:
-    repository, files = model.folder.parent, []
-    if _TOKENIZER_INFO in values:
-        files.append(repository / str(values[_TOKENIZER_INFO]))
-    if model.deployment:
-        files.append(repository / model.deployment.models["postprocessing"] / "1/tokenizer.json")
-    elif weights and files:
-        files.append(find_model(weights).folder / "tokenizer.json")
-    return next((str(file.absolute()) for file in files if file.is_file()), None)
+def _guide_vocabulary(model: ConfiguredEngine, values: Mapping[str, Value]) -> str | None:
+    file = model.folder.parent / str(values.get(_TOKENIZER_INFO, ""))
+    return str(file.absolute()) if file.is_file() else None
 
 
 def _guess(model: ConfiguredEngine) -> Release:

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
+from tritongen.runtime.engine.producer import Job
+
 _SPARE_POSITIONS = 64
 _REUSABLE_BYTES = 2**29
 _SHORTEST_KEPT_PROMPT = 16
@@ -72,17 +74,19 @@ class SequenceCache:
 
 
 class PromptCache:
-    """The keys and values of recent prompts.
+    """The keys and values of recent prompts, apart for each adapter.
 
     Generated tokens are never kept, so that a reply which is fed back takes the context phase.
     """
 
     def __init__(self) -> None:
-        self._tables: OrderedDict[bytes, Any] = OrderedDict()
+        self._tables: OrderedDict[tuple[str, bytes], Any] = OrderedDict()
         self._bytes = 0
 
-    def keep(self, prompt: list[int], cache: SequenceCache) -> None:
-        table, key = cache.table[..., : len(prompt), :], np.array(prompt, np.int32).tobytes()
+    def keep(self, job: Job, cache: SequenceCache) -> None:
+        prompt = job.prompt
+        table = cache.table[..., : len(prompt), :]
+        key = job.adapter, np.array(prompt, np.int32).tobytes()
         if key in self._tables:
             self._tables.move_to_end(key)
         elif len(prompt) >= _SHORTEST_KEPT_PROMPT and table.nbytes <= _REUSABLE_BYTES:
@@ -91,11 +95,13 @@ class PromptCache:
                 self._bytes -= self._tables.popitem(last=False)[1].nbytes
             self._tables[key] = table.clone()
 
-    def restore(self, prompt: list[int], cache: SequenceCache) -> None:
+    def restore(self, job: Job, cache: SequenceCache) -> None:
         """The longest known start of the prompt, short of the last token, whose logits are due."""
-        wanted = np.array(prompt[:-1], np.int32)
-        for key, table in self._tables.items():
-            known = np.frombuffer(key, np.int32)[: len(wanted)]
+        wanted = np.array(job.prompt[:-1], np.int32)
+        for (adapter, prompt), table in self._tables.items():
+            if adapter != job.adapter:
+                continue
+            known = np.frombuffer(prompt, np.int32)[: len(wanted)]
             same = int(np.append(known == wanted[: len(known)], False).argmin())
             if same > cache.length:
                 # Shared, but full: the cache moves to a table of its own before it writes.

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from tritongen.runtime.engine.producer import Job
-from tritongen.runtime.inputs import Array
+from tritongen.runtime.inputs import Array, RequestError
 from tritongen.runtime.wordlists import ends_with
 
 
@@ -46,9 +46,11 @@ class Scorer:
         banned = np.append(self._bad_tokens, np.array(due, int))
         scores[banned[(banned >= 0) & (banned < len(scores))]] = -np.inf
         if allowed is not None:
-            scores[~allowed] = -np.inf
+            # The model's vocabulary may be padded beyond the tokenizer's.
+            scores[len(allowed) :] = -np.inf
+            scores[: len(allowed)][~allowed[: len(scores)]] = -np.inf
         if (top := scores.max()) == -np.inf:
-            raise ValueError("the guide, the bad words and min_tokens leave no token to generate")
+            raise RequestError("the guide, the bad words and min_tokens leave no token to generate")
         scores -= top
         scores -= np.log(np.exp(scores).sum())
         return scores

@@ -8,13 +8,13 @@ from functools import partial
 
 from tritongen.rehearsal.decoding import BeamSearch, Decoding, Sampling
 from tritongen.rehearsal.executor import ExecutorLimits
-from tritongen.rehearsal.guides import Guides
+from tritongen.rehearsal.guides import Constraint, Guides
 from tritongen.rehearsal.network import BatchingNetwork, Network
 from tritongen.runtime.engine.producer import Beam, Cancel, Job, Listener, Progress
 from tritongen.runtime.inputs import Array, RequestError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Submitted:
     job: Job
     listen: Listener
@@ -64,8 +64,7 @@ class Scheduler:
         self._thread.start()
 
     def start(self, job: Job, listen: Listener) -> Cancel:
-        # A PyTorch repository has its own copy of `Job`, which may lack the newer fields.
-        request = _Submitted(Job(**vars(job)), listen, threading.Event())
+        request = _Submitted(job, listen, threading.Event())
         try:
             self._limits.check_request(request.job)
         except Exception as error:
@@ -88,6 +87,8 @@ class Scheduler:
                 self._changed.wait_for(lambda: self._queue or self._active or self._closing)
             if self._closing:
                 return
+            if self._limits.on_pytorch:
+                self._drop_cancelled()
             self._admit()
             for sequence in self._active:
                 if sequence.request.cancelled.is_set():
@@ -101,6 +102,16 @@ class Scheduler:
 
     def _unfinished(self) -> list[_Active]:
         return [sequence for sequence in self._active if not sequence.last.done]
+
+    def _drop_cancelled(self) -> None:
+        """An engine ends a cancelled request only when its turn has come."""
+        with self._changed:
+            dropped = [request for request in self._queue if request.cancelled.is_set()]
+            for request in dropped:
+                self._queue.remove(request)
+        for request in dropped:
+            for index in range(request.job.responders):
+                request.listen(Progress([Beam()], True, index, cancelled=True))
 
     def _admit(self) -> None:
         """In order of arrival, and all the sequences of a request together."""
@@ -117,7 +128,7 @@ class Scheduler:
         if job.guide:
             if self._guides is None:
                 raise RequestError("guided decoding is not set up for this model")
-            constraint = self._guides.constraint(job.guide, job.end_id)
+            constraint = Constraint(self._guides, job.guide, self._limits.on_pytorch)
         context = self._network.context(job)
         decoding = (
             BeamSearch(job, context)
@@ -134,6 +145,8 @@ class Scheduler:
         for sequence in batch:
             sequence.attempt(partial(self._limits.check_prompt, sequence.request.job))
         batch = self._unfinished()
+        for sequence in batch:
+            sequence.decoding.prepare()
         feeds = [sequence.decoding.feed for sequence in batch]
         logits = self._run_together(feeds) if self._run_together else [None] * len(batch)
         for sequence, each in zip(batch, logits, strict=True):

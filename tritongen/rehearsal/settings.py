@@ -1,6 +1,6 @@
 """What the rehearsal backend reads from its `settings.json`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tritongen.rehearsal.executor import ExecutorLimits
@@ -15,11 +15,11 @@ class RehearsedEngine:
     limits: ExecutorLimits
     weights: str
     revision: str | None
-    normalize_log_probs: bool
-    guide_vocabulary: str | None
-    """The file that `Guides` reads."""
-    reuses_kv_cache: bool
-    load_errors: list[str]
+    normalize_log_probs: bool = False
+    guide_vocabulary: str | None = None
+    """The file that `xgrammar_tokenizer_info_path` names, if it is here."""
+    reuses_kv_cache: bool = False
+    load_errors: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "RehearsedEngine":

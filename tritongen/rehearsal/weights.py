@@ -1,6 +1,7 @@
 """Any Hugging Face weights as a network: `transformers` runs each sequence on its own."""
 
 import inspect
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,11 @@ from tritongen.runtime.speech.features import log_mel
 
 
 class Weights:
-    def __init__(self, source: str, revision: str | None = None) -> None:
+    """`adapters` are PEFT folders by name. Their layers are put into `model`."""
+
+    def __init__(
+        self, source: str, revision: str | None = None, adapters: Mapping[str, str] | None = None
+    ) -> None:
         transformers.logging.disable_progress_bar()
         origin = {"revision": revision, "trust_remote_code": False}
         config = transformers.AutoConfig.from_pretrained(source, **origin)
@@ -27,9 +32,35 @@ class Weights:
         # A CPU is slow at half precision; a GPU is short of memory without it.
         model = loader.from_pretrained(source, dtype="auto" if cuda else torch.float32, **origin)
         self.model = model.to("cuda" if cuda else "cpu").eval()
+        self._peft: Any = None
+        # PyTorch refuses some characters in the name of a module.
+        self._keys = {name: f"adapter_{number}" for number, name in enumerate(adapters or ())}
+        for name, folder in (adapters or {}).items():
+            self._load_adapter(self._keys[name], folder)
+        self._active: str | None = None
+
+    def use(self, adapter: str) -> None:
+        """Applies this adapter in the passes that follow, or none if the name is empty."""
+        if self._peft is None or adapter == self._active:
+            return
+        self._active, tuner = adapter, self._peft.base_model
+        if adapter:
+            tuner.enable_adapter_layers()
+            tuner.set_adapter(self._keys[adapter])
+        else:
+            tuner.disable_adapter_layers()
+
+    def _load_adapter(self, key: str, folder: str) -> None:
+        from peft import PeftModel
+
+        if self._peft is None:
+            self._peft = PeftModel.from_pretrained(self.model, folder, key)
+        else:
+            self._peft.load_adapter(folder, key)
+        self._peft.eval()
 
     def context(self, job: Job) -> "CachedContext":
-        return CachedContext(self.model, job)
+        return CachedContext(self, job)
 
 
 def encode(model: Any, source: Array) -> Any:
@@ -48,8 +79,9 @@ def encode(model: Any, source: Array) -> Any:
 
 
 class CachedContext:
-    def __init__(self, model: Any, job: Job) -> None:
-        self.model = model
+    def __init__(self, weights: Weights, job: Job) -> None:
+        self._weights = weights
+        self.model = weights.model
         self.job = job
         self.cache: Any = None
         self.encoded: Any = None
@@ -78,6 +110,7 @@ class CachedContext:
         else:
             options["decoder_input_ids"] = ids
             options["encoder_outputs"] = (self.encoded.expand(len(rows), -1, -1),)
+        self._weights.use(self.job.adapter)
         with torch.inference_mode():
             output = self.model(**options, past_key_values=self.cache, use_cache=True)
         self.cache = output.past_key_values

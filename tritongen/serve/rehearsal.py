@@ -28,8 +28,14 @@ def rehearsal_command(
     for name, rehearsed in engines.items():
         if launch.backend is None and not rehearsed.load_errors:
             download_weights(rehearsed.weights, rehearsed.revision, progress)
+        adapters = {
+            adapter: str(ascii_path(Path(folder), scratch))
+            for adapter, folder in rehearsed.contract.adapters.items()
+        }
         engines[name] = replace(
-            rehearsed, weights=str(ascii_path(Path(rehearsed.weights), scratch))
+            rehearsed,
+            contract=replace(rehearsed.contract, adapters=adapters),
+            weights=str(ascii_path(Path(rehearsed.weights), scratch)),
         )
     installed = install(triton, engines, launch.backend, scratch)
     command = triton_command(str(installed.executable), launch, shm_prefix=shm_prefix)
