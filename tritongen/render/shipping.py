@@ -6,10 +6,10 @@ from tritongen import runtime
 
 _RUNTIME = Path(runtime.__file__).parent
 PACKAGES = {
-    "text": ("text", "bls", "engine"),
+    "text": ("text", "chat", "guides", "bls", "engine"),
     "speech": ("speech", "bls", "engine"),
     "engine": ("engine",),
-    "gateway": ("gateway", "text", "speech", "bls", "engine"),
+    "gateway": ("gateway", "text", "chat", "guides", "speech", "bls", "engine"),
 }
 
 
