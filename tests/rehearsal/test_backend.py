@@ -52,9 +52,9 @@ def test_a_stop_and_a_value_refused_at_enqueue_leak_and_a_later_refusal_does_not
     before = metric(server, "tritongen_rehearsal_leaks")
     assert "output_ids" in raw(server)
     assert "beam width" in raw(server, beam_width=2)["error"]
-    assert metric(server, "tritongen_rehearsal_leaks") == before
     assert "at most 1" in raw(server, runtime_top_p=2.0)["error"]
     assert "error" not in raw(server, stop=True, id="ended")
+    until(lambda: metric(server, "tritongen_rehearsal_leaks") >= before + 2)
     assert metric(server, "tritongen_rehearsal_leaks") == before + 2
     await_log(server, "refused at enqueue: on the real backend each leaks")
     await_log(server, "stop requests were sent: on the real backend each leaks")

@@ -57,15 +57,25 @@ class TritonPythonModel(EngineModelBase):
         return PackedNetwork(weights) if can_pack(weights.model) else weights
 
     def initialize(self, args: dict[str, str]) -> None:
-        super().initialize(args)
         self._warned: set[str] = set()
+        self._leaked = self._leaks_reported = 0
         self._leaks = Metric(
-            "tritongen_rehearsal_leaks", "Requests that leak on the real backend", self._name
+            "tritongen_rehearsal_leaks",
+            "Requests that leak on the real backend",
+            args["model_name"],
         )
+        self._leaks.add(0)
+        super().initialize(args)
 
     def finalize(self) -> None:
         super().finalize()
         self._leaks.close()
+
+    def _report(self) -> None:
+        super()._report()
+        change = self._leaked - self._leaks_reported
+        self._leaks_reported += change
+        self._leaks.add(change)
 
     def _start(self, request_id: str, tensors: Tensors, reply: Reply) -> None:
         try:
@@ -101,7 +111,7 @@ class TritonPythonModel(EngineModelBase):
         return unguided
 
     def _leak(self, what: str) -> None:
-        self._leaks.add(1)
+        self._leaked += 1
         self._warn(f"{what}: {_LEAK}")
 
     def _warn(self, message: str) -> None:

@@ -105,11 +105,11 @@ class LlmProducer:
         if task.cancelled():
             sequence.cancel()
         elif isinstance(error := task.exception(), Exception):
-            sequence.fail(_translated(error))
-            if str(error) == _SHUT_DOWN:
+            sequence.fail(error := _translated(error))
+            if isinstance(error, EngineUnavailable):
                 # Its workers are gone, so the other requests would wait for ever.
                 for other, waiting in self._running.items():
-                    waiting.fail(_translated(error))
+                    waiting.fail(error)
                     other.cancel()
 
 

@@ -35,6 +35,8 @@ class EngineModelBase:
             args["model_name"],
             kind="GAUGE",
         )
+        self._progress.add(0)
+        self._active.add(0)
         self._produced = False
         self._unfinished: set[Reply] = set()
         self._reported = 0
