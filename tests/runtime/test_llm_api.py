@@ -1,19 +1,18 @@
 """The adapter to `tensorrt_llm.LLM`, against a double."""
 
-import queue
 import sys
-from copy import deepcopy
 
 import numpy as np
 import pytest
 
 from tests.support.double import tensorrt_llm
+from tests.support.double.jobs import Submitted
 from tests.support.double.tensorrt_llm import llmapi, sampling_params
 from tests.support.double.tensorrt_llm.llmapi import llm_utils
 from tests.support.waiting import until
 from tritongen.runtime.engine.contract import Contract
 from tritongen.runtime.engine.llm_api import LlmProducer, needs_cpp_sampler
-from tritongen.runtime.engine.producer import Guide, Job
+from tritongen.runtime.engine.producer import Guide
 from tritongen.runtime.inputs import EngineError, EngineUnavailable, RequestError
 
 MODEL = {"model": "weights", "max_batch_size": 4}
@@ -40,22 +39,6 @@ def start(monkeypatch):
 @pytest.fixture(params=["1.2.1", "1.3.0rc29"])
 def producer(request, start):
     return start(request.param, {**MODEL, "guided_decoding_backend": "xgrammar"})
-
-
-class Submitted:
-    def __init__(self, producer, **options):
-        self.job = Job(**{"prompt": [1, 10, 11, 12], "max_tokens": 9, "end_id": 2, **options})
-        self.arrivals = queue.SimpleQueue()
-        self.cancel = producer.start(self.job, lambda event: self.arrivals.put(deepcopy(event)))
-
-    def events(self):
-        events = []
-        while sum(event.done for event in events) < self.job.responders:
-            event = self.arrivals.get(timeout=30)
-            if isinstance(event, Exception):
-                raise event
-            events.append(event)
-        return events
 
 
 def run(producer, **options):
