@@ -29,16 +29,22 @@ from benchmarks import load
 from benchmarks.text_path import MODEL, ours, ratio, serving
 
 CHECKPOINTS = 5
+GATEWAY = [sys.executable, "-m", "tritongen", "gateway", "--port", "0", "--url"]
 QUESTION = [{"role": "user", "content": "Tell me how a lock on a canal lifts a boat."}]
 
 
 @contextmanager
-def gateway_before(server):
-    command = [sys.executable, "-m", "tritongen", "gateway", "--url", server.grpc, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+def gateway_before(server, command=GATEWAY):
+    """Its address and its /proc folder. Its log goes to a file, as it would in production."""
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen([*command, server.grpc], stdout=subprocess.PIPE, stderr=log) as process,
+    ):
         try:
-            address = urlsplit(process.stdout.readline().split()[-1]).netloc
-            yield address, Path(f"/proc/{process.pid}")
+            if not (listening := process.stdout.readline().decode()):
+                log.seek(0)
+                raise RuntimeError(f"the gateway did not start: {log.read()}")
+            yield urlsplit(listening.split()[-1]).netloc, Path(f"/proc/{process.pid}")
         finally:
             process.terminate()
 
