@@ -98,6 +98,7 @@ def test_a_saved_log_gets_its_verdict_from_a_file_and_from_a_pipe(name, status, 
         logged("E", "IExecutionContext::enqueueV3: Error Code 1: Myelin", "logging.cc"),
         'Response: {"error": "CUDA out of memory"}',
         "Command output: Segmentation fault",
+        "".join(f"INFO:launcher:{line}\n" for line in CAUGHT.splitlines()),
         "triton-1 exited with code 1",
         "triton.service: Main process exited, code=killed, status=9/KILL",
         "    Reason:       OOMKilled",
@@ -234,19 +235,28 @@ def test_a_log_without_an_outcome_is_a_warning_and_never_a_pass(text):
 
 
 @pytest.mark.parametrize(
-    ("text", "stage", "usually"),
+    ("text", "stage", "command"),
     [
-        (traceback("convert_checkpoint.py", "f()", "OddError: 3"), "convert", "Conversions"),
-        (BUILDING + "OddError: 3", "build", "Builds"),
-        (traceback("/lib/builder.py", "f()", "OddError: 3"), "build", "Builds"),
-        (traceback("proxy.py", "_start_executor_workers()", "OddError: 3"), "load", "Loads"),
-        (traceback("launch_triton_server.py", "f()", "OddError: 3"), "launch", "Launches"),
-        (LOADING + "[TensorRT-LLM][ERROR] OddError: 3", "load", "Loads"),
-        (STARTED + "[TensorRT-LLM][ERROR] OddError: 3", "request", "A running server"),
+        (traceback("convert_checkpoint.py", "f()", "OddError: 3"), "convert", "check MODEL_DIR"),
+        (BUILDING + "OddError: 3", "build", "check CHECKPOINT"),
+        (traceback("/lib/builder.py", "f()", "OddError: 3"), "build", "check CHECKPOINT"),
+        (
+            traceback("proxy.py", "_start_executor_workers()", "OddError: 3"),
+            "load",
+            "check REPOSITORY",
+        ),
+        (traceback("launch_triton_server.py", "f()", "OddError: 3"), "launch", "serve"),
+        (LOADING + "[TensorRT-LLM][ERROR] OddError: 3", "load", "check REPOSITORY"),
+        (STARTED + "[TensorRT-LLM][ERROR] OddError: 3", "request", "smoke"),
     ],
 )
-def test_an_unknown_failure_gets_its_line_its_stage_and_the_usual_causes(text, stage, usually):
-    for part in (f"at the {stage} stage", '"OddError: 3"', f"{usually} usually fail"):
+def test_an_unknown_failure_gets_its_line_its_stage_and_what_to_run_next(text, stage, command):
+    for part in (
+        f"at the {stage} stage",
+        '"OddError: 3"',
+        "cause is unknown",
+        f"`tritongen {command}",
+    ):
         assert part in advice(text)
 
 
@@ -308,7 +318,7 @@ def test_the_advice_fits_the_evidence(text, says, does_not_say):
         ("assertion plan->header.magicTag == rt::kPLAN_MAGIC_TAG failed.", "engine-damaged"),
         ("Provided tensor names are different from those expected", "checkpoint-mismatch"),
         ("Shape does not match true shape of 'data' field", "malformed-request"),
-        ("Assertion failed: size % width == 0", "uneven-split"),
+        ("Assertion failed: size % width == 0", "executor-error"),
         ("Assertion failed: mMaxNewTokens > 0", "sampling-value"),
         ("Assertion failed: penalty.value() > 0.f", "sampling-value"),
         ("EndId (-7) is not within acceptable range [-1, 900).", "sampling-value"),

@@ -11,7 +11,63 @@ def traceback(file, code, exception):
     return f"Traceback (most recent call last):\n{frames}\n{exception}"
 
 
+PYTORCH = "[03/14/2026-09:00:01] [TRT-LLM] [I] Using LLM with PyTorch backend\n"
+
+
+def worker_error(error, frame):
+    """As LLM() logs it: the message, the worker's traceback, and the caller's."""
+    file, _, function = frame.partition(":")
+    tag = "[03/14/2026-09:00:09] [TRT-LLM] [RANK 0] [E]"
+    return f"""\
+{tag} Failed to initialize executor on rank 0: {error.partition(": ")[2]}
+{tag} Traceback (most recent call last):
+  File "/lib/dist-packages/tensorrt_llm/executor/worker.py", line 3, in worker_main
+    worker = worker_cls(
+             ^^^^^^^^^^^
+  File "/lib/dist-packages/tensorrt_llm/{file}", line 9, in {function or "f"}
+    g()
+{error}
+
+{error}
+
+The above exception was the direct cause of the following exception:
+
+{traceback("proxy.py", "raise", "RuntimeError: Executor worker returned error")}
+"""
+
+
 LINES = {
+    "log-main-guard-missing": "Only rank 0 can submit requests.",
+    "log-command-line": "Error: No such option: --tp",
+    "log-fabric-unavailable": "CUDA error in cuMulticastCreate: operation not permitted",
+    "log-cache-transfer-failed": "kv_cache_transceiver is disabled, please set it",
+    "log-backend-unsupported": "TRTLLMGenFusedMoE doesn't support fp16/bf16/fp32 MoE.",
+    "log-kernel-failed": "GPUassert: invalid argument kernels/a.cu 9",
+    "log-kernel-compiler-failed": "RuntimeError: Ninja build failed. Ninja output:",
+    "log-engine-given-to-pytorch": traceback(
+        "/_torch/a.py", "f()", "ValueError: Unrecognized model in /m."
+    ),
+    "log-engine-argument-on-pytorch": "The following arguments are specific to TensorRT backend",
+    "log-pytorch-argument-on-engine": "KvCacheConfig.dtype is not supported by the "
+    "TensorRT backend.",
+    "log-engine-without-kv-cache": "Assertion failed: KV-cache-less is only supported for context",
+    "log-block-reuse-unsupported": "RocketKV cache requires block reuse to be disabled",
+    "log-options-file-unread": "yaml.scanner.ScannerError: mapping values are not allowed here",
+    "log-saved-by-transformers-5": "Tokenizer class TokenizersBackend does not exist",
+    "log-vocabulary-download": "HarmonyError: failed to download or load vocab file",
+    "log-model-path-missing": "HFValidationError: Repo id must be in the form 'repo_name'",
+    "log-download-failed": "URLError: <urlopen error [Errno -3] Temporary failure>",
+    "log-weights-unexpected": 'Traceback (most recent call last):\n  File "/_torch/a.py", line 9, '
+    "in load_weights\nKeyError: 'bias'",
+    "log-openai-too-old": "ImportError: cannot import name 'X' from 'openai.types.responses'",
+    "log-sequence-beyond-kv-cache": "The max KV cache length of input sequences (99) exceeds it",
+    "log-paused-request-crash": "Error in event loop: vector::_M_default_append",
+    "log-several-sequences-failed": "Traceback (most recent call last):\n"
+    '  File "executor/proxy.py", line 9, in process_res\nKeyError: 7',
+    "log-chat-template-missing": "No chat template found for the given tokenizer and tools.",
+    "log-settings-conflict": "KV Cache Connector is not supported with pipeline parallelism.",
+    "log-executor-hung": "Hang detected after 300 seconds.",
+    "log-worker-failed": "RuntimeError: Executor worker returned error",
     "log-build-option-overridden?": "Overriding reduce_fusion to False",
     "log-sequence-beyond-positions?": "max_seq_len 9000 is larger than max_position_embeddings "
     "4096 * rotary scaling 1, the model accuracy might be affected",
@@ -155,7 +211,9 @@ LINES = {
     "log-dependency-version": "AttributeError: module 'tensorrt' has no attribute 'int4'",
     "log-model-config-mismatch": "AttributeError: 'NoneType' object has no attribute 'as_numpy'",
     "log-dtype": "TypeError: Got unsupported ScalarType Float8_e4m3fn",
-    "log-uneven-split": traceback("convert.py", "assert heads % tp_size == 0", "AssertionError"),
+    "log-uneven-split": traceback(
+        "convert.py", "f()", "ValueError: 9 heads are not divisible by tp_size"
+    ),
     "log-attention-kernel": "Assertion failed: Head size 72 is not supported by MMHA.",
     "log-cublas-failed": "CUDA runtime error in cublasLtMatmul(): CUBLAS_STATUS_EXECUTION_FAILED",
     "log-unsupported-feature": "AssertionError: MoE does not support sharded load",
@@ -182,7 +240,7 @@ CASES = [
         Case(
             f"{expected.rstrip('?')}, unless a routine line only quotes it",
             expected,
-            log(logged("E", line) + STARTED),
+            log(logged("E", line) + (STARTED if expected.endswith("?") else "")),
             log(logged("I", f"prompt: {line}") + STARTED),
         )
         for expected, line in LINES.items()

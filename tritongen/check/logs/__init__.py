@@ -63,6 +63,9 @@ def check_log(source: Path | IO[bytes], name: str) -> Report:
     if outcome.success:
         return Report(name, f"{subject}, in which {outcome.success}", findings)
     unknown = plain_finding(INCONCLUSIVE, name)
-    if stage := next((each.stage for each in outcome.progress.values() if not each.success), None):
-        unknown = replace(unknown, message=f"{unknown.message} It ends at the {stage.value} stage.")
+    for container, progress in outcome.progress.items():
+        if progress.stage and not progress.success:
+            ending = f"{container or 'It'} ends at the {progress.stage.value} stage."
+            unknown = replace(unknown, message=f"{unknown.message} {ending}")
+            break
     return Report(name, subject, [unknown, *findings], conclusive=False)

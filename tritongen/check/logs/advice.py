@@ -1,11 +1,19 @@
-"""Advice that depends on more of the log than the one line."""
+"""A signature's summary and fix for one error, with what the rest of the log adds."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
-from tritongen.check.logs.progress import Occurrence, Stage
+from tritongen.check.logs import settings
+from tritongen.check.logs.matching import meets
+from tritongen.check.logs.occurrence import Occurrence
+from tritongen.check.logs.progress import Stage
+from tritongen.check.logs.signature import PROCESS_DIED, SETTINGS_CONFLICT, LogRole, Signature
 from tritongen.errors import InputError
+from tritongen.trtllm.gpus import Gpu, find_gpu
 from tritongen.trtllm.releases import Release
+from tritongen.trtllm.support import ANY, conflicts
 from tritongen.trtllm.tensorrt import tensorrt_of
 
 
@@ -14,35 +22,20 @@ class Advice(NamedTuple):
     fix: str
 
 
-USUAL_CAUSES = {
-    Stage.CONVERT: "Conversions usually fail on a model that is newer than the release, on scripts "
-    "from another release, or on incomplete model files: `tritongen check MODEL_DIR` finds those.",
-    Stage.BUILD: "Builds usually fail on a checkpoint from another release, on flags that exclude "
-    "each other, or on an unsupported GPU: `tritongen check CHECKPOINT --build 'FLAGS' --gpu NAME` "
-    "finds those.",
-    Stage.LAUNCH: "Launches usually fail on mpirun's options, the number of ranks or GPUs, or a "
-    "port: `tritongen serve` derives those.",
-    Stage.LOAD: "Loads usually fail on an engine from another release or GPU, a wrong path or "
-    "parameter, or a missing Python package: `tritongen check REPOSITORY` finds most.",
-    Stage.REQUEST: "A running server usually fails on a request beyond the engine's limits, a "
-    "model.py from another release, or a fault in a kernel: `tritongen smoke` finds the request.",
-    None: "Parts from different releases are the commonest cause: `tritongen check` on the model, "
-    "the engine and the repository finds those.",
+_NEXT_CHECKS = {
+    Stage.CONVERT: "`tritongen check MODEL_DIR` checks the model's files.",
+    Stage.BUILD: "`tritongen check CHECKPOINT --build 'FLAGS' --gpu NAME` checks the build.",
+    Stage.LAUNCH: "`tritongen serve` derives the launch command.",
+    Stage.LOAD: "`tritongen check REPOSITORY` checks the settings.",
+    Stage.REQUEST: "`tritongen smoke` may find a request that repeats it.",
+    None: "",
 }
 
 _KILLED = re.compile(r"killed(?! by signal)|sigkill|signal:? \(?9\b|\b137\b|\W-9\b|9/kill")
 _SEGFAULT = re.compile(
     r"segmentation|segfault|segv|general protection|signal:? \(?11\b|\b139\b|\W-11\b"
 )
-_BUS_ERROR = re.compile(r"bus error|sigbus|signal:? \(?7\b|\b135\b")
-_ILLEGAL_INSTRUCTION = re.compile(
-    r"illegal (?:hardware )?instruction|sigill|signal:? \(?4\b|\b132\b"
-)
-_ABORTED = re.compile(r"abort|abrt|iot instruction|terminate called|signal:? \(?6\b|\b134\b")
-_HEAP_DAMAGED = re.compile(r"(?:free|alloc|chunk)\(\): |double free")
-_CALLING_PACKAGE = re.compile(
-    r'-packages/(?!tensorrt_llm/)(\w{1,60})/[^"\n]*", line [^\n]*(?:\n(?!File ).*)?$'
-)
+_PACKAGE = re.compile(r"-packages/(\w{1,60})/")
 _OWN_TENSORRT = re.compile(r"/\S{0,200}TensorRT-(\d+\.\d+)[\d.]*(?=\S{0,80}/libnvinfer)")
 # TensorRT-LLM #395, #752, #997
 _MPI_HANDLE = re.compile(r"PMPI_Comm_(?:rank|size|set_errhandler)")
@@ -51,46 +44,108 @@ _LIBRARY = re.compile(
     r"lib(?:triton|tensorrt|nvinfer|cuda|nccl|mpi|python|torch)\w{0,40}"
     r"|(?:tensorrt_llm|inflight_batcher_llm)(?=::)|grpc(?=_)"
 )
+# The SM of the GPU at hand, and not one that a message asks for.
+_OWN_SM = re.compile(
+    r"(?:(?:un|not )supported (?:on|for)|\bgot|(?:value|target) '|current\w* (?:is|gpu:?)|^\w+:)"
+    r" ?sm(?:[ _]|.version:? )?(\d{2,3})(?!\d)"
+)
+_AMPERE, _BLACKWELL = 80, 100
 
 
-def on_death(found: Occurrence) -> Advice:
-    message = found.event.message.lower()
-    if "stub process" in message:
+def advice_for(signature: Signature, found: Occurrence) -> Advice:
+    adviser = _on_gpu if signature.section == "kernels" else _ADVISERS.get(signature.id)
+    advice = _from_data(signature, found)
+    summary, fix = (adviser(found, advice) if adviser else None) or advice
+    if signature.role is LogRole.SYMPTOM and not signature.specific:
+        fix = f"{fix} {_NEXT_CHECKS[signature.stage or found.stage]}".strip()
+    elif not (signature.crash or signature.section == "general"):
+        return Advice(summary, fix)
+    if feature := settings.feature_that_raised(found):
+        summary += f" It was raised in the code for {feature}."
+    if signature.role is LogRole.SYMPTOM and (options := settings.options_in_assertion(found)):
+        summary += f" The failed check involves {options}."
+    return Advice(summary, fix)
+
+
+def _from_data(signature: Signature, found: Occurrence) -> Advice:
+    """Where the log does not show its runtime, the fix for each."""
+    if variant := next((each for each in signature.variants if meets(found, each.when)), None):
+        return Advice(variant.summary or signature.summary, variant.fix or signature.fix)
+    for variant in signature.variants if found.runtime is None else ():
+        if variant.fix and meets(found, replace(variant.when, runtime=None)):
+            return Advice(signature.summary, f"{signature.fix} On PyTorch, {variant.fix}")
+    return Advice(signature.summary, signature.fix)
+
+
+def _on_gpu(found: Occurrence, usual: Advice) -> Advice | None:
+    """Tells a GPU that is too old from a release that is, where the log names the GPU."""
+    own = _OWN_SM.search(found.words.lower())
+    gpu, release = find_gpu(own[1] if own else found.progress.gpu), _release(found)
+    if gpu and gpu.sm < _AMPERE:
         return Advice(
-            "The process of a Python model died. Triton's health endpoints can stay green over it.",
-            "read the log just before this line, and restart. If nothing is there, ask the "
-            f"kernel's log whether it was killed. {USUAL_CAUSES[found.stage]}",
+            f"The GPU, {gpu}, is too old: kernels for anything before Ampere were dropped after "
+            "TensorRT-LLM 0.14, and never covered every dtype.",
+            "use an Ampere or newer GPU.",
         )
+    is_new = gpu is None or gpu.sm >= _BLACKWELL
+    if is_new and (found.progress.gpu_is_unknown or _lacks_kernels(release, gpu)):
+        name = f"TensorRT-LLM {release}" if release else "This release"
+        return Advice(
+            f"{name}, or its PyTorch, is older than the GPU{f', {gpu},' if gpu else ''} and has no "
+            "kernels for it.",
+            "use a newer release's image. `tritongen check MODEL --gpu NAME --trtllm VERSION` "
+            "tells whether one fits.",
+        )
+    return Advice(f"{usual.summary} The GPU is {gpu}.", usual.fix) if gpu else None
+
+
+def _lacks_kernels(release: Release | None, gpu: Gpu | None) -> bool:
+    return bool(release and gpu and any(conflicts([ANY], release, gpu)))
+
+
+def _release(found: Occurrence) -> Release | None:
+    try:
+        return Release.parse(found.progress.version)
+    except InputError:
+        return None
+
+
+def _on_conflict(found: Occurrence, usual: Advice) -> Advice | None:
+    if rule := settings.broken_rule(found):
+        return Advice(f"The settings break one of TensorRT-LLM's rules: {rule}.", usual.fix)
+    return _on_feature(found, usual)
+
+
+def _on_feature(found: Occurrence, usual: Advice) -> Advice | None:
+    named = settings.features_named(found)
+    return Advice(f"{usual.summary} The line names {named}.", usual.fix) if named else None
+
+
+def _on_interface(found: Occurrence, usual: Advice) -> Advice | None:
+    package = _PACKAGE.search(found.frames[-1].path) if found.frames else None
+    if not package:
+        return None
+    if package[1] == "tensorrt_llm":
+        return Advice(
+            "TensorRT-LLM's own code used a name or an argument that does not exist. Either a "
+            "script, an option or a package is from another release, or this release has a fault.",
+            "use the release's image unchanged, with that release's scripts and options. If it "
+            "stays, search TensorRT-LLM's issues for the quoted text.",
+        )
+    return Advice(
+        f"A call failed inside the package {package[1]}, whose version does not fit the code "
+        "around it.",
+        f"install the version of {package[1]} that your TensorRT-LLM release pins, and use that "
+        "release's scripts.",
+    )
+
+
+def _on_death(found: Occurrence, usual: Advice) -> Advice | None:
+    message = found.event.message.lower()
     if _SEGFAULT.search(message):
         return _on_segfault(found)
-    if _BUS_ERROR.search(message):
-        return Advice(
-            "The process died of a bus error, which in a container most often means that its "
-            "shared memory in /dev/shm is full.",
-            "give the container more, with --shm-size=2g.",
-        )
-    if _ILLEGAL_INSTRUCTION.search(message):
-        return Advice(
-            "The process died of an illegal instruction: a library was built for another CPU.",
-            "use an image or a wheel for this machine.",
-        )
-    if _HEAP_DAMAGED.search(message):
-        return Advice(
-            "The process aborted because its heap was damaged. That is a fault in native code, "
-            "and can come from libraries of different releases or compilers.",
-            "use the image of your release unchanged, or a later one. If it stays, report it.",
-        )
-    if _ABORTED.search(message):
-        return Advice(
-            "The process aborted, on an uncaught exception or a failed check of its own.",
-            f"search TensorRT-LLM's issues for what it printed last. {USUAL_CAUSES[found.stage]}",
-        )
-    if _KILLED.search(message):
-        return _on_kill(found)
-    return Advice("A process died.", f"read the lines before it. {USUAL_CAUSES[found.stage]}")
-
-
-def _on_kill(found: Occurrence) -> Advice:
+    if not _KILLED.search(message):
+        return None
     if found.stopping:
         return Advice(
             "The process was killed (SIGKILL) after it had been asked to stop: its grace ran out. "
@@ -114,17 +169,16 @@ def _on_segfault(found: Occurrence) -> Advice:
             f"{died} {stray}",
             "take that TensorRT out of LD_LIBRARY_PATH, or use the image of the release.",
         )
-    if _MPI_HANDLE.search(found.trace):
+    if _MPI_HANDLE.search(found.event.trace):
         return Advice(
             f"{died} It was in one of MPI's first calls, as when mpi4py was built for another MPI "
             "than the one that is loaded, such as conda's MPICH beside Open MPI (inferred).",
             "remove the other MPI, and build mpi4py again with `pip install --force-reinstall "
             "--no-binary mpi4py mpi4py`. Or use the image of the release.",
         )
-    from_triton = "signal (11)" in found.event.message.lower()
-    was_serving = found.reached is Stage.REQUEST or (found.reached is None and from_triton)
-    library = _LIBRARY.search(found.trace)
-    if was_serving and not library and not found.stopping:
+    library = _LIBRARY.search(found.event.trace)
+    is_triton = "signal (11)" in found.event.message.lower()
+    if is_triton and found.reached is Stage.REQUEST and not library and not found.stopping:
         return Advice(
             f"{died} One known cause fits: Triton crashes so on a body of over 4 MiB that is sent "
             "as a form, which is what plain `curl -d` does.",
@@ -133,29 +187,26 @@ def _on_segfault(found: Occurrence) -> Advice:
         )
     place = f", here in {library[0]}" if library else ""
     return Advice(
-        f"{died} That is a fault in native code{place}. It often comes from libraries of "
-        "different releases, or from a GPU that the release does not support.",
+        f"{died} That is a fault in native code{place}, and its cause is unknown.",
         "use the image of your release unchanged, or a later one. If it stays, report it.",
     )
 
 
 def _stray_tensorrt(found: Occurrence) -> str:
     """An unpacked TensorRT archive has its version in its path."""
-    library = _OWN_TENSORRT.search(found.trace)
+    library = _OWN_TENSORRT.search(found.event.trace)
     if not library:
         return ""
     seen = f"Its backtrace runs through a separate TensorRT {library[1]}, in {library[0]}"
-    try:
-        needed = tensorrt_of(Release.parse(found.progress.version))
-    except InputError:
-        needed = set()
+    release = _release(found)
+    needed = tensorrt_of(release) if release else set()
     if not needed:
         return f"{seen}, which may not be the one that TensorRT-LLM was built for."
     wanted = f"TensorRT-LLM {found.progress.version} needs {' or '.join(sorted(needed))}"
     return "" if library[1] in needed else f"{seen}, but {wanted}."
 
 
-def on_port(found: Occurrence) -> Advice | None:
+def _on_port(found: Occurrence, usual: Advice) -> Advice | None:
     process, progress = found.event.process, found.progress
     if process is None or progress.listener in (None, process) or process not in progress.ranks:
         return None
@@ -168,45 +219,10 @@ def on_port(found: Occurrence) -> Advice | None:
     )
 
 
-def on_interface(found: Occurrence) -> Advice | None:
-    package = _CALLING_PACKAGE.search(found.trace)
-    if not package:
-        return None
-    return Advice(
-        f"A call failed inside the package {package[1]}, whose version does not fit the code "
-        "around it.",
-        f"install the version of {package[1]} that your TensorRT-LLM release pins, and use that "
-        "release's scripts.",
-    )
-
-
-def on_gpu_memory(found: Occurrence) -> Advice | None:
-    if found.stage is Stage.CONVERT:
-        fix = "convert with --load_model_on_cpu, or quantise on more GPUs with --batch_size 1."
-    elif found.stage is Stage.BUILD:
-        fix = (
-            "free the GPU of other work, lower --max_batch_size, --max_num_tokens and "
-            "--max_seq_len, or split the model over more GPUs."
-        )
-    else:
-        return None
-    return Advice("GPU memory ran out.", fix)
-
-
-def on_kernel_crash(found: Occurrence) -> Advice | None:
-    if found.stage is not Stage.CONVERT:
-        return None
-    return Advice(
-        "A GPU kernel crashed while the model was converted or calibrated. CUDA reports that late, "
-        "so the traceback may name another operation.",
-        "run again with CUDA_LAUNCH_BLOCKING=1 to find the operation.",
-    )
-
-
-ADVISERS = {
-    "log-process-died": on_death,
-    "log-port-in-use": on_port,
-    "log-scripts-other-release": on_interface,
-    "log-out-of-memory": on_gpu_memory,
-    "log-illegal-memory-access": on_kernel_crash,
+_ADVISERS: dict[str, Callable[[Occurrence, Advice], Advice | None]] = {
+    PROCESS_DIED: _on_death,
+    SETTINGS_CONFLICT: _on_conflict,
+    "log-unsupported-feature": _on_feature,
+    "log-port-in-use": _on_port,
+    "log-scripts-other-release": _on_interface,
 }

@@ -4,35 +4,41 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from tritongen.check.logs.matching import FAILURE_AT_INFO_LEVEL, position, signature_of
-from tritongen.check.logs.progress import MILESTONES, LogProgress, Occurrence, Stage
+from tritongen.check.logs.matching import FAILURE_AT_INFO_LEVEL, cause_of, position, signature_of
+from tritongen.check.logs.occurrence import Occurrence
+from tritongen.check.logs.progress import MILESTONES, LogProgress, Stage
 from tritongen.check.logs.signature import (
+    JOB_ABORTED,
+    LOAD_FAILED,
     PROCESS_DIED,
-    UNEXPLAINED,
     UNKNOWN_EXCEPTION,
     UNREACHABLE,
+    WORKER_FAILED,
     LogRole,
     Signature,
     signatures,
 )
+from tritongen.errors import InputError
 from tritongen.triton.logs import EXCEPTION, REPLY, TRACEBACK, Event, read_events
 
 Occurrences = dict[Signature, Occurrence]
 
+MAX_CONTAINERS = 10_000
+
 _WANTED = re.compile(f"{MILESTONES.pattern}|{FAILURE_AT_INFO_LEVEL}")
-_MOST_CONTAINERS = 256
 # No client can mend these: the engine was built too small for any request, or two models disagree.
 _NOT_THE_CLIENTS = re.compile(
     r"Encoder length \(3000\)|maximum input length \(1\)|Invalid tensor name"
     r"|running inference: .{0,300}(?:unexpected |inputs but got|data-type is|does not match)"
+    r"|Error in event loop"
 )
-# The last words of a program: an exception without its traceback, or argparse's `PROG: error:`.
-_LAST_WORDS = re.compile(rf"{EXCEPTION.pattern}|\S{{1,200}}: error: ")
-_PASSING_SYMPTOMS = (UNKNOWN_EXCEPTION, UNEXPLAINED, UNREACHABLE)
+# How a program ends: an exception without its traceback, or argparse's `PROG: error:`.
+_EXIT_MESSAGE = re.compile(rf"{EXCEPTION.pattern}|\S{{1,200}}: error: ")
 # An uncaught exception's traceback starts in the script. A caught one's starts where it was caught.
 _CAUGHT = re.compile(
-    r'\nFile "(?!<frozen runpy|\S*/runpy\.py)(?:\S*-packages/|.*, in (?!<module>))'
+    r'\nFile "(?!<frozen runpy|\S*/(?:runpy|threading)\.py)(?:\S*-packages/|.*, in (?!<module>))'
 )
+_ENDINGS = (PROCESS_DIED, LOAD_FAILED, WORKER_FAILED, JOB_ABORTED)
 
 
 @dataclass
@@ -50,46 +56,42 @@ class Outcome:
 
 
 def outcome_of(lines: Iterable[str]) -> Outcome:
-    events = read_events(lines, _WANTED)
-    outcome, request = Outcome(), Stage.REQUEST
+    outcome = Outcome()
+    # The errors of each container that it may yet get over.
     undecided: dict[str, Occurrences] = {}
-    for event in events:
-        milestone, signature = MILESTONES.match(event.message), signature_of(event)
+    for event in read_events(lines, _WANTED):
+        milestone = MILESTONES.match(event.message)
+        progress = outcome.progress.get(event.container) or LogProgress()
+        found = Occurrence(event, progress)
+        signature = signature_of(event, found.runtime)
         if not (milestone or signature):
             continue
-        container = event.container
-        if container not in undecided:
-            if len(undecided) == _MOST_CONTAINERS:
-                container = next(iter(undecided))
-            else:
-                outcome.progress[container], undecided[container] = LogProgress(), {}
-        progress = outcome.progress[container]
-        serving = progress.stage is request
-        if serving and milestone and milestone.lastgroup == "serving":
-            continue  # A verbose log repeats this for every request.
+        outcome.progress[event.container] = progress
+        if len(outcome.progress) > MAX_CONTAINERS:
+            raise InputError(
+                f"the log names more than {MAX_CONTAINERS:,} containers", "check it in parts."
+            )
+        pending = undecided.setdefault(event.container, {})
         if milestone and progress.note(milestone, event.process):
-            _move(undecided[container], outcome.survived)
+            _move(pending, outcome.survived)
         if signature is None:
             continue
-        if serving and _is_routine_when_serving(signature, event):
-            among = outcome.survived
-        elif (
-            not serving and signature not in outcome.standing and _may_be_survived(signature, event)
-        ):
-            among = undecided[container]
+        cause = cause_of(signature, found)
+        found.fatal = _is_fatal(signature, event)
+        if progress.serving and _is_routine(signature, event):
+            _add(outcome.survived, cause, found)
+        elif signature.role is LogRole.NOTICE or progress.stage is Stage.REQUEST:
+            _add(outcome.standing, cause, found)
         else:
-            among = outcome.standing
-        if found := among.get(signature):
-            found.count += 1
-            found.last = event
-        else:
-            among[signature] = Occurrence(event, progress.stage, progress.stopping, progress, event)
-    for each in undecided.values():
-        _move(each, outcome.standing)
+            _add(pending, cause, found)
+            if found.fatal:
+                _move(pending, outcome.standing)
+    for pending in undecided.values():
+        _move(pending, outcome.standing)
     return outcome
 
 
-def _is_routine_when_serving(signature: Signature, event: Event) -> bool:
+def _is_routine(signature: Signature, event: Event) -> bool:
     """A request that the server logged as refused, or Ctrl-C. A client's own failure is neither."""
     if signature.role is not LogRole.REQUEST:
         return signature.id == UNKNOWN_EXCEPTION and event.message.startswith("KeyboardInterrupt")
@@ -100,31 +102,30 @@ def _is_routine_when_serving(signature: Signature, event: Event) -> bool:
     return bool(event.level or _was_caught(event))
 
 
-def _may_be_survived(signature: Signature, event: Event) -> bool:
-    """TensorRT logs an error for a tactic that it then does without, NCCL for a transport,
-    libraries for an optional import, and a script while it waits for the server."""
-    if event.component not in ("", "TRT") or signature.role > LogRole.SYMPTOM:
-        return False
-    if TRACEBACK in event.trace:
-        return _was_caught(event)
-    is_last = not event.level and _LAST_WORDS.match(event.message)
-    if event.level == "fatal" or (is_last and signature.id != UNREACHABLE):
-        return False
-    if signature.id in _PASSING_SYMPTOMS or event.component == "TRT":
+def _is_fatal(signature: Signature, event: Event) -> bool:
+    """Other errors may pass. TensorRT logs one for a tactic that it then does without, NCCL for a
+    transport, a library for an optional import, and a script while it waits for the server."""
+    if signature.crash or signature.stage is Stage.LAUNCH or event.component == REPLY:
         return True
-    is_fatal = signature.role is LogRole.SYMPTOM or signature.stage is Stage.LAUNCH
-    return not is_fatal and position(signatures()[PROCESS_DIED], event.message) is None
+    if any(position(signatures()[each], event.message) is not None for each in _ENDINGS):
+        return True
+    if TRACEBACK in event.trace:
+        return not _was_caught(event)
+    is_exit_message = not event.level and bool(_EXIT_MESSAGE.match(event.message))
+    return event.level == "fatal" or (is_exit_message and signature.id != UNREACHABLE)
 
 
 def _was_caught(event: Event) -> bool:
     return event.trace.startswith(TRACEBACK) and bool(_CAUGHT.match(event.trace, len(TRACEBACK)))
 
 
+def _add(target: Occurrences, signature: Signature, found: Occurrence) -> None:
+    if other := target.get(signature):
+        found, later = sorted((other, found), key=lambda each: each.event.line)
+        found.add(later)
+    target[signature] = found
+
+
 def _move(source: Occurrences, target: Occurrences) -> None:
     while source:
-        signature, found = source.popitem()
-        if other := target.get(signature):
-            count = found.count + other.count
-            found = min(other, found, key=lambda each: each.event.line)
-            found.count = count
-        target[signature] = found
+        _add(target, *source.popitem())

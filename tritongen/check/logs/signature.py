@@ -9,11 +9,15 @@ from typing import Any
 
 from tritongen.check.findings import Severity
 from tritongen.check.logs.progress import Stage
+from tritongen.runtime.description import Runtime
 
 # The signatures that the code refers to.
 PROCESS_DIED = "log-process-died"
 ENGINE_ERROR = "log-executor-error"
+LOAD_FAILED = "log-load-failed"
+WORKER_FAILED = "log-worker-failed"
 JOB_ABORTED = "log-job-aborted"
+SETTINGS_CONFLICT = "log-settings-conflict"
 UNREACHABLE = "log-server-unreachable"
 UNKNOWN_EXCEPTION = "log-traceback"
 UNEXPLAINED = "log-unexplained-error"
@@ -35,6 +39,29 @@ class LogRole(IntEnum):
     """Changes behaviour, and fails nothing."""
 
 
+@dataclass(frozen=True)
+class Condition:
+    """What an error must show. Every part that is given must hold."""
+
+    words: str = ""
+    """Searched for in lower case, in the message and in the `assert` statement that raised it."""
+    within: str = ""
+    """Searched for in the message and all its frames."""
+    raised_in: str = ""
+    """Searched for in the innermost Python frame, written as `PATH in FUNCTION: CODE`."""
+    stage: Stage | None = None
+    runtime: Runtime | None = None
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Another summary or fix, for an error that meets the condition."""
+
+    when: Condition
+    summary: str = ""
+    fix: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Signature:
     id: str
@@ -44,11 +71,19 @@ class Signature:
     fix: str
     evidence: str
     patterns: Sequence[str] = ()
-    """Searched for in a message in lower case."""
+    """Words that show this by themselves. Searched for in a message in lower case."""
     within: str = ""
-    """What the traceback must hold as well."""
+    """What the traceback must hold beside one of `patterns`."""
+    errors: Sequence[Condition] = ()
+    """These only explain an error that no signature's `patterns` explain. They never make one."""
+    variants: Sequence[Variant] = ()
+    """The first that fits is used."""
+    runtime: Runtime | None = None
+    """For `engine`, any log that does not show PyTorch. For `pytorch`, only one that does."""
     stage: Stage | None = None
     """Where this happens at one stage only."""
+    crash: bool = False
+    """A GPU's crash, which any earlier failure may have caused."""
     specific: bool = False
     """A symptom that narrows the cause down, and so is reported before other symptoms."""
 
@@ -71,7 +106,16 @@ def signatures() -> Mapping[str, Signature]:
     }
 
 
-def _signature(section: str, role: str, stage: str = "", **fields: Any) -> Signature:
-    return Signature(
-        section=section, role=LogRole[role.upper()], stage=Stage(stage) if stage else None, **fields
-    )
+def _signature(section: str, role: str, **fields: Any) -> Signature:
+    fields["errors"] = [_condition(**each) for each in fields.get("errors", ())]
+    fields["variants"] = [_variant(**each) for each in fields.get("variants", ())]
+    fields["stage"] = Stage(fields["stage"]) if "stage" in fields else None
+    return Signature(section=section, role=LogRole[role.upper()], **fields)
+
+
+def _variant(summary: str = "", fix: str = "", **condition: Any) -> Variant:
+    return Variant(_condition(**condition), summary, fix)
+
+
+def _condition(stage: str = "", **fields: Any) -> Condition:
+    return Condition(stage=Stage(stage) if stage else None, **fields)

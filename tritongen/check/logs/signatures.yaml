@@ -23,6 +23,11 @@ launching:
     - not enough cpus to bind them
   summary: MPI counts fewer cores than there are ranks, so nothing was launched.
   fix: add --oversubscribe and --bind-to none, or give the container more CPUs.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        start it with `mpirun -n 1 --oversubscribe --allow-run-as-root`, or give the container a CPU
+        for each rank and one more.
   evidence: the help texts of Open MPI 5.0
 
 - id: log-mpi-spawn
@@ -32,9 +37,37 @@ launching:
     - mpi_err_spawn
     - error occurred in mpi_comm_spawn
     - could not spawn processes
-  summary: MPI could not start the workers of orchestrator mode or of the LLM API.
+  errors:
+    - within: mpi4py/futures/.{1,60} in (?:client|_manager)_spawn
+      words: mpi
+    - words: workers? identit
+  summary: MPI could not start the workers of LLM() or of orchestrator mode.
   fix: check executor_worker_path, and start the server with `mpirun -n 1 --oversubscribe`.
-  evidence: the help texts and strings of Open MPI 5.0
+  variants:
+    - words: mpi_err_unknown
+      summary: >-
+        MPI could not start the workers of LLM(). This error has come from Open MPI 5, to which the
+        image of 1.3.0rc27 moved, where starting them fails as root.
+      fix: >-
+        look at `mpirun --version`. With Open MPI 5, use the image's Open MPI 4, another user or
+        another release. For one GPU, TLLM_WORKER_USE_SINGLE_PROCESS=1 starts no workers.
+    - runtime: pytorch
+      fix: >-
+        start it with `mpirun -n 1 --oversubscribe --allow-run-as-root`, or under Slurm with
+        trtllm-llmapi-launch. For one GPU, TLLM_WORKER_USE_SINGLE_PROCESS=1 starts no workers.
+  evidence: >-
+    the help texts and strings of Open MPI 5.0; dynamo #15060
+
+- id: log-main-guard-missing
+  role: cause
+  stage: launch
+  patterns:
+    - main script or module attempted to spawn new mpi worker
+    - only rank 0 can submit requests
+    - before the current process has finished its bootstrapping
+  summary: Each worker imported the script, and ran its LLM() or its requests again.
+  fix: put that code under `if __name__ == "__main__":`.
+  evidence: TensorRT-LLM 1.3.0rc3 source; the messages of mpi4py and CPython 3.11
 
 - id: log-mpi-other-nodes
   role: cause
@@ -63,6 +96,14 @@ launching:
     MPI could not initialise. Under mpirun, that happens when a Python model imports tensorrt_llm or
     mpi4py beside an engine, since both claim the same rank. Under Slurm, it happens without PMIx.
   fix: give such a Python model a server of its own. Under Slurm, use `srun --mpi=pmix`.
+  variants:
+    - runtime: pytorch
+      summary: >-
+        MPI could not initialise. Under Slurm that happens without PMIx, and in a container when
+        OPAL_PREFIX or the libraries are not those of the image's MPI.
+      fix: >-
+        start it with `mpirun -n 1 --oversubscribe --allow-run-as-root`, or with `srun --mpi=pmix
+        trtllm-llmapi-launch`, and keep the image's own environment.
   evidence: >-
     observed on Open MPI with stand-in processes; the help texts of Open MPI 5.0; older Open MPI's,
     as quoted in public repositories
@@ -94,6 +135,20 @@ launching:
   fix: compare the flags with `tritonserver --help` of this image.
   evidence: Triton's server and core source; glibc's strings
 
+- id: log-command-line
+  role: cause
+  stage: launch
+  patterns:
+    - '^error: (?:no such (?:option|command)|invalid value for|missing (?:option|argument))'
+    - '^error: (?:got unexpected extra argument|option .{1,60} requires an argument)'
+    - '^(?!trtllm-build|\S{0,200}(?:build|convert_checkpoint|quantize)\.py)\S{1,200}: error: (?:unrecognized arguments|argument |the following arg)'
+    - is not a known backend, check help
+  summary: The program did not take its command line. Options change between releases.
+  fix: >-
+    compare it with the `--help` of the installed release. trtllm-bench takes --model before its
+    subcommand, and trtllm-serve takes other LLM() arguments in its options file.
+  evidence: the messages of click 8 and CPython 3.11; TensorRT-LLM 1.3.0rc3 source
+
 - id: log-repository-missing
   role: cause
   stage: launch
@@ -112,8 +167,11 @@ launching:
     - socket .{1,80} already in use
     - port is already allocated
     - failed to start (?:http|grpc|metrics) service
+    - failed to bind socket to
   summary: Another process listens on one of the server's ports.
-  fix: stop it, or choose other ports with --http-port, --grpc-port and --metrics-port.
+  fix: >-
+    stop it, or choose other ports: --http-port, --grpc-port and --metrics-port for Triton, and
+    --port for trtllm-serve.
   evidence: observed on Triton; Docker's message, as quoted in public repositories
 
 - id: log-world-size
@@ -127,8 +185,17 @@ launching:
     - not enough ranks in world
     - must be equal to tp\*pp
     - expect mpi worldsize to be 1
+    - n_workers must be equal to the number of processes in mpi
+    - built for \d+ ranks, while currently running on
+  errors:
+    - words: (?:tensor|pipeline) parallelism mismatch
+    - words: world_?size ==|== \S{0,40}world_?size
   summary: The server was started with another number of MPI ranks than the engine has.
   fix: start one rank for each rank file. `tritongen serve` does so.
+  variants:
+    - runtime: pytorch
+      summary: The number of MPI ranks is not the one that the parallel sizes need.
+      fix: start as many ranks as tensor_parallel_size times pipeline_parallel_size.
   evidence: >-
     tensorrtllm_backend #33; TensorRT-LLM #2021; runtime source; TensorRT-LLM's C++ source, in
     excerpts
@@ -197,9 +264,37 @@ hardware:
     give it more RAM. Converting and building hold the weights once for each worker, so use
     --workers 1, and --load_by_shard where the converter has it. When serving, lower
     kv_cache_host_memory_bytes.
+  variants:
+    - runtime: pytorch
+      fix: give it more RAM, or lower kv_cache_config.host_cache_size.
   evidence: >-
     the strings of glibc, libstdc++ and Podman; TensorRT-LLM 0.16 source; the kernel's, Slurm's and
     NumPy's messages, as quoted in public repositories
+
+- id: log-kv-cache-too-small
+  role: cause
+  patterns:
+    - must be large enough to process at least \d+ sequence
+    - impossible to fit in any sequence in kvcache
+    - impossibe to fit in any sequence
+    - no pending request can get enough resource
+    - kv cache memory is insufficient
+    - limited kv cache resources
+  errors:
+    - words: fit even a single sequence
+    - words: '`default_max_tokens` \(-?\d+\) must be greater'
+      stage: load
+  summary: The KV cache is too small for one sequence of the full length.
+  fix: >-
+    raise kv_cache_free_gpu_mem_fraction or max_tokens_in_paged_kv_cache, or build with a smaller
+    --max_seq_len.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        raise kv_cache_config.free_gpu_memory_fraction or kv_cache_config.max_tokens, lower
+        max_seq_len and max_num_tokens, or use more GPUs.
+  evidence: >-
+    tensorrtllm_backend #366; TensorRT-LLM 1.3.0rc3 source
 
 - id: log-out-of-memory
   role: cause
@@ -212,10 +307,36 @@ hardware:
     - failed to allocate memory for weights
     - due to insufficient gpu memory
     - requested amount of gpu memory .{1,60} could not be allocated
+    - the total gpu memory of .{1,40} is insufficient
+    - executor creation failed due to insufficient
+  errors:
+    - words: (?:insufficient|not enough) (?:gpu|device|free) memory
   summary: GPU memory ran out.
   fix: >-
     free the GPU of other work, lower kv_cache_free_gpu_mem_fraction, or build with a smaller
     --max_batch_size and --max_num_tokens.
+  variants:
+    - stage: convert
+      fix: convert with --load_model_on_cpu, or quantise on more GPUs with --batch_size 1.
+    - stage: build
+      fix: >-
+        free the GPU of other work, lower --max_batch_size, --max_num_tokens and --max_seq_len, or
+        split the model over more GPUs.
+    - runtime: pytorch
+      within: model_loader\.py|in _?load_(?:model|weights)|init_meta_tensor
+      summary: GPU memory ran out while the weights were loaded, so the model itself does not fit.
+      fix: free the GPU of other work, raise tensor_parallel_size, or use a quantised model.
+    - runtime: pytorch
+      within: cuda_graph
+      summary: GPU memory ran out while CUDA graphs were captured, in what the KV cache had left.
+      fix: >-
+        lower kv_cache_config.free_gpu_memory_fraction, and max_batch_size or
+        cuda_graph_config.max_batch_size.
+    - runtime: pytorch
+      fix: >-
+        free the GPU of other work, or lower kv_cache_config.free_gpu_memory_fraction,
+        max_batch_size and max_num_tokens. If the weights alone do not fit, raise
+        tensor_parallel_size.
   evidence: >-
     tensorrtllm_backend #281; TensorRT-LLM #260; runtime source; TensorRT-LLM #788, #5872;
     NVIDIA/TensorRT #149; TensorRT's message, as quoted in public repositories
@@ -279,43 +400,16 @@ hardware:
     the CUDA 13.0 runtime's strings; NVIDIA/TensorRT #1052; PyTorch's, NVML's and the container
     toolkit's messages, as quoted in public repositories
 
-- id: log-gpu-without-kernels
-  role: cause
-  patterns:
-    - no kernel image is available
-    - cuda (?:initialization failure with )?error:? (?:209)\b
-    - unsupported arch
-    - invalid device function
-    - is not supported by this tensorrt release
-    - unsupported sm\b
-  summary: >-
-    This image has no kernels for this GPU's architecture. Releases after 0.14 dropped Turing (T4,
-    SM 75), and a new GPU needs a new release.
-  fix: >-
-    use a GPU that the release supports, or a release that supports the GPU. `tritongen check ENGINE
-    --gpu NAME` tells.
-  evidence: >-
-    TensorRT-LLM #95; the CUDA 13.0 runtime's strings; TensorRT's messages, as quoted in public
-    repositories
-
-- id: log-gpu-unsupported
-  role: cause
-  patterns:
-    - is not supported on sm ?(?:>=)? ?\d
-    - pre sm ?\d+ gpus do not support
-    - is unsupported on pre-
-    - only supported on (?:sm ?\d|hopper|ada|blackwell)
-  summary: This GPU does not support the dtype, the quantisation or a plugin.
-  fix: convert or quantise for this GPU. `tritongen check CHECKPOINT --gpu NAME` tells what fits.
-  evidence: >-
-    builder source; tensorrtllm_backend #415
-
 - id: log-user-buffers
   role: cause
   patterns:
     - kernels/userbuffers/
   summary: The engine uses user buffers, which failed on these GPUs. They do not work on Ada.
   fix: build again without --user_buffer.
+  variants:
+    - runtime: pytorch
+      summary: User buffers failed on these GPUs.
+      fix: set torch_compile_config.enable_userbuffers to false.
   evidence: >-
     TensorRT-LLM #2817
 
@@ -325,14 +419,58 @@ hardware:
     - peer access is not supported
     - cuda (?:initialization failure with )?error:? (?:217)\b
     - runtime error in cudaipc(?:open|get)memhandle
+  errors:
+    - words: cannot access peer
+    - words: ipcutils\.cpp
+    - raised_in: /_ipc_utils\.py
   summary: >-
     The ranks' GPUs cannot reach each other's memory, as over PCIe without peer-to-peer, and the
     custom all-reduce needs that.
   fix: >-
     choose GPUs that `nvidia-smi topo -p2p r` shows as OK, or build without --reduce_fusion. Up to
     0.11, build with --use_custom_all_reduce disable.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        choose GPUs that `nvidia-smi topo -p2p r` shows as OK, or set allreduce_strategy to NCCL.
   evidence: >-
     TensorRT-LLM #1498; TensorRT-LLM 0.16 source
+
+- id: log-fabric-unavailable
+  role: cause
+  errors:
+    - raised_in: /_mnnvl_utils\.py
+      words: cuda|permi|pidfd|not supported
+    - words: mcastdevicememory|ipcnvlsmemory|cumulticast|nvlink sharp|\bnvls\b|pidfd_(?:open|getfd)
+    - words: nvshmem|ibgda
+  summary: >-
+    The GPUs could not set up shared memory over NVLink or RDMA (multicast, MNNVL or NVSHMEM). The
+    machine or the container does not offer it.
+  fix: >-
+    check the fabric manager, and give the container --ipc=host and the capability SYS_PTRACE. To do
+    without it, set NCCL_NVLS_ENABLE=0, allreduce_strategy to NCCL and moe_config.backend to
+    CUTLASS.
+  evidence: TensorRT-LLM 1.3.0rc3 source
+
+- id: log-cache-transfer-failed
+  role: cause
+  patterns:
+    - kv_cache_transceiver is disabled
+    - disaggregated serving is not enabled
+    - does not currently support these cachestate
+  errors:
+    - words: nixl|ucx wrapper|ucxx|ucp worker
+    - within: '[Tt]ransceiver|cache_transmission'
+      words: ucx|timed? ?out|connect
+  summary: >-
+    Disaggregated serving could not set up or use the KV cache transfer between its context and
+    generation servers, which runs over NIXL or UCX.
+  fix: >-
+    give both servers the same cache_transceiver_config.backend and KV cache settings, keep the
+    image's own NIXL and UCX, and check that UCX_TLS and UCX_NET_DEVICES allow CUDA memory and a
+    device that exists.
+  evidence: >-
+    TensorRT-LLM 1.3.0rc3 source; TensorRT-LLM #10024, #18373; dynamo #6671
 
 - id: log-peer-access-unavailable
   role: notice
@@ -352,6 +490,9 @@ hardware:
   fix: >-
     give the server as many GPUs as the engine has ranks, and check gpu_device_ids,
     CUDA_VISIBLE_DEVICES and the engine's gpus_per_node.
+  variants:
+    - runtime: pytorch
+      fix: give it a GPU for each rank, and check CUDA_VISIBLE_DEVICES and gpus_per_node.
   evidence: >-
     tensorrtllm_backend #170; TensorRT-LLM 0.16 source
 
@@ -363,10 +504,16 @@ hardware:
     - is greater than gpus per node
     - the gpu number is incompatible with
     - invalid or unsupported gpu id
+    - only \d+ gpus are available, but
   summary: A rank or an instance asked for a GPU that the process does not see.
   fix: >-
     give the server as many GPUs as the engine has ranks. gpu_device_ids counts the visible GPUs
     from 0.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        give it as many GPUs as tensor_parallel_size times pipeline_parallel_size, or lower those.
+        Several nodes need trtllm-llmapi-launch.
   evidence: the CUDA 13.0 runtime's strings; TensorRT-LLM 0.16 source; Triton's core source
 
 - id: log-gpu-unavailable
@@ -382,10 +529,212 @@ hardware:
   fix: look at `nvidia-smi -q` and the kernel's Xid messages on the host.
   evidence: the CUDA 13.0 runtime's strings; the driver's message, as quoted in public repositories
 
+# No kernel for this GPU. Where the log names the GPU, advice.py says which of the two is too old.
+kernels:
+- id: log-backend-unsupported
+  role: cause
+  patterns:
+    - (?:trtllmgen|triton|cutedsl|deepgemm)fusedmoe.{0,20} (?:does not|doesn.t|only|is only) support
+    - cutedsl .{0,40}(?:requires sm|is not available)
+    - please use the deepgemm backend
+    - supports sm 100 \(b200\) and sm 103
+    - unsupported moe backend
+  errors:
+    - words: fused_?moe|wideep|deepep
+      within: '[Nn]ot (?:supported|feasible)|only supp|[Uu]nsupp|n.t supp'
+    - words: support|\bsm|arch
+      within: trtllmGenKernels/(?:blockScaleMoe|batchedGemm)|fused_moe_(?:trtllm_gen|triton|deepgemm|cute_dsl|wide_ep)\.py
+    - words: mla is not supported for|only supported for trtllm backend|does not support chunked attention
+  summary: >-
+    The chosen MoE backend does not support this GPU or this quantisation. TRTLLM and CUTEDSL run on
+    SM 100 and 103 only, and TRITON is for Hopper.
+  fix: set moe_config.backend to CUTLASS, or leave it out.
+  variants:
+    - words: mla is not|trtllm backend|chunked attention
+      summary: The chosen attention backend does not support this model.
+      fix: set attn_backend to TRTLLM, or leave it out.
+    - words: nvfp4 backend|cutedsl backend
+      summary: The chosen backend for NVFP4 GEMMs does not run on this GPU.
+      fix: leave nvfp4_gemm_config.allowed_backends at its default.
+    - words: please use the deepgemm
+      summary: The CUTLASS MoE backend runs block FP8 on Hopper only.
+      fix: on SM 100 and 103, set moe_config.backend to DEEPGEMM. On SM 120, use an NVFP4 model.
+  evidence: >-
+    TensorRT-LLM 1.3.0rc3 source; TensorRT-LLM #8474
+
+- id: log-gpu-without-kernels
+  role: cause
+  patterns:
+    - no kernel image is available
+    - cuda (?:initialization failure with )?error:? (?:209)\b
+    - unsupported arch
+    - invalid device function
+    - is not supported by this tensorrt release
+    - unsupported sm\b
+    - is not defined for option .gpu-name
+    - not supported on \.target
+    - no kernel found for|failed to find (?:a |the )?kernel
+  errors:
+    - words: 'arch unsupported|invalid architecture|unsupported gpu arch|^\w+: sm ?\d+ is not supported'
+  summary: >-
+    This release has no such kernel for this GPU. Either the GPU is older than Ampere (a T4 or a
+    V100), or it is newer than the kernel, as SM 120 and 121 often are.
+  fix: >-
+    for an old GPU, use a newer one. For a new GPU, use a later release. `tritongen check MODEL
+    --gpu NAME` tells which.
+  variants:
+    - words: gpu-name
+      summary: The ptxas or nvcc that compiles kernels at run time is older than the GPU.
+      fix: >-
+        use a newer image, or point TRITON_PTXAS_PATH and CUDA_HOME at a CUDA toolkit that knows the
+        GPU.
+    - words: deep_?gemm
+      summary: DeepGEMM, which runs block FP8 models, has kernels for Hopper and SM 100 only.
+      fix: use such a GPU, a model with another quantisation, or a later release.
+  evidence: >-
+    TensorRT-LLM #95; the CUDA 13.0 runtime's strings; TensorRT's messages, as quoted in public
+    repositories; triton-lang/triton #9181
+
+- id: log-gpu-unsupported
+  role: cause
+  patterns:
+    - is not supported on sm ?(?:>=)? ?\d
+    - pre sm ?\d+ gpus do not support
+    - is unsupported on pre-
+    - only supported on (?:sm ?\d|hopper|ada|blackwell)
+    - is unsupported on sm ?\d
+    - sm version \d+ is not supported
+    - gpu lacks the shared memory resources
+    - 'out of resource: shared memory'
+  errors:
+    - words: (?:support|requir|only|needs).{0,80}(?:\bsm[ _]?(?:[<>=]{1,2} ?)?\d\d|volta|turing|ampere|\bada\b|hopper|blackwell|compute cap)
+    - words: (?:\bsm[ _]?\d\d|volta|turing|ampere|\bada\b|hopper|blackwell|compute cap).{0,80}(?:support|requir|only)
+  summary: This release does not run this dtype, quantisation or kernel on this generation of GPU.
+  fix: convert or quantise for this GPU. `tritongen check CHECKPOINT --gpu NAME` tells what fits.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        use a GPU that has it, or the model in another quantisation. FP8 needs Ada or newer, block
+        FP8 and MXFP4 need Hopper or newer, and NVFP4 needs Blackwell. On SM 120 and 121, try a
+        later release.
+  evidence: >-
+    builder source; tensorrtllm_backend #415; TensorRT-LLM #1925, #6717
+
+- id: log-fp8-fmha-unavailable
+  role: cause
+  patterns:
+    - fp8 (?:paged )?(?:context )?fmha (?:must be used together|only works with)
+    - fp8 (?:paged )?(?:context )?fmha can(?:not| only) be enabled
+  summary: FP8 context FMHA needs FP8 weights, context FMHA, and an Ada or Hopper GPU.
+  fix: >-
+    turn --use_fp8_context_fmha and --use_paged_context_fmha off. `tritongen check CHECKPOINT
+    --build 'FLAGS'` lists every such conflict at once.
+  variants:
+    - words: or blackwell arch
+      summary: >-
+        This release has no FP8 attention kernel for this GPU: the GPU is older than Ada, or it is
+        SM 120 or 121 and newer than the release.
+      fix: on SM 120 or 121, use a later release. On an older GPU, use a model without FP8.
+    - runtime: pytorch
+      summary: FP8 attention needs an Ada or newer GPU.
+      fix: use such a GPU, or a model without FP8, with kv_cache_config.dtype at auto.
+  evidence: >-
+    builder source; TensorRT-LLM #2855
+
+- id: log-fmha-kernels-missing
+  role: cause
+  patterns:
+    - fmha kernels (?:are )?not found
+    - trtllm-gen kernels not found
+  summary: This release has no attention kernel for this head size, dtype and KV cache on this GPU.
+  fix: try a build with --use_paged_context_fmha disable, or a later release.
+  variants:
+    - runtime: pytorch
+      fix: try another kv_cache_config.dtype, attn_backend FLASHINFER, or a later release.
+  evidence: >-
+    TensorRT-LLM #9253
+
+- id: log-attention-kernel
+  role: cause
+  errors:
+    - words: (?:fmha|mmha|xqa|head[ _]?(?:size|dim)).{0,100}(?:not? |un)support
+    - words: (?:not? |un)support.{0,100}(?:fmha|mmha|xqa|head[ _]?(?:size|dim))
+    - words: no (?:available )?xqa kernel|too long for the mmha
+  summary: >-
+    The attention kernels have no variant for this head size, length or set of options on this GPU.
+  fix: >-
+    build without the attention option that the line names. Otherwise try --use_paged_context_fmha
+    disable, then --context_fmha disable, or a later release.
+  variants:
+    - runtime: pytorch
+      fix: try another kv_cache_config.dtype, attn_backend FLASHINFER, or a later release.
+  evidence: TensorRT-LLM 0.16 source
+
+- id: log-gemm-unsupported
+  role: cause
+  patterns:
+    - not found any valid gemm config
+    - no valid .{0,40}gemm tactic
+    - must be multiple of threadblock
+    - rows and cols must be a multiple of
+    - failed to run cutlass
+  errors:
+    - words: gemm config undefined|only group size|failed to initialize cutlass|no valid config found
+  summary: >-
+    No GEMM kernel fits this GPU, quantisation and sizes, or one failed. A split can leave sizes
+    that are no multiple of the kernel's tile.
+  fix: use a smaller --tp_size or another quantisation, or a later release.
+  variants:
+    - runtime: pytorch
+      fix: use a smaller tensor_parallel_size, another quantisation, or a later release.
+  evidence: >-
+    TensorRT-LLM 0.16 source; TensorRT-LLM #456
+
+- id: log-kernel-failed
+  role: cause
+  crash: true
+  patterns:
+    - '^gpuassert: (?:invalid|too many resources|operation not supp)'
+    - too many resources requested for launch
+  errors:
+    - words: cudafuncsetattribute.{0,200}invalid argument
+  summary: >-
+    A kernel could not be launched on this GPU, as when it asks for more shared memory than the GPU
+    has. Kernels that were written for data-centre GPUs have done so on SM 120 and 121.
+  fix: use a later release, or a GPU that the release lists for this model.
+  evidence: >-
+    TensorRT-LLM #8179; the CUDA 13.0 runtime's strings
+
+- id: log-kernel-compiler-failed
+  role: cause
+  patterns:
+    - ninja build failed
+    - 'nvcc: (?:command )?not found'
+    - cuda_home environment variable is not set
+    - failed to find c compiler
+    - 'python\.h: no such file'
+    - nvcc compilation failed
+  errors:
+    - raised_in: flashinfer/jit/|cpp_extension\.py
+    - words: calledprocesserror|ptxas
+      within: /triton/(?:runtime|backends|compiler)/|ninja
+    - words: cuda_home|nvcc
+      within: deep_gemm
+  summary: >-
+    Some kernels are compiled when they are first used, by FlashInfer, DeepGEMM or OpenAI's Triton,
+    and that failed.
+  fix: >-
+    read the compiler's output near this line. It needs a C compiler, Python's headers, ninja, a
+    CUDA toolkit in CUDA_HOME that knows the GPU, and a writable ~/.cache. The release's image has
+    them.
+  evidence: >-
+    flashinfer #2203, #4410; PyTorch 2.13
+
 # Building an engine.
 building:
 - id: log-build-option-overridden
   role: notice
+  runtime: engine
   patterns:
     - context fmha is (?:disabled(?:,| because)|enabled (?:by default )?to support)
     - overriding (?:reduce_fusion|user_buffer|norm_quant_fusion) to false
@@ -396,8 +745,10 @@ building:
     'FLAGS'` lists every such conflict at once.
   evidence: builder source
 
+# A Whisper encoder always draws this warning, for its 3000 frames and 1500 positions.
 - id: log-sequence-beyond-positions
   role: notice
+  runtime: engine
   patterns:
     - ^(?!.{0,300}\b3000\b.{0,100}\b1500\b).{0,600}the model accuracy might be affected
   summary: max_seq_len is beyond the positions that the model was trained on.
@@ -406,6 +757,7 @@ building:
 
 - id: log-paged-fmha-int8-kv-cache
   role: cause
+  runtime: engine
   stage: build
   patterns:
     - paged context fmha does(?:n.{1,2}t| not) work with (?:fp8/)?int8 kv cache
@@ -418,6 +770,7 @@ building:
 
 - id: log-fp8-fmha-without-fp8-kv-cache
   role: cause
+  runtime: engine
   patterns:
     - getidx\(\) should not be used with entry
   summary: This has come from --use_fp8_context_fmha on FP8 weights whose KV cache is not FP8.
@@ -425,19 +778,9 @@ building:
   evidence: >-
     TensorRT-LLM #2112, #2447
 
-- id: log-fp8-fmha-unavailable
-  role: cause
-  patterns:
-    - fp8 (?:paged )?(?:context )?fmha (?:must be used together|only works with)
-    - fp8 (?:paged )?(?:context )?fmha can(?:not| only) be enabled
-  summary: FP8 context FMHA needs FP8 weights, context FMHA, and an Ada or Hopper GPU.
-  fix: >-
-    turn --use_fp8_context_fmha and --use_paged_context_fmha off. `tritongen check CHECKPOINT
-    --build 'FLAGS'` lists every such conflict at once.
-  evidence: builder source
-
 - id: log-build-flag
   role: cause
+  runtime: engine
   patterns:
     - 'trtllm-build: error: '
     - 'error: unrecognized arguments: --'
@@ -450,6 +793,7 @@ building:
 
 - id: log-build-conflict
   role: cause
+  runtime: engine
   patterns:
     - gather context logits is not support
     - multiple_profiles is enabled, while
@@ -473,6 +817,7 @@ building:
 
 - id: log-checkpoint-mismatch
   role: cause
+  runtime: engine
   patterns:
     - config.{1,2} object has no attribute .{1,2}n_audio_ctx
     - pretrainedconfig.{1,2} object has no attribute
@@ -482,6 +827,9 @@ building:
     - provided but not (?:required|expected) tensors
     - 'keyerror: .architecture\W'
     - 'required keyword-only arguments?: .architecture'
+  errors:
+    - words: ^keyerror
+      raised_in: commands/build\.py|in from_checkpoint
   summary: >-
     The checkpoint lacks something that the builder expects, as when its converter is from another
     release or its config.json was edited.
@@ -491,30 +839,19 @@ building:
 
 - id: log-tensor-too-large
   role: cause
+  runtime: engine
   patterns:
     - tensor volume exceeds
+  errors:
+    - words: shape calculation overflow
   summary: At these limits, one tensor has more elements than TensorRT allows.
   fix: lower --max_batch_size, --max_num_tokens or --max_seq_len.
   evidence: >-
-    TensorRT-LLM #2204, #2422
-
-- id: log-gemm-unsupported
-  role: cause
-  patterns:
-    - not found any valid gemm config
-    - no valid .{0,40}gemm tactic
-    - must be multiple of threadblock
-    - rows and cols must be a multiple of
-    - failed to run cutlass
-  summary: >-
-    No GEMM kernel fits this GPU, quantisation and sizes, or one failed. A split can leave sizes
-    that are no multiple of the kernel's tile.
-  fix: use a smaller --tp_size or another quantisation, or a later release.
-  evidence: >-
-    TensorRT-LLM 0.16 source; TensorRT-LLM #456
+    TensorRT-LLM #2204, #2422; TensorRT-LLM #220
 
 - id: log-no-tactic
   role: cause
+  runtime: engine
   stage: build
   patterns:
     - could not find any implementation for node
@@ -529,6 +866,7 @@ building:
 
 - id: log-network-invalid
   role: cause
+  runtime: engine
   stage: build
   patterns:
     - 'assertionerror: tensor \S{1,300} has an invalid shape'
@@ -547,6 +885,49 @@ building:
 
 # Loading a model.
 loading:
+- id: log-engine-given-to-pytorch
+  role: cause
+  runtime: pytorch
+  stage: load
+  patterns:
+    - 'unrecognized model in '
+  errors:
+    - words: nonetype
+      raised_in: architectures\[0\]
+  summary: >-
+    The folder's config.json is not a Hugging Face model's, as with a built engine or a converted
+    checkpoint. LLM() and trtllm-serve use the PyTorch runtime since 1.0, and that loads neither.
+  fix: >-
+    give the Hugging Face model, or ModelOpt's export of it. To serve an engine, use `--backend
+    tensorrt`, or LLM from tensorrt_llm._tensorrt_engine. `tritongen check DIR` tells what the
+    folder is.
+  evidence: >-
+    TensorRT-LLM #6513, #8060
+
+- id: log-engine-argument-on-pytorch
+  role: cause
+  stage: load
+  patterns:
+    - are specific to tensorrt backend
+  summary: An argument that only engines take was given to the PyTorch runtime.
+  fix: >-
+    remove it. In place of build_config, give max_batch_size, max_num_tokens and max_seq_len as
+    top-level arguments. In place of quant_config, give a model that is already quantised.
+  evidence: >-
+    TensorRT-LLM 1.3.0rc3 source; dynamo #5099
+
+- id: log-pytorch-argument-on-engine
+  role: cause
+  stage: load
+  patterns:
+    - is not supported by the tensorrt backend
+    - is only supported on the pytorch backend
+    - speculation type \S{1,40} does not support backend
+  summary: This option, or this kind of speculation, belongs to the other runtime.
+  fix: remove it, or change the runtime with `--backend`.
+  evidence: TensorRT-LLM 1.3.0rc3 source
+
+# Inside a quoted string, a placeholder loads and fails a request.
 - id: log-placeholder
   role: cause
   patterns:
@@ -583,6 +964,7 @@ loading:
 
 - id: log-engine-other-gpu
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - generated on an incompatible device
@@ -593,6 +975,7 @@ loading:
 
 - id: log-engine-other-release
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - version tag does not match
@@ -607,6 +990,7 @@ loading:
 
 - id: log-engine-damaged
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - magic tag does not match
@@ -619,6 +1003,7 @@ loading:
 
 - id: log-not-an-engine
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - key .{1,2}builder_config.{1,2} not found
@@ -630,12 +1015,16 @@ loading:
 
 - id: log-engine-config-skew
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - json\.exception\.out_of_range.{0,20}key .{1,100} not found
     - 'keyerror: .(?:builder|build|pretrained|plugin)_config'
     - remaining_buffer_size
     - json\.exception\.type_error
+  errors:
+    - words: ^keyerror
+      raised_in: read_config|in from_dir
   summary: >-
     The engine or its config.json does not fit this runtime: a key is missing, or a value has
     another type or size. Their releases likely differ (unverified).
@@ -645,6 +1034,7 @@ loading:
 
 - id: log-engine-path
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - both encoder and decoder model paths are empty
@@ -665,6 +1055,7 @@ loading:
 
 - id: log-guided-decoding-files
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - tokenizer info path at .{1,400} does not exist
@@ -678,6 +1069,7 @@ loading:
 
 - id: log-engine-without-inflight-batching
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - inflightbatching requires gpt attention
@@ -687,8 +1079,21 @@ loading:
   evidence: >-
     TensorRT-LLM #89
 
+- id: log-engine-without-kv-cache
+  role: cause
+  runtime: engine
+  patterns:
+    - kv-cache-less is only supported for context
+  summary: >-
+    The engine was built with --kv_cache_type disabled. Without a KV cache it can produce only one
+    token for each request.
+  fix: build it with --kv_cache_type paged.
+  evidence: >-
+    TensorRT-LLM #2443
+
 - id: log-kv-cache-reuse-disabled
   role: notice
+  runtime: engine
   stage: load
   patterns:
     - kv cache reuse disabled because
@@ -698,6 +1103,7 @@ loading:
 
 - id: log-paged-fmha-needed
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - chunked context requires
@@ -718,6 +1124,11 @@ loading:
   fix: >-
     set it to 0.5 or so for Whisper, T5 and BART, and remove it otherwise. A mistyped
     encoder_model_path makes a model decoder-only.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        set kv_cache_config.cross_kv_cache_fraction to 0.5 or so for Whisper, T5 and BART, and
+        remove it otherwise.
   evidence: >-
     TensorRT-LLM #2419, #2814
 
@@ -729,14 +1140,20 @@ loading:
     - detachblock does not support beamwidth > 1
   summary: An attention window below the sequence length does not work with beams.
   fix: remove max_attention_window_size, or set max_beam_width to 1.
+  variants:
+    - runtime: pytorch
+      fix: remove kv_cache_config.max_attention_window, or set max_beam_width to 1.
   evidence: TensorRT-LLM's C++ source, in excerpts
 
 - id: log-speculative-mismatch
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - \d != \d{1,9} \(\S{0,300}lookaheaddecodinglayer
     - lookahead requires beam width
+  errors:
+    - words: max_draft_len (?:has to|must|should)
   summary: >-
     Speculative decoding is not set up alike in the engine, the config and the request, or is used
     with something that it excludes, such as beams.
@@ -748,6 +1165,7 @@ loading:
 
 - id: log-parameter-refused
   role: cause
+  runtime: engine
   stage: load
   patterns:
     - cannot find parameter with name
@@ -759,51 +1177,87 @@ loading:
     - worker_path parameter is specified
     - invalid guided_decoding_backend
     - static batching type is deprecated
+  errors:
+    - words: value of \W.{0,60} is not supported|parameters? (?:was not found|are not specified)
   summary: A parameter of the tensorrt_llm model is missing, or does not fit the engine.
   fix: correct it. `tritongen check REPOSITORY --engine DIR` names the line.
   evidence: backend source; TensorRT-LLM's C++ source, in excerpts
+
+- id: log-block-reuse-unsupported
+  role: cause
+  stage: load
+  patterns:
+    - requires block reuse to be disabled
+  summary: >-
+    KV cache block reuse is on by default, and this model's cache cannot do it. That holds for
+    hybrid models, such as Qwen3-Next and Nemotron-H, and for RocketKV.
+  fix: set kv_cache_config.enable_block_reuse to false.
+  evidence: TensorRT-LLM 1.3.0rc3 source
 
 - id: log-llm-arguments
   role: cause
   stage: load
   patterns:
-    - validation errors? for \w{0,20}llmargs
     - llm got invalid argument
-  summary: >-
-    The LLM API rejects an argument of the model. A speculative_config given as a plain mapping is
-    one such.
-  fix: remove it, or spell it as this release does.
-  evidence: observed in 1.3.0rc3 with TensorRT stubbed; TensorRT-LLM 1.3.0rc3 source
+    - validation errors? for \w{0,30}(?:llmargs|config)\b
+    - llmargs\S{0,20} got an unexpected keyword argument
+    - invalid decoding type
+  errors:
+    - words: ^(?:value|assertion)error
+      raised_in: llmapi/llm_args\.py|/_torch/auto_deploy/llm_args
+    - words: overrid\w+ kv cache quantization
+  summary: LLM() rejects one of its arguments or options. Their names change between releases.
+  fix: >-
+    correct or remove the one that the line names. `tritongen check FILE.yaml --trtllm VERSION` says
+    where a key has moved.
+  evidence: >-
+    observed in 1.3.0rc3 with TensorRT stubbed; TensorRT-LLM 1.3.0rc3 source; TensorRT-LLM #2846
 
-- id: log-kv-cache-too-small
+- id: log-options-file-unread
   role: cause
   stage: load
   patterns:
-    - must be large enough to process at least \d+ sequence
-    - impossible to fit in any sequence in kvcache
-  summary: The KV cache cannot hold one sequence of the engine's full length.
+    - ^yaml\.\w+\.\w+error
+  summary: A YAML file, such as the options file or model.yaml, does not parse.
+  fix: correct it. `tritongen check FILE.yaml` names the line.
+  evidence: the errors of PyYAML 6
+
+- id: log-saved-by-transformers-5
+  role: cause
+  patterns:
+    - tokenizer class tokenizersbackend does not exist
+  errors:
+    - words: list. object has no attribute .keys
+      within: tokenization_\w+\.py
+  summary: >-
+    The model was saved by transformers 5, and the installed transformers 4 cannot read its
+    tokenizer.
   fix: >-
-    raise kv_cache_free_gpu_mem_fraction or max_tokens_in_paged_kv_cache, or build with a smaller
-    --max_seq_len.
-  evidence: >-
-    tensorrtllm_backend #366; TensorRT-LLM 1.3.0rc3 source
+    use the tokenizer files of the original model. Or, in tokenizer_config.json, set tokenizer_class
+    to PreTrainedTokenizerFast and remove the list extra_special_tokens.
+  evidence: observed with transformers 4.57
 
 - id: log-tokenizer
   role: cause
-  stage: load
   patterns:
     - t instantiate the backend tokenizer
     - t load tokenizer for
-    - hfvalidationerror
     - expected value at line 1 column 1
-    - incorrect path_or_model_id
     - data did not match any variant of untagged enum
     - tokenizer class \w{1,80} does not exist
     - sentencepiece_processor\.cc
+    - tokenizer is required to reset end_id
+  errors:
+    - raised_in: tokenization_\w+\.py in (?:__init__|_?from_pretrained|vocab_size|get_vocab)
   summary: The tokenizer could not be loaded.
   fix: >-
     check that tokenizer_dir holds the tokenizer's files as the server sees it, and that the image's
     tokenizers package is new enough for them.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        check that the model's folder, or the argument `tokenizer`, holds the tokenizer's files, and
+        that the image's transformers is new enough for them.
   evidence: >-
     tensorrtllm_backend #109; triton_cli #55; the messages of transformers and tokenizers, as quoted
     in public repositories
@@ -857,6 +1311,7 @@ loading:
 converting:
 - id: log-qserve-range
   role: cause
+  runtime: engine
   stage: convert
   patterns:
     - 'stage \d: quantized weight out of range'
@@ -883,6 +1338,33 @@ converting:
     the strings of safetensors 0.8, PyTorch 2.13 and CPython 3.11; older transformers' messages, as
     quoted in public repositories
 
+- id: log-vocabulary-download
+  role: cause
+  patterns:
+    - (?:download|load)(?:ing)? vocab file
+    - openaipublic\.blob
+  summary: >-
+    gpt-oss's chat format, Harmony, downloads a tiktoken vocabulary when it is first used, and the
+    server could not get it.
+  fix: >-
+    put o200k_base.tiktoken and cl100k_base.tiktoken in a folder on the server, and set
+    TIKTOKEN_ENCODINGS_BASE to that folder.
+  evidence: >-
+    NVIDIA/dgx-spark-playbooks #17
+
+- id: log-model-path-missing
+  role: cause
+  patterns:
+    - hfvalidationerror
+    - incorrect path_or_model_id
+    - repo id must (?:be in the form|use alphanumeric)
+  summary: >-
+    The folder of the model or the tokenizer does not exist where this runs, so its path was taken
+    for a name on Hugging Face.
+  fix: check the path, such as tokenizer_dir, and the container's mounts.
+  evidence: >-
+    huggingface_hub 2.8 source; tensorrtllm_backend #109; triton_cli #55
+
 - id: log-hub-unreachable
   role: cause
   patterns:
@@ -893,6 +1375,11 @@ converting:
     - localentrynotfounderror
     - couldn.t reach .{1,200} on the hub
     - unsupported dataset name or local repo
+    - offlinemodeisenabled
+    - is not a safetensors repo
+  errors:
+    - words: connect|timed? ?out|ssl|proxy|resol|http|client error
+      within: huggingface_hub/|huggingface\.co|/datasets/
   summary: >-
     A model or a calibration data set could not be had from Hugging Face. A local path that does not
     exist is taken for a name there.
@@ -902,6 +1389,17 @@ converting:
   evidence: >-
     transformers 5.27 source; huggingface_hub 2.8 source; the message of datasets, as quoted in
     public repositories
+
+- id: log-download-failed
+  role: cause
+  errors:
+    - words: name resolution|name or service not known|network is unreachable|certificate.verify.failed
+    - words: urlopen error|failed to download|httpsconnectionpool
+  summary: Something is downloaded at run time, and the machine could not reach it.
+  fix: >-
+    the line or its frame names what. Allow that connection or set HTTPS_PROXY, or put the file in
+    the library's cache beforehand.
+  evidence: the errors of glibc, CPython 3.11 and urllib3
 
 - id: log-transformers-version
   role: cause
@@ -916,6 +1414,10 @@ converting:
     The installed transformers does not fit the model or TensorRT-LLM. Most often the model is newer
     than both.
   fix: use a TensorRT-LLM release that supports the model, with the transformers that it pins.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        use a later TensorRT-LLM release that lists the model, with the transformers that it pins.
   evidence: >-
     transformers 5.27 source; TensorRT-LLM 1.3.0rc3 source; the import errors of CPython 3.11
 
@@ -925,6 +1427,9 @@ converting:
     - 'error: .{0,600}trust_remote_code=true'
   summary: The model or its tokenizer brings its own code, which transformers will not run unasked.
   fix: read that code, then allow it where the model is loaded.
+  variants:
+    - runtime: pytorch
+      fix: read that code, then set trust_remote_code.
   evidence: transformers 5.27 source
 
 - id: log-model-files-missing
@@ -934,7 +1439,10 @@ converting:
     - no file named \S{1,80}(?:bin|safetensors)
     - does not appear to have a file named
     - 'unrecognized model in '
-  summary: The folder is not a whole Hugging Face model.
+    - no weight files found in
+    - failed to infer model format because no config
+  summary: >-
+    The folder is not a whole Hugging Face model. An engine or a converted checkpoint is none.
   fix: >-
     give the folder with config.json and every shard. `tritongen check MODEL_DIR` tells what it
     lacks.
@@ -942,6 +1450,7 @@ converting:
 
 - id: log-rope-scaling-unread
   role: cause
+  runtime: engine
   patterns:
     - 'keyerror: .(?:type|rope_type|factor)\W{0,3}$'
   within: rotary|rope
@@ -962,17 +1471,39 @@ converting:
     - unknown architecture
     - is not supported in trt-llm
     - has not implemented corresponding config class
+    - unknown model architecture
+    - cannot determine model architecture
+  errors:
+    - words: keyerror
+      raised_in: MODEL_(?:CLASS_)?MAP|CONFIG_MAPPING
   summary: >-
     This release does not know the model's architecture, or was given a Hugging Face folder in place
     of a checkpoint.
   fix: >-
     convert with the example for this model, on a release that supports it, and build from the
     converter's output.
+  variants:
+    - words: is not supported in trt-llm|has not implemented corresponding
+      summary: >-
+        The TensorRT backend does not know this architecture. Newer ones exist only on the PyTorch
+        runtime.
+      fix: >-
+        use the PyTorch runtime: drop `--backend tensorrt`, or render with `--runtime pytorch`.
+        `tritongen check MODEL --trtllm VERSION` tells whether a release has it.
+    - words: for automodelfor
+      summary: The PyTorch runtime of this release does not know the model's architecture.
+      fix: >-
+        use a release that has it. Some older models, such as Whisper, GPT-2 and Falcon, need an
+        engine. `tritongen check MODEL --trtllm VERSION` tells.
+    - runtime: pytorch
+      summary: The PyTorch runtime of this release does not know the model's architecture.
+      fix: use a release that has it. `tritongen check MODEL --trtllm VERSION` tells.
   evidence: >-
     TensorRT-LLM 0.16 and 1.3.0rc3 source; TensorRT-LLM #2141
 
 - id: log-weight-not-in-model
   role: cause
+  runtime: engine
   stage: convert
   patterns:
     - nonetype. object (?:has no attribute|is not subscriptable)
@@ -987,6 +1518,7 @@ converting:
 
 - id: log-model-offloaded
   role: cause
+  runtime: engine
   patterns:
     - cannot copy out of meta tensor
     - expected all tensors to be on the same device
@@ -999,6 +1531,7 @@ converting:
 
 - id: log-weight-shape
   role: cause
+  runtime: engine
   stage: convert
   patterns:
     - is invalid for input of size
@@ -1020,13 +1553,46 @@ converting:
     - weight shape is not divisible for block size
     - cannot export model to the model_config
     - detailed export error
+    - unsupported (?:quantization_config|(?:weights|inputs)_quant_strategy|quant_bits|quant_mode)
+    - fp8_block_scales only supports block_size
+    - pre-quantized checkpoint must have quant_algo
+    - conflicting with \w{0,10}quant_algo
+  errors:
+    - raised_in: in (?:_update_from|load)_(?:hf|modelopt)_quant_config
+    - words: quant\w{0,9}\b.{0,80}(?:not? |un|n.t |only )support|(?:not? |un|n.t |only )support.{0,80}quant
   summary: This release cannot quantise or export the model in this way, or with this split.
   fix: >-
     choose another --qformat or a smaller --tp_size, and use the nvidia-modelopt and transformers
     that your release pins. `tritongen recipe` gives commands that fit.
+  variants:
+    - words: quantization_config|quant_strategy|quant_bits|nonetype
+      summary: >-
+        LLM() does not read this model's quantisation. It takes ModelOpt's exports, block FP8, MXFP4
+        and FP8 by channel, and not AutoAWQ, GPTQ, bitsandbytes or compressed-tensors INT4.
+      fix: use the unquantised model, or one that ModelOpt exported. `tritongen check MODEL` tells.
+    - runtime: pytorch
+      summary: The PyTorch runtime of this release does not run this quantisation of this model.
+      fix: >-
+        use the model in another quantisation, or a later release. `tritongen check MODEL` tells.
   evidence: >-
     TensorRT-LLM #1084, #1676; TensorRT-LLM 0.16 and 1.3.0rc3 source; the enum errors of CPython
     3.11
+
+- id: log-weights-unexpected
+  role: cause
+  runtime: pytorch
+  stage: load
+  errors:
+    - words: ^(?:key|assertion)error|size (?:mismatch|of tensor)|shape|(?:missing|unexpected) key|require gradients
+      within: in (?:_?load_weights?\w{0,30}|load_single_module|load_state_dict)\b
+  summary: >-
+    The model's weights do not have the names or shapes that this release expects for its
+    architecture and quantisation.
+  fix: >-
+    use a checkpoint that this release lists, or a later release. A folder from quantize.py or
+    convert_checkpoint.py is for trtllm-build. `tritongen check MODEL_DIR` tells what it is.
+  evidence: >-
+    TensorRT-LLM #6513, #8077, #16867
 
 # Missing software, and parts of different releases.
 installation:
@@ -1040,6 +1606,19 @@ installation:
   fix: run from a folder that holds no tensorrt_llm/, with the wheel installed.
   evidence: >-
     TensorRT-LLM #1549, #2599
+
+- id: log-openai-too-old
+  role: cause
+  patterns:
+    - cannot import name .{1,100} from .openai
+    - no module named .openai\.types
+  summary: >-
+    TensorRT-LLM needs a newer `openai` package than is installed. Triton's images 26.03 to 26.07
+    pin 1.107.3, with which the PyTorch runtime cannot load.
+  fix: >-
+    run `pip install 'openai>=1.108.1,<2'` in the image. A rendered repository's requirements.txt
+    does so.
+  evidence: Triton's guide to LLMs; observed on the wheels of openai
 
 - id: log-scripts-other-release
   role: cause
@@ -1081,6 +1660,9 @@ installation:
     - unable to load shared library
     - version .(?:glibc|cxxabi)\w{0,3}_[\d.]+. not found
     - operator torchvision::\w+ does not exist
+    - built against .{1,40} but|compiled with .{1,60} but|were compiled with different cuda
+  errors:
+    - words: _opnamespace. .trtllm. object has no attribute
   summary: >-
     A library does not fit the others, as when TensorRT-LLM or PyTorch was upgraded inside an image.
   fix: use the image that ships your TensorRT-LLM release, and install no other version in it.
@@ -1090,6 +1672,7 @@ installation:
 
 - id: log-plugin-missing
   role: cause
+  runtime: engine
   patterns:
     - getplugincreator could not find plugin
     - cannot find plugin
@@ -1137,6 +1720,8 @@ installation:
   patterns:
     - 'filenotfounderror: '
     - 'notadirectoryerror: '
+  errors:
+    - words: ^assert .{0,100}(?:exists|is_?dir|is_?file)\(|(?:file|path \(.{1,300}\)) does not exist
   summary: A file or a program is not at this path. An earlier step may have failed to write it.
   fix: check the path, the working directory and the container's mounts.
   evidence: CPython 3.11
@@ -1154,18 +1739,6 @@ installation:
 
 # A loaded model fails.
 serving:
-- id: log-fmha-kernels-missing
-  role: cause
-  stage: request
-  patterns:
-    - fmha kernels (?:are )?not found
-  summary: >-
-    There is no attention kernel for this engine on this GPU. It has been seen with AWQ, an FP8 KV
-    cache and paged context FMHA; the cause is unverified.
-  fix: try a build with --use_paged_context_fmha disable.
-  evidence: >-
-    TensorRT-LLM #9253
-
 - id: log-model-not-decoupled
   role: cause
   stage: request
@@ -1176,24 +1749,31 @@ serving:
     This model.py does not support the decoupled mode that its config.pbtxt sets, or needs it and
     does not get it.
   fix: serve the engine with the tensorrtllm backend, or use a model.py that matches `decoupled`.
+  variants:
+    - runtime: pytorch
+      fix: use a model.py that matches `decoupled`.
   evidence: >-
     python_backend source; tensorrtllm_backend #488
 
 - id: log-step-overflow
   role: cause
+  runtime: engine
   stage: request
   patterns:
     - has invalid shape .{1,100}expected (?:in range|\(-1\))
     - does not satisfy any optimization profile
+  errors:
+    - words: setinputshape|set_input_shape
   summary: >-
     A step had a shape outside the engine's profile, which ends every active request. The decoder of
     Whisper, T5 or BART takes only max_batch_size x max_input_len prompt tokens in a step.
   fix: build with a larger --max_input_len or --max_num_tokens, or send shorter prompts and hints.
   evidence: >-
-    TensorRT-LLM 0.16 source; TensorRT-LLM #1332, #1827
+    TensorRT-LLM 0.16 source; TensorRT-LLM #1332, #1827; TensorRT-LLM #1635, #1784
 
 - id: log-engine-input-mismatch
   role: cause
+  runtime: engine
   stage: request
   patterns:
     - input tensor .{1,100} not found
@@ -1202,6 +1782,8 @@ serving:
     - static dimension mismatch
     - given invalid tensor name
     - has invalid shape .{1,100}expected
+  errors:
+    - words: dimensions with name .{1,100} must be equal
   summary: >-
     The runtime does not feed the engine what it was built for. Their releases differ, the engine
     has a feature that is not set up, or the named tensor has another dtype or shape.
@@ -1214,6 +1796,7 @@ serving:
 
 - id: log-encoder-input-missing
   role: cause
+  runtime: engine
   stage: request
   patterns:
     - encoder tokens are not given
@@ -1249,12 +1832,29 @@ serving:
   evidence: >-
     TensorRT-LLM #1447
 
+- id: log-sequence-beyond-kv-cache
+  role: cause
+  patterns:
+    - max kv cache length of input sequences \(\d+\) exceeds
+  summary: A sequence is longer than the KV cache allows, which max_seq_len and free memory limit.
+  fix: raise max_seq_len or kv_cache_config.free_gpu_memory_fraction, or send shorter requests.
+  variants:
+    - within: cross_|enc_dec|sequences \(1500\)
+      summary: >-
+        The cache for cross-attention is sized from max_input_len, 1024 by default, and the
+        encoder's output is longer.
+      fix: set max_input_len to the encoder's positions, which is 1500 for Whisper.
+  evidence: >-
+    TensorRT-LLM 1.3.0rc3 source; TensorRT-LLM #19514
+
 - id: log-kv-cache-fault
   role: cause
   stage: request
   patterns:
     - mnextblocks\.empty\(\)
     - no free blocks left
+  errors:
+    - words: freeblock|not enough (?:blocks|pages)|no free block|run out of .{0,20}mamba cache blocks
   summary: >-
     The KV cache manager ran out of blocks, or failed one of its own checks, as it has in the code
     for block reuse (inferred).
@@ -1262,11 +1862,18 @@ serving:
     if blocks ran out, use batch_scheduler_policy guaranteed_no_evict and raise
     kv_cache_free_gpu_mem_fraction. Otherwise set enable_kv_cache_reuse to false, or try a later
     release.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        if blocks ran out, use the scheduler policy GUARANTEED_NO_EVICT and raise
+        kv_cache_config.free_gpu_memory_fraction. Otherwise set kv_cache_config.enable_block_reuse
+        to false, or try a later release.
   evidence: >-
     TensorRT-LLM #699, #1279, #2708; TensorRT-LLM 0.16's reference on memory
 
 - id: log-scheduler-policy
   role: cause
+  runtime: engine
   stage: request
   patterns:
     - don.t support max utilization
@@ -1279,8 +1886,37 @@ serving:
     it.
   evidence: TensorRT-LLM's C++ source, in excerpts
 
+- id: log-paused-request-crash
+  role: cause
+  runtime: pytorch
+  stage: request
+  patterns:
+    - 'reqtokens\.size\(\) == '
+    - vector::_m_default_append
+  summary: >-
+    The executor has crashed in this way when the scheduler policy MAX_UTILIZATION pauses a request
+    while the overlap scheduler is on.
+  fix: >-
+    set scheduler_config.capacity_scheduler_policy to GUARANTEED_NO_EVICT, or
+    disable_overlap_scheduler to true.
+  evidence: >-
+    TensorRT-LLM #9931, #10943
+
+- id: log-several-sequences-failed
+  role: cause
+  stage: request
+  errors:
+    - words: '^keyerror: \d'
+      raised_in: executor/proxy\.py in process_res
+  summary: >-
+    LLM() got a response for a request that had already ended, and shuts down for it. That happens
+    when a request with `n` above 1 fails.
+  fix: restart, and send one request for each sequence. A rendered repository does so.
+  evidence: observed in 1.3.0rc3 with its compiled parts stubbed
+
 - id: log-illegal-memory-access
   role: cause
+  crash: true
   patterns:
     - illegal memory access
     - device-side assert triggered
@@ -1293,8 +1929,21 @@ serving:
     A GPU kernel crashed. The engine stays dead, although the health endpoints may stay green. The
     line alone does not prove a cause.
   fix: >-
-    restart the server and run `tritongen check ENGINE`. With Whisper, suspect a quantised KV cache,
-    or a beam width of 3 or more.
+    restart the server, and run `tritongen check ENGINE`. CUDA_LAUNCH_BLOCKING=1 finds the kernel.
+    For Whisper, a quantised KV cache and a beam width of 3 or more are known causes.
+  variants:
+    - stage: convert
+      summary: >-
+        A GPU kernel crashed while the model was converted or calibrated. CUDA reports that late, so
+        the traceback may name another operation.
+      fix: run again with CUDA_LAUNCH_BLOCKING=1 to find the operation.
+    - runtime: pytorch
+      summary: >-
+        A GPU kernel crashed, for a reason that the log does not show. CUDA reports that late, so
+        the traceback may name another operation.
+      fix: >-
+        restart. To find the kernel, run with CUDA_LAUNCH_BLOCKING=1 and cuda_graph_config set to
+        null, or try a later release.
   evidence: >-
     TensorRT-LLM #1272, #2748, #2767, #10417; server #3627, #5765; the CUDA 13.0 runtime's strings
 
@@ -1312,6 +1961,7 @@ serving:
 refusals:
 - id: log-whisper-encoder-length
   role: request
+  runtime: engine
   stage: request
   patterns:
     - encoder length \(\d+\) exceeds maximum encoder input length
@@ -1331,12 +1981,20 @@ refusals:
     - must be less than max sequence length
     - max_context_len <= mmaxcontextlength
     - should not exceed max_(?:num_tokens|seq_len|input_len)
+    - prompt_token_ids. length \(\d+\) is greater than
+    - '`default_max_tokens` \(-?\d+\) must be greater'
   summary: >-
     The prompt is longer than the engine takes, which is usually the smaller of max_seq_len - 1 and
     max_num_tokens.
   fix: >-
     shorten it, turn enable_chunked_context on, or build with larger limits. For T5 and BART, check
     encoder_model_path.
+  variants:
+    - runtime: pytorch
+      summary: >-
+        The prompt is longer than max_seq_len or max_num_tokens allows. A small KV cache lowers
+        max_seq_len.
+      fix: shorten it, raise those limits, or set enable_chunked_prefill.
   evidence: >-
     runtime source; tensorrtllm_backend #565
 
@@ -1402,6 +2060,10 @@ refusals:
     - numreturnsequences should be
     - endid \(-?\d+\) is not within acceptable range
     - 'assertion failed: \W{0,3}(?:top[pk]|temperature|mmaxnewtokens|\w{0,20}penalty)'
+    - require (?:0 <= top_p|top_k >=|temperature >=)
+    - greedy decoding in the llm api does not allow
+    - token id out of range
+    - sampling_params\.\w{1,9} \(\d+\) cannot exceed
   summary: A sampling value or a token id is out of its range.
   fix: correct the value that the line names.
   evidence: TensorRT-LLM 0.16 source; TensorRT-LLM's C++ source, in excerpts
@@ -1419,6 +2081,11 @@ refusals:
   fix: >-
     send the weights in the engine's dtype, for modules and a rank that it was built with, and send
     them again after an eviction.
+  variants:
+    - runtime: pytorch
+      summary: The request's LoRA adapter does not fit lora_config, or is not in its cache.
+      fix: >-
+        list its modules in lora_config.lora_target_modules, and raise lora_config.max_lora_rank.
   evidence: TensorRT-LLM 0.16 source; TensorRT-LLM's C++ source, in excerpts
 
 - id: log-feature-not-enabled
@@ -1432,13 +2099,23 @@ refusals:
     - extra ids must be provided
     - cannot set the request lookahead
     - draft tokens (?:length )?\(\d+\) (?:exceeds|is larger)
+    - gather_\w{1,10}_logits\W{1,9}(?:must be|true)
   summary: >-
-    The request needs something that the engine or the model's config does not have, or lacks an
-    input that they need.
+    The request needs something that the server was not set up for, or lacks an input that it needs.
   fix: >-
     drop that field, or enable what the line names. With KV cache reuse, a prompt table needs
     prompt_table_extra_ids.
   evidence: TensorRT-LLM 0.16 source; TensorRT-LLM's C++ source, in excerpts
+
+- id: log-chat-template-missing
+  role: request
+  stage: request
+  patterns:
+    - no chat template found
+    - tokenizer\.chat_template is not set
+  summary: A chat request was sent to a model that has no chat template, such as a base model.
+  fix: send a plain prompt, use the instruct model, or give the server a template.
+  evidence: TensorRT-LLM 1.3.0rc3 source; transformers 5.27 source
 
 - id: log-unknown-model
   role: request
@@ -1490,6 +2167,8 @@ refusals:
     - must have (?:the )?same (?:batch size as query|dimension as embedding)
     - embedding bias shape is not
     - request id (?:is not|must be) provided
+  errors:
+    - words: the input values for
   summary: The request does not have the names, types or shapes that the model declares.
   fix: >-
     compare it with /v2/models/NAME/config. /infer takes an `inputs` list, and /generate takes plain
@@ -1513,6 +2192,9 @@ refusals:
 general:
 - id: log-dependency-version
   role: cause
+  errors:
+    - words: '^(?:\w+: )?importerror: cannot import name'
+    - words: 'attributeerror: module \W'
   summary: >-
     A Python package lacks a name that its caller expects, so its version is not the one that this
     release was made for. tensorrt, pynvml, cuda-python and mpmath have done so.
@@ -1524,6 +2206,10 @@ general:
 
 - id: log-model-config-mismatch
   role: cause
+  errors:
+    - words: attribute \W{1,2}as_numpy
+    - words: 'keyerror: \W{1,2}[a-z]'
+      raised_in: /\d+/model\.py in initialize
   summary: >-
     A model.py did not get a tensor or a parameter that it reads, or got another type. The request
     left out an input, or model.py and the configs are from different releases.
@@ -1535,32 +2221,61 @@ general:
 
 - id: log-dtype
   role: cause
+  errors:
+    - words: scalar ?type|not implemented for \W(?:half|bfloat|float8)|same dtype
+    - words: (?:unsupported|unexpected|wrong) (?:\w+ )?(?:data ?type|dtype)
+    - words: (?:data type|dtype).{0,30}(?:not supported|must be)
   summary: This step does not take the tensor's data type, or was given two different ones.
   fix: >-
     convert with --dtype float16, and leave the plugins at `auto`. If the line names Half on a CPU,
     convert on a GPU.
+  variants:
+    - runtime: pytorch
+      fix: leave dtype and kv_cache_config.dtype at auto, or use the model in another quantisation.
   evidence: >-
     TensorRT-LLM #1313, #1524; TensorRT-LLM 0.16 source; the strings of PyTorch 2.13
 
+- id: log-settings-conflict
+  role: cause
+  patterns:
+    - enabled together is not supported
+    - drafting is not supported for selected executor loop
+    - guided decoding is not supported for speculative
+    - does not support (?:overlap scheduler|beam search with)
+    - when overlap is enabled with block reuse
+    - kv (?:cache )?connector is (?:not|only) supported with
+    - \+ beam search is not supported
+    - please don.t set both
+    - (?:world_size|tp_size \* cp_size|moe_cluster_size) must equal
+    - enable_lm_head_tp_in_adp requires
+    - should only be enabled with parallel_size|should be only used with adp
+    - for kvcachemanagerv2
+    - is not consistent with the (?:engine|checkpoint).s
+  summary: Two settings exclude each other, or do not add up.
+  fix: change or remove one of them.
+  evidence: >-
+    TensorRT-LLM 1.3.0rc3 source, and its matrix of feature combinations; aiconfigurator #307
+
 - id: log-uneven-split
   role: cause
-  summary: A size of the model does not divide as the split over GPUs, or a kernel, needs.
+  errors:
+    - words: (?:multiple of|divisible by|divided by| %) .{0,40}(?:(?:\b|_)[tepc]p(?:[_ ]?size|\b)|tensor.parallel|world.size)
+  summary: A size of the model does not divide by the number of GPUs that it is split over.
   fix: >-
     choose a --tp_size that divides the heads, the KV heads and the hidden sizes, and a --pp_size
     that divides the layers. With AWQ or GPTQ, each share must also be a multiple of the group size.
+  variants:
+    - runtime: pytorch
+      fix: >-
+        choose a tensor_parallel_size that divides the heads and the hidden sizes, and a
+        moe_expert_parallel_size that divides the experts.
   evidence: TensorRT-LLM 0.16 and 1.3.0rc3 source
-
-- id: log-attention-kernel
-  role: cause
-  summary: >-
-    The attention kernels have no variant for this head size, length or set of options on this GPU.
-  fix: >-
-    build without the attention option that the line names. Otherwise try --use_paged_context_fmha
-    disable, then --context_fmha disable, or a later release.
-  evidence: TensorRT-LLM 0.16 source
 
 - id: log-cublas-failed
   role: cause
+  crash: true
+  errors:
+    - words: cublas_status_(?!success)|cublas(?:lt)?create
   summary: >-
     cuBLAS could not start or could not multiply two matrices. It reports too little GPU memory, an
     earlier kernel's crash and an unsupported shape or dtype in this way.
@@ -1575,12 +2290,15 @@ general:
   patterns:
     - pipeline parallelism is currently not supported for encoder
     - runtime doesn.t support pipeline parallelism
+  errors:
+    - words: (?:not|n.t) (?:yet |currently )?(?:be )?(?:support(?!ed between| item| index| the)|implemented)
+    - words: unsupported (?!operand|format|pickle|global)|only (?:support|implemented)
   summary: >-
     This release does not support what the line names, or not together with another option or with
     this model.
   fix: >-
-    do without it, or use a release that supports it. `tritongen check` on the checkpoint, the
-    engine and the repository lists the known conflicts.
+    do without it, or use a release that supports it. `tritongen check` on the model and its
+    settings lists the known conflicts.
   evidence: >-
     TensorRT-LLM 0.16 source; TensorRT-LLM's C++ source, in excerpts; tensorrtllm_backend 0.19
     source
@@ -1591,26 +2309,35 @@ general:
   patterns:
     - batch size \(\d+\) exceeds
     - images in the request \(\d+\) exceeds
+  errors:
+    - words: \d\)? (?:exceeds|is (?:larger|greater) than) (?:the )?max
   summary: A size is beyond a limit that the engine was built or configured with.
   fix: >-
     stay within the limit that the line names, or build with a larger one. `tritongen check ENGINE`
     reads the engine's config.
+  variants:
+    - runtime: pytorch
+      summary: A size is beyond one of the configured limits.
+      fix: stay within the limit that the line names, or raise it.
   evidence: TensorRT-LLM 0.16 and 1.3.0rc3 source; tensorrtllm_backend 0.19 source
 
 # Failures that do not show their cause. They come last, since they often quote one.
 symptoms:
 - id: log-engine-not-deserialized
   role: symptom
-  specific: true
+  runtime: engine
   stage: load
+  specific: true
   patterns:
     - failed to deserialize cuda engine
+  errors:
+    - words: 'engine is not none|code 1: serialization|attribute \W{1,2}create_execution_context'
   summary: >-
     The engine could not be read. Most often another release built it; a cut-off file or a Git LFS
     pointer does the same.
   fix: build the engine inside the image that serves it. `tritongen check ENGINE` names it.
   evidence: >-
-    tensorrtllm_backend #424; TensorRT-LLM #1038, #1324
+    tensorrtllm_backend #424; TensorRT-LLM #1038, #1324; NVIDIA/TensorRT #3805
 
 - id: log-config-unread
   role: symptom
@@ -1631,15 +2358,25 @@ symptoms:
     - nccl(?:system|internal|unhandledcuda|remote)error
     - 'failed: mpi error'
     - watchdog caught collective operation timeout
-  summary: >-
-    The ranks could not talk to each other. Too little shared memory and GPUs without peer access
-    are the usual causes.
+    - distnetworkerror|diststoreerror
+  summary: The ranks could not talk to each other.
   fix: >-
     run again with NCCL_DEBUG=WARN, which names the cause. Try --shm-size=2g, then
-    NCCL_P2P_DISABLE=1.
+    NCCL_P2P_DISABLE=1. Across nodes, check NCCL_SOCKET_IFNAME.
   evidence: >-
     TensorRT-LLM #1826, #9263; tensorrtllm_backend #170; text-generation-inference #1559; PyTorch's
     messages, as quoted in public repositories
+
+- id: log-executor-hung
+  role: symptom
+  specific: true
+  patterns:
+    - ^hang detected
+  summary: >-
+    The executor made no progress, and its watchdog stopped it. The log does not show why. With
+    several ranks, one may be waiting for another that failed.
+  fix: read the stacks that follow this line, and the other ranks' logs.
+  evidence: TensorRT-LLM 1.3.0rc3 source
 
 - id: log-server-unreachable
   role: symptom
@@ -1653,6 +2390,8 @@ symptoms:
   fix: check the server's own log. Triton takes HTTP on port 8000 and gRPC on 8001.
   evidence: the strings of curl, gRPC and CPython 3.11
 
+# Open MPI 5 breaks its line before `signal`. A shell's word for a signal stands alone, after a
+# progress bar, or before the command.
 - id: log-process-died
   role: symptom
   patterns:
@@ -1679,14 +2418,47 @@ symptoms:
     - (?:\bexited \(|\] error |^\[\d+\][+-]? +exit )(?:13[2-79]|-[4-9]|-11)\b
     - died with <signals\.sig(?!term|int)
     - terminated abruptly
-  summary: >-
-    A process of the server or the build died. The finding tells the signal, and what fits it.
-  fix: >-
-    read the log just before this line. For a segmentation fault of a serving Triton, have every
-    client send `Content-Type: application/json`.
+    - ^!!!!!!! segfault encountered
+  summary: A process died, for an unknown reason.
+  fix: read the log just before this line.
+  variants:
+    - words: stub process
+      summary: >-
+        The process of a Python model died. Triton's health endpoints can stay green over it.
+      fix: >-
+        read the log just before this line, and restart. If nothing is there, ask the kernel's log
+        whether it was killed.
+    - words: bus error|sigbus|signal:? \(?7\b|\b135\b
+      summary: >-
+        The process died of a bus error, which in a container most often means that its shared
+        memory in /dev/shm is full.
+      fix: give the container more, with --shm-size=2g.
+    - words: illegal (?:hardware )?instruction|sigill|signal:? \(?4\b|\b132\b
+      summary: >-
+        The process died of an illegal instruction: a library was built for another CPU.
+      fix: use an image or a wheel for this machine.
+    - words: '(?:free|alloc|chunk)\(\): |double free'
+      summary: The process aborted because its heap was damaged, which is a fault in native code.
+      fix: use the image of your release unchanged, or a later one. If it stays, report it.
+    - words: abort|abrt|iot instruction|terminate called|signal:? \(?6\b|\b134\b
+      summary: The process aborted on an exception or a failed check, whose cause is unknown.
+      fix: search TensorRT-LLM's issues for what it printed last.
   evidence: >-
     observed on Triton; TensorRT-LLM #1197, #2540, #2760; the strings of glibc and CPython 3.11; the
     kernel's and systemd's messages, as quoted in public repositories
+
+- id: log-worker-failed
+  role: symptom
+  patterns:
+    - executor worker (?:returned error|died)
+    - raygpuworker died
+    - llm is shutting down
+    - sampling failed$
+    - ^\S{0,40} ?benchmark failed
+  summary: >-
+    A worker of LLM() failed, and the cause is unknown: this line only passes the failure on.
+  fix: find the worker's own error, which comes before this line or is in another rank's log.
+  evidence: TensorRT-LLM 1.3.0rc3 source
 
 - id: log-load-failed
   role: symptom
@@ -1703,8 +2475,9 @@ symptoms:
     - when creating model(?:instance)?state
     - 'error: creating server'
     - failed to load model
-  summary: A model did not load, for a reason that tritongen does not know.
-  fix: read the log around this line, and run `tritongen check REPOSITORY`.
+    - failed to initialize executor
+  summary: A model did not load, and the cause is unknown.
+  fix: read the log around this line, and search for the quoted text.
   evidence: observed on Triton
 
 - id: log-executor-error
@@ -1718,10 +2491,9 @@ symptoms:
     - cuda initialization failure
     - cublas_status_(?!success)
     - error in (?:forward|event loop)
-  summary: TensorRT-LLM failed, for a reason that tritongen does not know.
-  fix: >-
-    run `tritongen check` on the engine and the repository, and search TensorRT-LLM's issues for the
-    quoted text.
+    - '^gpuassert: '
+  summary: TensorRT-LLM failed, and the cause is unknown.
+  fix: search TensorRT-LLM's issues for the quoted text.
   evidence: backend source
 
 - id: log-model-raised
@@ -1729,9 +2501,7 @@ symptoms:
   stage: request
   patterns:
     - failed to process the request\(s\) for model
-  summary: >-
-    A Python model raised an exception on a request, as when its model.py and the configs are from
-    different releases.
+  summary: A Python model raised an exception on a request, and the cause is unknown.
   fix: read the model.py at the line that the log names.
   evidence: >-
     python_backend source; tensorrtllm_backend #316
@@ -1767,13 +2537,13 @@ symptoms:
 forms:
 - id: log-traceback
   role: symptom
-  summary: Python ended with an exception that tritongen does not know.
-  fix: read the traceback from its end.
+  summary: Python raised an exception, and the cause is unknown.
+  fix: read the traceback from its end, and search for the quoted text.
   evidence: the traceback itself
 
 - id: log-unexplained-error
   role: symptom
-  summary: A model, a tool or a reply reports an error that tritongen does not know.
+  summary: A model, a tool or a reply reports an error, and the cause is unknown.
   fix: read the log around this line.
   evidence: the line's own level
 
@@ -1786,11 +2556,12 @@ forms:
 - id: log-inconclusive
   role: notice
   summary: >-
-    The log does not say what happened: it shows no failure, and no server that started or build
-    that finished.
+    The log does not say what happened: it shows no failure, and no server that started, build that
+    finished or model that answered.
   fix: >-
-    give the whole log, with standard error (2>&1). A process that was killed from outside, or that
-    hangs, logs nothing: look at its exit status, and run `tritongen smoke` on a server.
+    give the whole log, with standard error (2>&1) and TLLM_LOG_LEVEL=info. A process that was
+    killed from outside, or that hangs, logs nothing: look at its exit status, and run `tritongen
+    smoke` on a server.
   evidence: the absence of any outcome
 
 - id: log-truncated

@@ -12,6 +12,9 @@ from tritongen.triton.logs.lines import EXCEPTION, INFO_HEADER, TRACEBACK, Event
 _MOST_FRAMES = 64
 _MOST_WRITERS = 256
 _DIGITS = re.compile(r"\d")
+# pydantic goes on with a line for each field's name, and indented lines for what is wrong with it.
+_VALIDATION_ERROR = re.compile(r"\d validation errors? for \w")
+_FIELD_OR_REASON = re.compile(r"[a-z_][\w.\[\]-]{0,200}$| {0,4}\w.{0,2000} \[type=")
 _ANY = re.compile("")
 _ANY_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z][a-z]+(?:[A-Z]\w*)+(?::|$)")
 
@@ -130,6 +133,12 @@ def _with_backtraces(events: Iterable[Event]) -> Iterator[Event]:
     waiting: dict[str, Event] = {}
     for event in events:
         before = waiting.pop(event.container, None)
+        if (
+            before
+            and _FIELD_OR_REASON.match(event.message)
+            and _VALIDATION_ERROR.search(before.message)
+        ):
+            event = event._replace(part=Part.DETAIL, level=before.level)
         if before and event.part is not Part.NONE:
             waiting[event.container] = _joined(before, event)
             continue

@@ -60,6 +60,7 @@ _TRITON = re.compile(
 _TAGGED = re.compile(
     r"(?:\[(TensorRT-LLM|TRT-LLM|TRT)\] ?(?:\[RANK (\d{1,5})\] )?)?"
     r"\[([IWEVDF]|INFO|WARNING|WARN|ERROR|DEBUG|TRACE)\](?:\[(\d{1,5})\])? ?"
+    r"(?(1)(?:\[[_a-z]{2,12} {0,6}\] ?)?(?:\[RANK (\d{1,5})\] ?)?)"  # Since 1.3, a module's name
 )
 # Python's logging and its like, after no more than a time and a few names.
 _WORDED = re.compile(
@@ -85,6 +86,7 @@ _USERS_TEXT = re.compile(
 _RELAYED = re.compile(
     r"(?:(?:\[[\w. -]{1,60}\]:?|[\w.-]{1,60}(?::| -)) ?){0,2}"
     r"(?=[IWEF]\d{4} \d\d:|\[(?:TensorRT-LLM|TRT-LLM|TRT)\]|Signal \(\d+\) received\.$"
+    r"|Traceback \(most recent call last\):$"
     r"|terminate called |error: creating server|(?:Segmentation fault|Aborted) \(core dumped\)$)"
 )
 _USERS_FIELD = re.compile(r'"(?:prompt|text_input|text_output|content|text)"\s*:')
@@ -100,7 +102,7 @@ TRACEBACK = "Traceback (most recent call last)"
 # The commonest lines by far, up to the start of their message.
 INFO_HEADER = re.compile(
     rf'(?:{_PREFIX.pattern}|\{{"log": ?")??'
-    r'(?:I\d{4} [\d:.]{8,18} \d{1,9} [\w.]{1,80}:\d+\] (?:\\?")?|\[TensorRT-LLM\]\[INFO\] )'
+    r'(?:I\d{4} [\d:.]{8,18} \d{1,9} [\w.]{1,80}:\d+\] (?:\\?")?|\[TensorRT-LLM\]\[INFO\] (?!\[))'
 )
 
 
@@ -143,10 +145,12 @@ def _event(
             text = unescaped(rest[1:].removesuffix('"')) if rest.startswith('"') else rest
         elif mark.re is _TAGGED:
             letter, component = mark[3][0], mark[1] or ""
-            rank = _number(mark[2] or mark[4]) if mark[2] or mark[4] else rank
+            # A traceback's frames follow its heading without the tag.
+            if (tagged := mark[2] or mark[4] or mark[5]) and TRACEBACK not in rest:
+                rank = int(tagged)
             is_quoted = letter == "E" and text[: mark.start()].endswith(": ")
             text = text if is_quoted else rest
-        elif relayed := _relayed(rest):
+        elif (relayed := _relayed(rest)) and not _is_warnings_traceback(mark, relayed):
             return _event(number, relayed, "", process, rank, container)
         else:
             letter, text = mark[mark.lastindex or 0][0].upper(), rest
@@ -170,6 +174,10 @@ def _relayed(message: str) -> str:
     labels = re.split(r"(?<=:)", names[0]) if names else []
     is_users = any(_USERS_TEXT.match(label.strip()) for label in labels)
     return message[names.end() :] if names and not is_users else ""
+
+
+def _is_warnings_traceback(mark: re.Match[str], message: str) -> bool:
+    return mark[mark.lastindex or 0].upper().startswith("W") and message.startswith(TRACEBACK)
 
 
 def _first_mark(text: str) -> re.Match[str] | None:
