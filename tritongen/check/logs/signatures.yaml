@@ -189,7 +189,7 @@ launching:
     - built for \d+ ranks, while currently running on
   errors:
     - words: (?:tensor|pipeline) parallelism mismatch
-    - words: world_?size ==|== \S{0,40}world_?size
+    - words: ^(?!.{0,200} % ).{0,200}(?:world_?size ==|== \S{0,40}world_?size)
   summary: The server was started with another number of MPI ranks than the engine has.
   fix: start one rank for each rank file. `tritongen serve` does so.
   variants:
@@ -550,6 +550,9 @@ kernels:
     SM 100 and 103 only, and TRITON is for Hopper.
   fix: set moe_config.backend to CUTLASS, or leave it out.
   variants:
+    - words: cutlassfusedmoe (?:does|yet)
+      summary: The CUTLASS MoE backend does not support what the line names.
+      fix: do without it, or try another moe_config.backend that runs on this GPU.
     - words: mla is not|trtllm backend|chunked attention
       summary: The chosen attention backend does not support this model.
       fix: set attn_backend to TRTLLM, or leave it out.
@@ -1565,6 +1568,9 @@ converting:
     choose another --qformat or a smaller --tp_size, and use the nvidia-modelopt and transformers
     that your release pins. `tritongen recipe` gives commands that fit.
   variants:
+    - raised_in: /fused_moe/
+      summary: The MoE backend in use does not support this model's quantisation.
+      fix: try another moe_config.backend, or the model in another quantisation.
     - words: quantization_config|quant_strategy|quant_bits|nonetype
       summary: >-
         LLM() does not read this model's quantisation. It takes ModelOpt's exports, block FP8, MXFP4
@@ -2251,6 +2257,8 @@ general:
     - should only be enabled with parallel_size|should be only used with adp
     - for kvcachemanagerv2
     - is not consistent with the (?:engine|checkpoint).s
+    - attn_cp_size must be 1
+    - pp_partition\)=\d+ does not match
   summary: Two settings exclude each other, or do not add up.
   fix: change or remove one of them.
   evidence: >-
@@ -2260,11 +2268,17 @@ general:
   role: cause
   errors:
     - words: (?:multiple of|divisible by|divided by| %) .{0,40}(?:(?:\b|_)[tepc]p(?:[_ ]?size|\b)|tensor.parallel|world.size)
+    - words: divisible by (?:the )?(?:scaling_vector|group|block)_size
   summary: A size of the model does not divide by the number of GPUs that it is split over.
   fix: >-
     choose a --tp_size that divides the heads, the KV heads and the hidden sizes, and a --pp_size
     that divides the layers. With AWQ or GPTQ, each share must also be a multiple of the group size.
   variants:
+    - words: (?:scaling_vector|group|block)_size
+      summary: >-
+        A weight's size, or each GPU's share of it, is no multiple of the block in which it is
+        quantised.
+      fix: split the model over fewer GPUs, or use it in another quantisation.
     - runtime: pytorch
       fix: >-
         choose a tensor_parallel_size that divides the heads and the hidden sizes, and a
@@ -2311,6 +2325,7 @@ general:
     - images in the request \(\d+\) exceeds
   errors:
     - words: \d\)? (?:exceeds|is (?:larger|greater) than) (?:the )?max
+    - words: tokens\S{0,1} (?:\(\d+\) )?should be less than or equal to max_num_tokens
   summary: A size is beyond a limit that the engine was built or configured with.
   fix: >-
     stay within the limit that the line names, or build with a larger one. `tritongen check ENGINE`
