@@ -25,7 +25,7 @@ import soundfile
 from benchmarks import load
 from tests.support.engines import write_whisper
 from tests.support.triton import WHISPER, rendered, serving
-from tritongen.runtime.speech.audio import DurationLimit, decode_file, read_blocks
+from tritongen.runtime.speech.audio import DurationLimit, decode_file, read_audio
 from tritongen.runtime.speech.features import SAMPLE_RATE, log_mel
 from tritongen.runtime.speech.windows import windows
 from tritongen.smoke.analysis.transcripts import error_rate
@@ -164,7 +164,7 @@ def decoding(options):
         subprocess.run(convert, check=True)
         request = {"audio": np.array([[base64.b64encode(file.read_bytes())]], object)}
         start = time.process_time()
-        for window in windows(read_blocks(request, 0, UNLIMITED)):
+        for window in windows(read_audio(request, 0, UNLIMITED).blocks):
             log_mel(window.samples, 128)
         print(
             f"{suffix:5} {(time.process_time() - start) / audio.seconds:.2%} of the audio's length"

@@ -3,14 +3,14 @@
 from tests.support.echo_backend import ScriptedContext
 from tritongen.rehearsal import backend
 
-START, GERMAN, TRANSCRIBE, NO_TIMESTAMPS = 50258, 50261, 50359, 50363
-LETTERS = {"D": 35, "E": 36, "W": 54}
+START, GERMAN = 50258, 50261
+LETTERS = {"D": 35, "E": 36}
 
 
 class GermanNetwork:
     def context(self, job):
         if job.prompt == [START]:
-            script = [GERMAN, TRANSCRIBE, NO_TIMESTAMPS, LETTERS["W"]]
+            script = [GERMAN]
         else:
             script = [LETTERS["D" if GERMAN in job.prompt else "E"]]
         return ScriptedContext(script, job, 51865)

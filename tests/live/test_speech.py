@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import requests
 import soundfile
-import soxr
 import torch
 import transformers
+from openai.types.audio import TranscriptionSegment
 
 from tests.support.engines import write_whisper
 from tests.support.triton import WHISPER, generate, infer, rendered, row, serving
@@ -25,6 +25,13 @@ both = pytest.mark.parametrize("model", ["ensemble", "whisper_bls"])
 CLIPS = {clip.name.removesuffix(".flac"): clip for clip in bundled()}
 FILES = Path(__file__).parents[1] / "runtime/audio"
 PREFIX = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
+HOOKS = """
+def preprocess(text):
+    raise ValueError(f"no hint such as {text}")
+
+def postprocess(text):
+    return text.replace("door", "[gone]")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +41,16 @@ def server(tmp_path_factory):
     rendered(root / "repository", WHISPER)
     small = write_whisper(root / "small", "0.15.0", decoder_build={"max_seq_len": 34})
     rendered(root / "repository", WHISPER, engine=small, name="small", streaming=True)
+    (hooks := root / "hooks.py").write_text(HOOKS)
+    beams = write_whisper(root / "beams", decoder_build={"max_beam_width": 2})
+    rendered(
+        root / "repository",
+        WHISPER,
+        engine=beams,
+        name="hooked",
+        hooks=hooks,
+        settings={"max_beam_width": "2"},
+    )
     with serving(root / "repository", backend=None) as server:
         yield server
 
@@ -78,23 +95,24 @@ def test_nvidias_client_pads_to_ten_seconds_and_reads_transcripts(server, model)
 
 def test_a_stereo_mp3_at_44_khz_is_transcribed(server):
     clip = CLIPS["garden"]
-    stereo = np.tile(soxr.resample(clip.samples, 16000, 44100)[:, np.newaxis], 2)
+    positions = np.arange(0, len(clip.samples), 16000 / 44100)
+    resampled = np.interp(positions, np.arange(len(clip.samples)), clip.samples)
+    stereo = np.tile(resampled[:, np.newaxis], 2)
     answer = generate(server, "ensemble", audio=file_of(stereo, 44100, "MP3"))
     assert error_rate(clip.transcript, answer["text_output"]) == 0
 
 
-def test_two_minutes_are_transcribed_in_order_and_the_ensemble_points_to_the_bls(server):
+def test_two_minutes_are_transcribed_in_order(server):
     order = ["market", "door", "letter", "market", "garden", "market", "letter", "door"] * 2
     pause = np.zeros(6000, np.float32)
     samples = np.concatenate([part for name in order for part in (CLIPS[name].samples, pause)])
     assert len(samples) > 120 * 16000
     audio = file_of(samples, container="FLAC")
     said = " ".join(CLIPS[name].transcript for name in order)
-    answer = generate(server, "whisper_bls", audio=audio)
+    answer = generate(server, "ensemble", audio=audio)
     assert error_rate(said, answer["text_output"]) < 0.1
     assert (answer["detected_language"], answer["segments"]) == ("en", "[]")
     assert answer["duration"] == pytest.approx(len(samples) / 16000)
-    assert "send it to whisper_bls" in generate(server, "ensemble", audio=audio)["error"]
 
 
 @pytest.mark.parametrize(
@@ -138,6 +156,56 @@ def test_noise_gives_nothing_and_faint_speech_is_heard(server, fields):
     assert error_rate(CLIPS["door"].transcript, faint["text_output"]) == 0
 
 
+@pytest.mark.parametrize("name", ["music.wav", "typing.wav"])
+def test_the_ensemble_invents_no_words_for_noise_alone_or_after_speech(server, name):
+    noise, _ = soundfile.read(FILES / name)
+    assert generate(server, "ensemble", audio=file_of(noise))["text_output"] == ""
+    audio = file_of(np.concatenate([CLIPS["door"].samples, noise / 8]))
+    answer = generate(server, "ensemble", audio=audio, timestamps=True)
+    assert answer["text_output"] == "Please close the door."
+
+
+@pytest.mark.parametrize("timestamps", [False, True])
+def test_a_second_speaker_20_db_quieter_is_heard(server, timestamps):
+    audio = base64.b64encode((FILES / "quiet-second-sentence.wav").read_bytes()).decode()
+    answer = generate(server, "whisper_bls", audio=audio, timestamps=timestamps)
+    said = f"{CLIPS['garden'].transcript} {CLIPS['letter'].transcript}"
+    assert error_rate(said, answer["text_output"]) == 0
+
+
+def test_a_segments_figures_are_those_of_transformers(server):
+    # Noise makes the model doubt that there is speech.
+    samples = CLIPS["door"].samples
+    samples = samples + np.random.default_rng(0).normal(0, 0.1, len(samples)).astype(np.float32)
+    inputs = {"WAV": row(samples, np.float32), "language": row("en"), "segment_details": row(True)}
+    [answer] = infer(server, "whisper_bls", inputs)
+    [segment] = json.loads(answer["segments"][0])
+    TranscriptionSegment(id=0, **segment)
+    weights = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(WHISPER, dtype=torch.float32)
+    ids = torch.tensor([[50258, 50259, 50359, 50364, *segment["tokens"]]])
+    with torch.no_grad():
+        features = torch.from_numpy(log_mel(samples, 80).T[np.newaxis])
+        log_probs = weights(features, decoder_input_ids=ids).logits[0].log_softmax(-1)
+    assert segment["no_speech_prob"] == pytest.approx(log_probs[0, 50362].exp().item(), rel=0.05)
+    chosen = log_probs[3:-1].gather(1, ids[0, 4:, None])
+    # The engine shares out the probability of the tokens that Whisper suppresses.
+    assert segment["avg_logprob"] == pytest.approx(chosen.mean().item(), abs=0.05)
+
+
+def test_hooks_guard_every_route_of_a_deployment_with_beams(server):
+    audio = file_of(CLIPS["door"].samples)
+    for model in ("ensemble_hooked", "whisper_bls_hooked"):
+        answer = generate(server, model, audio=audio, segment_details=True)
+        assert answer["text_output"] == "Please close the [gone]."
+        assert "door" not in str(answer)
+        assert 2853 not in json.loads(answer["segments"])[0]["tokens"]
+    for model in ("ensemble_hooked", "whisper_bls_hooked", "preprocessing_hooked"):
+        refused = generate(server, model, audio=audio, TEXT_PREFIX="this")
+        assert "no hint such as this" in refused["error"]
+    tokens = {"output_ids": np.array([[[2853]]], np.int32), "sequence_length": row(1)}
+    assert infer(server, "postprocessing_hooked", tokens)[0]["text_output"][0] == b"[gone]"
+
+
 def test_a_hint_and_a_temperature_reach_the_engine(server):
     audio = file_of(CLIPS["door"].samples)
     hinted = generate(server, "whisper_bls", audio=audio, prompt="it is cold and i want to sleep")
@@ -150,14 +218,9 @@ def test_a_hint_and_a_temperature_reach_the_engine(server):
 
 def test_nothing_is_dropped_at_a_small_engines_token_limit(server):
     clip = CLIPS["market"]
-    audio = file_of(clip.samples)
-    whole = generate(server, "whisper_bls_small", audio=audio)
+    whole = generate(server, "ensemble_small", audio=file_of(clip.samples))
     assert error_rate(clip.transcript, whole["text_output"]) < 0.1
     assert whole["finish_reason"] == "stop"
-    assert (
-        error_rate(clip.transcript, generate(server, "ensemble_small", audio=audio)["text_output"])
-        > 0.4
-    )
 
 
 @both
@@ -194,12 +257,12 @@ def test_a_bad_request_fails_alone_and_says_why(server, model):
 
 
 def test_the_language_is_detected_once_and_holds_for_every_window(tmp_path):
-    """W: the window found its language itself. D and E: it was told German, or English."""
+    """D and E: the window was told German, or English."""
     short, long = (file_of(np.full(seconds * 16000, 0.1)) for seconds in (1, 70))
     with serving(
         rendered(tmp_path, WHISPER), Path(__file__).with_name("hears_german.py")
     ) as server:
-        assert generate(server, "ensemble", audio=short)["text_output"] == "W"
+        assert generate(server, "ensemble", audio=short)["text_output"] == "D"
         detected = generate(server, "whisper_bls", audio=long)
         assert (detected["text_output"], detected["detected_language"]) == ("DDD", "de")
         assert generate(server, "whisper_bls", audio=long, language="en")["text_output"] == "EEE"

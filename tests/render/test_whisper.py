@@ -10,6 +10,7 @@ from tests.support.engines import write_whisper
 from tests.support.triton import WHISPER
 from tritongen.hub import find_model
 from tritongen.runtime import settings
+from tritongen.runtime.hooks import Hooks
 from tritongen.runtime.inputs import RequestError
 from tritongen.runtime.speech.prompts import DecoderPrompts
 from tritongen.runtime.speech.settings import SpeechSettings
@@ -43,7 +44,9 @@ def write_variant(folder, tiny, vocab_size, n_mels):
 
 def prompt(shop, **fields):
     folder = shop.output / "preprocessing/1"
-    prompts = DecoderPrompts(Vocabulary.load(folder), settings.load(SpeechSettings, folder))
+    prompts = DecoderPrompts(
+        Vocabulary.load(folder), settings.load(SpeechSettings, folder), Hooks(folder)
+    )
     return prompts.prompt({k: np.array([[v.encode()]], object) for k, v in fields.items()}, 0).ids
 
 
@@ -98,6 +101,7 @@ def test_an_engine_built_for_beams_is_served_without_them_unless_asked(shop, tin
     assert shop.parameters().get("max_beam_width", "1") == "1"
     shop.render("--engine", engine, "--set", "max_beam_width=4")
     assert shop.parameters()["max_beam_width"] == "4"
+    assert shop.settings("SpeechSettings")["beam_width"] == 4
 
 
 def test_whisper_is_refused_on_the_pytorch_runtime(shop, tiny):

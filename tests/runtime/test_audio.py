@@ -1,6 +1,6 @@
+# ruff: noqa: E402
 import base64
 import io
-import sys
 import tracemalloc
 import wave
 from collections import deque
@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+av = pytest.importorskip("av")
+
 from tritongen.runtime.inputs import RequestError
-from tritongen.runtime.speech.audio import DurationLimit, decode_file, read_blocks
+from tritongen.runtime.speech.audio import DurationLimit, decode_file, read_audio
 from tritongen.runtime.speech.features import log_mel
 from tritongen.runtime.speech.windows import Window, windows
 
@@ -19,22 +21,32 @@ FILES = Path(__file__).with_name("audio")
 
 
 def read_clip(request, row, limit):
-    return np.concatenate(list(read_blocks(request, row, limit)))
+    return np.concatenate(list(read_audio(request, row, limit).blocks))
 
 
 def seconds_of(data, limit=LIMIT):
     return len(decode_file(data, limit)) / 16000
 
 
-def encoded(container, codec, seconds=10, rate=48000, samples=None, time_of=None, **options):
+def encoded(
+    container,
+    codec,
+    seconds=10,
+    rate=48000,
+    samples=None,
+    time_of=None,
+    layout="mono",
+    file=None,
+    **options,
+):
     """`time_of` moves each packet's timestamp."""
-    av = pytest.importorskip("av")
-    with av.open(file := io.BytesIO(), "w", container, options) as output:
-        stream = output.add_stream(codec, rate, layout="mono")
+    with av.open(file := file or io.BytesIO(), "w", container, options) as output:
+        stream = output.add_stream(codec, rate, layout=layout)
         samples = tone(rate) if samples is None else samples
+        planes = np.tile(samples.astype("f"), (len(stream.layout.channels), 1))
         packets = []
         for second in range(seconds):
-            frame = av.AudioFrame.from_ndarray(samples[None].astype("f"), "flt", "mono")
+            frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
             frame.sample_rate, frame.pts = rate, second * rate
             packets += stream.encode(frame)
         for packet in packets + stream.encode(None):
@@ -48,11 +60,10 @@ def tone(rate=16000, seconds=1.0):
     return 0.5 * np.sin(2 * np.pi * 440 * np.arange(int(rate * seconds)) / rate)
 
 
-def pcm_wav(samples, rate=16000, width=2):
-    integers = np.round(samples * 2 ** (8 * width - 1)).astype("<i4") + (128 if width == 1 else 0)
+def pcm_wav(samples):
     with wave.open(file := io.BytesIO(), "wb") as writer:
-        writer.setparams((1, width, rate, 0, "NONE", ""))
-        writer.writeframes(integers.view(np.uint8).reshape(-1, 4)[:, :width].tobytes())
+        writer.setparams((1, 2, 16000, 0, "NONE", ""))
+        writer.writeframes(np.round(samples * 2**15).astype("<i2").tobytes())
     return file.getvalue()
 
 
@@ -67,87 +78,58 @@ def assert_is_the_tone(samples):
     assert np.abs(samples[4000:12000]).max() == pytest.approx(0.5, abs=0.05)
 
 
-@pytest.fixture(params=["av", "soundfile"])
-def either_decoder(request, monkeypatch):
-    pytest.importorskip(request.param)
-    if request.param != "av":
-        monkeypatch.setitem(sys.modules, "av", None)
-    return request.param
+def without_header_lengths(container, codec):
+    """As a recorder writes to a pipe or a socket."""
 
+    class Pipe(io.BytesIO):
+        def seekable(self):
+            return False
 
-@pytest.fixture
-def bare_server(monkeypatch):
-    monkeypatch.setitem(sys.modules, "av", None)
-    monkeypatch.setitem(sys.modules, "soundfile", None)
-    monkeypatch.setitem(sys.modules, "soxr", None)
+    return encoded(container, codec, file=Pipe())
 
 
 @pytest.mark.parametrize(
-    ("container", "subtype", "rate", "channels"),
+    ("container", "codec", "rate", "layout"),
     [
-        ("WAV", "PCM_16", 8000, 1),
-        ("WAV", "PCM_24", 44100, 2),
-        ("WAV", "FLOAT", 48000, 2),
-        ("WAVEX", "PCM_24", 16000, 6),
-        ("FLAC", "PCM_16", 22050, 1),
-        ("OGG", "VORBIS", 44100, 2),
-        ("OGG", "OPUS", 48000, 1),
-        ("MP3", "MPEG_LAYER_III", 44100, 2),
+        ("wav", "pcm_u8", 8000, "mono"),
+        ("wav", "pcm_s24le", 44100, "stereo"),
+        ("wav", "pcm_f32le", 48000, "stereo"),
+        ("wav", "pcm_s24le", 16000, "5.1"),
+        ("flac", "flac", 22050, "mono"),
+        ("ogg", "libopus", 48000, "mono"),
+        ("mp3", "libmp3lame", 44100, "stereo"),
     ],
 )
-def test_files_as_people_have_them_become_16_khz_mono(
-    either_decoder, container, subtype, rate, channels
-):
-    soundfile = pytest.importorskip("soundfile")
-    samples = np.tile(tone(rate)[:, np.newaxis], channels)
-    soundfile.write(file := io.BytesIO(), samples, rate, subtype, format=container)
-    assert_is_the_tone(read(file.getvalue()))
-
-
-@pytest.mark.parametrize("width", [1, 2, 3, 4])
-def test_16_khz_pcm_wav_needs_no_package(bare_server, width):
-    assert_is_the_tone(read(pcm_wav(tone(), width=width)))
+def test_files_as_people_have_them_become_16_khz_mono(container, codec, rate, layout):
+    assert_is_the_tone(read(encoded(container, codec, 1, rate, layout=layout)))
 
 
 @pytest.mark.parametrize(
-    "data", [pcm_wav(tone(8000), 8000), b"fLaC" + bytes(99)], ids=["8 kHz", "FLAC"]
-)
-def test_other_audio_names_the_missing_package(bare_server, data):
-    with pytest.raises(RequestError, match="needs the av package"):
-        read(data)
-
-
-@pytest.mark.parametrize(
-    ("name", "seconds", "needs_av"),
+    ("name", "seconds"),
     [
-        ("piped-vbr.mp3", 19.2, True),
-        ("joined.mp3", 7.8, True),
-        ("chained.ogg", 7.8, False),
-        ("piped.flac", 3.3, True),
-        ("size-zero.wav", 3.3, False),
-        ("phone.m4a", 3.3, True),
-        ("phone.webm", 3.3, True),
-        ("antiphase.wav", 3.3, False),
+        ("piped-vbr.mp3", 19.2),
+        ("joined.mp3", 7.8),
+        ("chained.ogg", 7.8),
+        ("piped.flac", 3.3),
+        ("size-zero.wav", 3.3),
+        ("phone.m4a", 3.3),
+        ("phone.webm", 3.3),
+        ("antiphase.wav", 3.3),
     ],
 )
-def test_a_file_is_read_whole_or_refused(either_decoder, name, seconds, needs_av):
-    data = (FILES / name).read_bytes()
-    if needs_av and either_decoder != "av":
-        with pytest.raises(RequestError, match="needs the av package"):
-            decode_file(data, LIMIT)
-    else:
-        samples = decode_file(data, LIMIT)
-        assert len(samples) / 16000 == pytest.approx(seconds, abs=0.1)
-        assert samples.std() > 0.03
+def test_an_odd_file_is_read_whole(name, seconds):
+    samples = decode_file((FILES / name).read_bytes(), LIMIT)
+    assert len(samples) / 16000 == pytest.approx(seconds, abs=0.1)
+    assert samples.std() > 0.03
 
 
-@pytest.mark.parametrize("stated", [0, 1000, 16001, 10**9, 2**32 - 1])
-def test_the_length_in_a_wav_header_is_not_trusted(bare_server, stated):
+@pytest.mark.parametrize("stated", [0, 1000, 16001, 32044, 0x7FFFF000, 2**32 - 1])
+def test_a_wav_whose_header_has_no_true_length_is_read_whole(stated):
     wav = pcm_wav(tone())
     assert seconds_of(wav[:40] + stated.to_bytes(4, "little") + wav[44:]) == 1
 
 
-def test_chunks_after_a_wavs_samples_are_not_sound(either_decoder):
+def test_chunks_after_a_wavs_samples_are_not_sound():
     assert seconds_of(pcm_wav(tone()) + b"LIST\x00\x40\x00\x00" + b"x" * 0x4000) == 1
 
 
@@ -173,8 +155,8 @@ def test_a_file_of_another_format_is_heard_after_a_wav_or_an_mp4(first, second):
     assert seconds_of(encoded(*first, 3) + encoded(*second, 2)) == pytest.approx(5, abs=0.3)
 
 
-@pytest.mark.parametrize("stated", [0, 1000, 10**9])
-def test_the_length_in_an_rf64_header_is_not_trusted(stated):
+@pytest.mark.parametrize("stated", [0, 1000, 2**40])
+def test_an_rf64_file_whose_header_has_no_true_length_is_read_whole(stated):
     wav = encoded("wav", "pcm_s16le", 2, rf64="always")
     assert seconds_of(wav[:28] + stated.to_bytes(8, "little") + wav[36:]) == 2
     assert seconds_of(wav + wav) == 4
@@ -199,26 +181,72 @@ def test_damage_in_mid_file_is_an_error_that_says_where(container, codec):
     ],
     ids=["newline", "padding", "ID3v1", "APE"],
 )
-def test_what_programs_append_to_an_mp3_is_no_damage(either_decoder, tail):
-    pytest.importorskip("soundfile").write(file := io.BytesIO(), tone(), 16000, format="MP3")
-    assert seconds_of(file.getvalue() + tail) == pytest.approx(1, abs=0.1)
+def test_what_programs_append_to_an_mp3_is_no_damage(tail):
+    assert seconds_of(encoded("mp3", "libmp3lame", 1) + tail) == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize("stated", [100, 10**9])
 @pytest.mark.parametrize(
     ("container", "codec", "field"), [("mp3", "libmp3lame", b"Info"), ("flac", "flac", b"fLaC")]
 )
-def test_the_length_in_a_compressed_files_header_is_not_trusted(container, codec, field, stated):
+def test_too_short_a_length_in_a_compressed_files_header_is_ignored(container, codec, field):
     data = bytearray(encoded(container, codec))
     at = data.index(field) + (8 if container == "mp3" else 22)
-    data[at : at + 4] = stated.to_bytes(4, "big")
+    data[at : at + 4] = (100).to_bytes(4, "big")
     assert seconds_of(bytes(data)) == pytest.approx(10, abs=0.1)
 
 
-def test_a_file_that_ends_before_its_index_does_is_an_error():
-    data = encoded("webm", "libopus")
-    with pytest.raises(RequestError, match=r"stopped at [45]\.\d s: the file is cut off"):
-        seconds_of(data[: len(data) // 2])
+WITH_A_LENGTH = [
+    *FORMATS[:5],
+    ("wav", "pcm_s16le"),
+    ("aiff", "pcm_s16be"),
+    ("caf", "pcm_s16le"),
+    ("avi", "mp2"),
+    ("asf", "mp2"),
+    ("au", "pcm_s16be"),
+    ("w64", "pcm_s16le"),
+    ("flv", "aac"),
+    ("wv", "wavpack"),
+]
+
+
+@pytest.mark.parametrize(("container", "codec"), WITH_A_LENGTH)
+def test_a_file_that_is_cut_off_is_refused_and_the_whole_one_is_not(container, codec):
+    data = encoded(
+        container, codec, **({"movflags": "frag_keyframe"} if container == "mp4" else {})
+    )
+    assert seconds_of(data) == pytest.approx(10, abs=0.2)
+    for share in (0.33, 0.61, 0.87):
+        with pytest.raises(RequestError, match=r"cut off|decoding the audio stopped"):
+            seconds_of(data[: int(len(data) * share)])
+
+
+@pytest.mark.parametrize(
+    ("container", "codec"), [*FORMATS[:4], ("wav", "pcm_s16le"), ("au", "pcm_s16be")]
+)
+def test_a_recorders_stream_that_never_had_a_length_is_read(container, codec):
+    assert seconds_of(without_header_lengths(container, codec)) == pytest.approx(10, abs=0.2)
+
+
+@pytest.mark.parametrize("container", ["webm", "ogg"])
+def test_a_recorders_stream_that_ends_within_a_block_is_cut_off(container):
+    with pytest.raises(RequestError, match=r"cut off, as at least \d+ bytes are missing"):
+        seconds_of(without_header_lengths(container, "libopus")[:-50])
+
+
+@pytest.mark.parametrize("name", ["two-tracks.mkv", "first-track-silent.mp4"])
+def test_one_of_several_sound_tracks_must_be_chosen(name):
+    def track(number=None):
+        request = {"audio": np.array([[(FILES / name).read_bytes()]], object)}
+        return read_clip(
+            request | ({"audio_track": np.array([[number]])} if number else {}), 0, LIMIT
+        )
+
+    with pytest.raises(RequestError, match="2 sound tracks: choose one with audio_track"):
+        track()
+    with pytest.raises(RequestError, match="last track is 2"):
+        track(3)
+    assert track(2).std() > 0.03
+    assert not np.array_equal(track(1), track(2))
 
 
 def test_bytes_that_the_demuxer_never_reaches_are_an_error():
@@ -242,7 +270,6 @@ def test_a_pause_in_the_timestamps_stays_on_the_clock():
     ids=["concat", "HLS"],
 )
 def test_a_playlist_is_refused_though_its_file_exists(tmp_path, monkeypatch, playlist):
-    pytest.importorskip("av")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "clip.wav").write_bytes(pcm_wav(tone()))
     with pytest.raises(RequestError, match=r"Playlists.* are refused"):
@@ -250,7 +277,6 @@ def test_a_playlist_is_refused_though_its_file_exists(tmp_path, monkeypatch, pla
 
 
 def test_a_file_without_sound_is_refused():
-    pytest.importorskip("av")
     with pytest.raises(RequestError, match="no sound track"):
         read(b"WEBVTT\n\n00:00.000 --> 00:01.000\nHello\n")
 
@@ -258,7 +284,7 @@ def test_a_file_without_sound_is_refused():
 def test_a_small_file_that_expands_past_the_limit_is_refused_before_it_is_decoded():
     data = encoded("flac", "flac", 60, 8000, np.zeros(8000))
     with pytest.raises(RequestError, match="over the limit of 30 s"):
-        read_blocks({"audio": np.array([[data]], object)}, 0, LIMIT)
+        read_audio({"audio": np.array([[data]], object)}, 0, LIMIT)
     assert seconds_of(data, DurationLimit(60, "")) == 60
 
 
@@ -268,7 +294,7 @@ def test_memory_does_not_grow_with_the_audios_length():
             "audio": np.array([[encoded("flac", "flac", seconds, 8000, np.zeros(8000))]], object)
         }
         tracemalloc.start()
-        deque(windows(read_blocks(request, 0, DurationLimit(3600, ""))), maxlen=0)
+        deque(windows(read_audio(request, 0, DurationLimit(3600, "")).blocks), maxlen=0)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
@@ -295,7 +321,7 @@ def test_base64_as_tools_write_it_and_raw_bytes_are_read(encode):
         ({"audio": [b""]}, "the audio is empty"),
         ({"audio": [base64.b64encode(pcm_wav(tone()[:0]))]}, "the audio is empty"),
         ({"audio": [b"/home/me/clip.wav!"]}, "not base64"),
-        ({"audio": [base64.b64encode(b"RIFF" + bytes(40))]}, "not a readable|not PCM WAV"),
+        ({"audio": [base64.b64encode(b"RIFF" + bytes(40))]}, "not a readable"),
         ({"audio": [base64.b64encode(pcm_wav(tone(seconds=31)))]}, "31.0 s long.*whisper_bls"),
         ({"WAV": [0.0, np.nan]}, "NaN"),
         ({"WAV": [0.0, -9000.0]}, "a sample of 9000"),
@@ -339,6 +365,16 @@ def test_long_audio_is_cut_at_pauses_and_nothing_is_dropped(seed):
     assert all(audio[part.offset] == part.samples[0] for part in parts)
     assert all(1 <= part.seconds <= 30 for part in parts)
     assert all(abs(part.samples[-1]) < 0.01 for part in [*parts, parts[0].halves()[0]])
+
+
+def test_a_quiet_passage_is_raised_and_its_neighbours_are_not():
+    hiss = np.random.default_rng(0).normal(0, 1e-3, 3 * 16000)
+    loud = np.concatenate([tone(), hiss])
+    levelled = Window(0, np.concatenate([loud, tone() / 10, hiss])).levelled().samples
+    assert np.array_equal(levelled[:60000], loud[:60000])
+    assert levelled[66000:78000].max() == pytest.approx(0.5, abs=0.05)
+    even = Window(0, np.concatenate([loud, tone() / 2, hiss]))
+    assert even.levelled() is even
 
 
 def test_hiss_and_hum_are_steady_until_a_faint_sound_joins_them():

@@ -19,9 +19,11 @@ _SPEECH_INPUTS = (
     Tensor("WAV", "FP32", (-1,)),
     Tensor("WAV_LENS", "INT32"),
     Tensor("TEXT_PREFIX", "STRING"),
+    Tensor("audio_track", "INT32"),
 )
 _BLS_INPUTS = (
     Tensor("timestamps", "BOOL"),
+    Tensor("segment_details", "BOOL"),
     Tensor("prompt", "STRING"),
     Tensor("temperature", "FP32"),
 )
@@ -31,29 +33,37 @@ _BLS_OUTPUTS = (
     Tensor("duration", "FP32"),
 )
 _WAVEFORM = Tensor("encoder_input_waveform", "FP32", (-1,), ragged=True)
-_DECODER_INPUTS = ("decoder_input_ids", "request_output_len", "end_id", "pad_id", "bad_words_list")
+_DECODER_INPUTS = (
+    "decoder_input_ids",
+    "request_output_len",
+    "end_id",
+    "pad_id",
+    "bad_words_list",
+    "beam_width",
+)
+# `stop` requests need `input_ids`, as a dummy.
+_ENGINE_INPUTS_FROM_BLS = ("input_ids", "stop", "temperature", "runtime_top_p", "return_log_probs")
 
 
 def _plan(plan: EnginePlan) -> EntryPlan:
-    deployment, models = plan.deployment, plan.deployment.models
     settings = _settings(plan)
     languages = f"{len(settings.languages)} languages" if settings.languages else "English only"
     dtype, hours = settings.feature_dtype, MAX_AUDIO_SECONDS // 3600
     source = f"{settings.n_mels} mels in {dtype}" if dtype else "a 16 kHz waveform"
     summary = [
         ("speech", f"{source}, {languages}"),
-        ("audio", f"up to 30 s on {models['ensemble']}, {hours} hours on {models['bls']}"),
+        ("audio", f"up to {hours} hours"),
     ]
     parameters = {
         "max_audio_seconds": str(MAX_AUDIO_SECONDS),
         "max_prompt_tokens": str(settings.longest_prompt),
         "languages": ",".join(settings.languages) or "en",
     }
-    wiring = _wiring(settings, deployment.release, deployment.streaming)
+    wiring = _wiring(settings, plan.deployment.release)
     return EntryPlan(wiring, settings, settings.longest_prompt, summary, parameters=parameters)
 
 
-def _wiring(settings: SpeechSettings, release: Release, streaming: bool) -> Wiring:
+def _wiring(settings: SpeechSettings, release: Release) -> Wiring:
     available = inputs_of(release)
     source = [_WAVEFORM, available["input_lengths"]]
     if settings.feature_dtype:
@@ -61,24 +71,28 @@ def _wiring(settings: SpeechSettings, release: Release, streaming: bool) -> Wiri
         source[0] = replace(available["encoder_input_features"], dtype=dtype)
         source.append(available["encoder_output_lengths"])
     prepared = (*source, *(available[name] for name in _DECODER_INPUTS))
-    # `stop` requests need `input_ids`, as a dummy.
-    from_bls = ("input_ids", "stop", "temperature", "runtime_top_p", *settings.seed_inputs)
+    from_bls = (available[name] for name in (*_ENGINE_INPUTS_FROM_BLS, *settings.seed_inputs))
     tokens = tuple(replace(OUTPUTS[name], optional=False) for name in TOKENS)
     texts = (Tensor("TRANSCRIPTS", "STRING"), Tensor("text_output", "STRING"))
-    with_reason = (*texts, replace(FINISH_REASON, dims=(1,)))
-    # Postprocessing knows that a transcript was cut short only if it can be told the budget.
-    budget = () if streaming else (available["request_output_len"],)
-    outputs = texts if streaming else with_reason
+    outputs = (*texts, replace(FINISH_REASON, dims=(1,)))
+    # Postprocessing knows that a transcript was cut short only if it is told the budget.
+    budget = replace(available["request_output_len"], optional=True)
+    inputs = _SPEECH_INPUTS + _BLS_INPUTS
     interfaces = {
-        "ensemble": Interface(_SPEECH_INPUTS, outputs),
+        "ensemble": Interface(inputs, outputs + _BLS_OUTPUTS),
         "preprocessing": Interface(plain(_SPEECH_INPUTS, ragged=True), plain(prepared)),
-        "engine": Interface((*prepared, *(available[name] for name in from_bls)), tokens),
-        "postprocessing": Interface(plain((*tokens, *budget), ragged=True), outputs),
-        "bls": Interface(
-            plain(_SPEECH_INPUTS + _BLS_INPUTS, ragged=True), with_reason + _BLS_OUTPUTS
-        ),
+        "engine": Interface((*prepared, *from_bls), (*tokens, OUTPUTS["output_log_probs"])),
+        "postprocessing": Interface(plain((*tokens, budget), ragged=True), outputs),
+        "bls": Interface(plain(inputs, ragged=True), outputs + _BLS_OUTPUTS),
     }
-    return Wiring(interfaces)
+    # Telling speech from noise takes an engine call of its own, for which three steps have no room.
+    return Wiring(interfaces, through_bls=True)
+
+
+def _why_no_log_probs(plan: EnginePlan) -> str:
+    if plan.parameters.get("normalize_log_probs"):
+        return "this deployment was rendered with normalize_log_probs, which makes them all 0"
+    return plan.contract.refused.get("return_log_probs", "")
 
 
 def _settings(plan: EnginePlan) -> SpeechSettings:
@@ -105,14 +119,15 @@ def _settings(plan: EnginePlan) -> SpeechSettings:
         feature_dtype=None if _WAVEFORM.name in contract.inputs else engine.encoder.dtype,
         longest_prompt=contract.longest_prompt,
         max_seq_len=contract.max_seq_len,
-        max_batch_size=engine.max_batch_size,
+        sequences_at_once=plan.description.sequences_at_once,
         languages=dict(sorted(languages.items())) if multilingual else {},
         suppress_ids=sources.token_ids("suppress_tokens"),
         suppress_first_ids=sources.token_ids("begin_suppress_tokens"),
         seed_inputs=[
             name for name in ("seed", "random_seed") if name in inputs_of(deployment.release)
         ],
-        long_audio_model=deployment.models["bls"],
+        beam_width=plan.description.beam_width,
+        no_log_probs=_why_no_log_probs(plan),
     )
 
 
@@ -122,6 +137,6 @@ SPEECH = Family(
     "whisper_bls",
     False,
     _plan,
-    ("# For audio other than 16 kHz PCM WAV.", "av>=14"),
+    ("# For decoding audio.", "av>=14"),
     searches_beams=False,
 )

@@ -4,6 +4,7 @@ import base64
 import json
 from dataclasses import dataclass
 
+from pydantic import Field
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -17,19 +18,25 @@ from .schemas import AudioBody, validated
 
 _TIMED = ("verbose_json", "srt", "vtt")
 _GRANULARITIES = "timestamp_granularities"
-_MOST_FIELDS = 32
+_MAX_FIELDS = 32
+
+
+class UploadOptions(AudioBody):
+    """OpenAI's fields, and the one that chooses among several sound tracks."""
+
+    audio_track: int | None = Field(None, ge=1, lt=2**31)
 
 
 @dataclass(frozen=True)
 class Upload:
     audio: bytes
-    options: AudioBody
+    options: UploadOptions
 
 
 async def read_upload(request: Request) -> Upload:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise ApiError(400, "send the audio as the field `file` of multipart/form-data", "file")
-    async with request.form(max_files=1, max_fields=_MOST_FIELDS) as form:
+    async with request.form(max_files=1, max_fields=_MAX_FIELDS) as form:
         fields = [(key.removesuffix("[]"), value) for key, value in form.multi_items()]
         for key, value in fields:
             if key == _GRANULARITIES and value != "segment":
@@ -40,7 +47,7 @@ async def read_upload(request: Request) -> Upload:
         given = {
             key: value for key, value in fields if value and key not in ("file", _GRANULARITIES)
         }
-        options = validated(AudioBody, given)
+        options = validated(UploadOptions, given)
         return Upload(await file.read(), options)
 
 
@@ -59,7 +66,9 @@ def _inputs(upload: Upload, task: str) -> Inputs:
         "language": options.language,
         "prompt": options.prompt,
         "temperature": options.temperature,
+        "audio_track": options.audio_track,
         "timestamps": options.response_format in _TIMED,
+        "segment_details": options.response_format == "verbose_json",
     }
     return inputs | {name: value for name, value in wanted.items() if value}
 

@@ -5,13 +5,12 @@ import binascii
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from types import ModuleType
 
 import numpy as np
 
-from ..inputs import Array, RequestError, Tensors, scalar
-from . import sndfile
-from .containers import DecodeError, split_files
+from ..inputs import Array, RequestError, Tensors, positive, scalar
+from . import ffmpeg
+from .containers import split_files
 from .features import SAMPLE_RATE
 
 # Float audio can overshoot 1, but only integers that were not scaled get this far.
@@ -33,31 +32,34 @@ class DurationLimit:
             )
 
 
-def read_blocks(request: Tensors, row: int, limit: DurationLimit) -> Iterator[Array]:
+@dataclass(frozen=True)
+class Audio:
+    blocks: Iterator[Array]
+    seconds: float
+    """An estimate, made without decoding."""
+
+
+def read_audio(request: Tensors, row: int, limit: DurationLimit) -> Audio:
     """What can be refused without decoding is refused at once, and the rest while iterating."""
     if ("WAV" in request) == ("audio" in request):
         raise RequestError("give either audio (a base64 file) or WAV (16 kHz float samples)")
+    track = positive(request, "audio_track", row)
     if "audio" in request:
-        return _file_blocks(_file_bytes(scalar(request, "audio", row)), limit)
+        return _read_file(_file_bytes(scalar(request, "audio", row)), limit, track)
+    if track not in (None, 1):
+        raise RequestError(f"audio_track is {track}, but WAV is a single track")
     samples: Array = request["WAV"][row]
     length = scalar(request, "WAV_LENS", row, len(samples))
     if not 0 <= length <= len(samples):
         raise RequestError(f"WAV_LENS is {length}, but WAV has {len(samples)} samples")
     limit.check(length / SAMPLE_RATE)
-    return _checked(np.split(samples[:length], range(SAMPLE_RATE, length, SAMPLE_RATE)), limit)
+    blocks = np.split(samples[:length], range(SAMPLE_RATE, length, SAMPLE_RATE))
+    return Audio(_checked(blocks, limit), length / SAMPLE_RATE)
 
 
 def decode_file(data: bytes, limit: DurationLimit) -> Array:
     """All the samples of a sound or video file."""
-    return np.concatenate(list(_file_blocks(data, limit)))
-
-
-def decoder() -> ModuleType:
-    if sndfile.optional_package("av") is None:
-        return sndfile
-    from . import ffmpeg
-
-    return ffmpeg
+    return np.concatenate(list(_read_file(data, limit, None).blocks))
 
 
 def _file_bytes(value: bytes) -> bytes:
@@ -78,18 +80,18 @@ def _file_bytes(value: bytes) -> bytes:
         ) from None
 
 
-def _file_blocks(data: bytes, limit: DurationLimit) -> Iterator[Array]:
+def _read_file(data: bytes, limit: DurationLimit, track: int | None) -> Audio:
     if not data:
         raise RequestError("the audio is empty")
-    codecs, seconds = decoder(), 0.0
+    seconds = 0.0
     # Packets include the encoder's padding, so the decoded samples decide a close case.
     enough = limit.seconds + 1
     for file in split_files(data):
-        seconds += codecs.seconds(file, enough - seconds)
+        seconds += ffmpeg.seconds(file, track, enough - seconds)
         if seconds >= enough:
             limit.check(seconds)
-    blocks = (block for file in split_files(data) for block in codecs.blocks(file))
-    return _checked((_mono(block) for block in blocks if len(block)), limit)
+    blocks = (block for file in split_files(data) for block in ffmpeg.blocks(file, track))
+    return Audio(_checked((_mono(block) for block in blocks if len(block)), limit), seconds)
 
 
 def _checked(blocks: Iterable[Array], limit: DurationLimit) -> Iterator[Array]:
@@ -107,7 +109,7 @@ def _checked(blocks: Iterable[Array], limit: DurationLimit) -> Iterator[Array]:
                     "dividing 16-bit samples by 32768"
                 )
             yield block
-    except DecodeError as error:
+    except ffmpeg.DecodeError as error:
         raise RequestError(
             f"decoding the audio stopped at {samples / SAMPLE_RATE:.1f} s: {error}"
         ) from None

@@ -1,4 +1,4 @@
-"""Undoing two things that make every decoder stop early, and in silence.
+"""Two things that make FFmpeg stop early, and in silence.
 
 Files are joined end to end, and a recorder that was interrupted leaves a wrong length in a WAV.
 """
@@ -30,21 +30,29 @@ _CHUNK_NAME = re.compile(rb"[A-Za-z_][A-Za-z0-9_ ]{3}")
 _MAX_CHUNKS, _MAX_BOXES = 1000, 100_000
 
 
-class DecodeError(Exception):
-    """Why a decoder cannot go on. Its caller knows how far it came."""
-
-
 def split_files(data: bytes) -> Iterator[bytes]:
     """The files that `data` consists of. Usually that is one, and it is not copied."""
     start = 0
     for _ in range(_MAX_FILES):
         end = _end_of_file(data, start)
-        file = data[start:end]
-        yield _with_true_length(file) if _WAV.match(file) else file
+        yield data[start:end]
         if end == len(data):
             return
         start = end
     raise RequestError(f"the audio consists of over {_MAX_FILES} joined files")
+
+
+def samples_run_to_the_end(file: bytes) -> bool:
+    """Whether this is a WAV with no further chunk or tag after the stated end of its samples."""
+    if (end := wav_data_end(file)) is None:
+        return False
+    following = next(_chunks(file, end + end % 2), None) or next(_chunks(file, end), None)
+    return not (file.startswith((b"ID3", b"TAG"), end) or (following and following[2] <= len(file)))
+
+
+def wav_data_end(file: bytes) -> int | None:
+    chunks = _chunks(file, 12) if _WAV.match(file) else ()
+    return next((end for name, _, end in chunks if name == b"data"), None)
 
 
 def _end_of_file(data: bytes, start: int) -> int:
@@ -63,23 +71,14 @@ def _end_of_file(data: bytes, start: int) -> int:
 
 
 def _starts_a_file(data: bytes, offset: int) -> bool:
-    if tag := _ID3.match(data, offset):
-        offset = tag.end() + sum(byte << 7 * at for at, byte in enumerate(reversed(tag[1])))
+    offset = after_id3(data, offset)
     return any(each.match(data, offset) for each in (*_SIGNATURES, _MP3_FRAME))
 
 
-def _with_true_length(wav: bytes) -> bytes:
-    """A WAV's samples run to the end of the file, unless more chunks follow their stated end."""
-    for name, start, end in _chunks(wav, 12):
-        if name == b"data":
-            following = next(_chunks(wav, end + end % 2), None) or next(_chunks(wav, end), None)
-            tagged = wav.startswith((b"ID3", b"TAG"), end)
-            if end == len(wav) or tagged or (following and following[2] <= len(wav)):
-                return wav
-            riff_size, data_size = (struct.pack("<I", len(wav) - n) for n in (8, start))
-            samples = memoryview(wav)[start:]
-            return b"".join((b"RIFF", riff_size, wav[8 : start - 4], data_size, samples))
-    return wav
+def after_id3(data: bytes, offset: int) -> int:
+    if not (tag := _ID3.match(data, offset)):
+        return offset
+    return tag.end() + sum(byte << 7 * at for at, byte in enumerate(reversed(tag[1])))
 
 
 def _chunks(wav: bytes, offset: int) -> Iterator[tuple[bytes, int, int]]:

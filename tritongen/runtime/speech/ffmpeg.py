@@ -9,8 +9,9 @@ import av
 import numpy as np
 
 from ..inputs import Array, RequestError
-from .containers import DecodeError
+from .containers import samples_run_to_the_end
 from .features import SAMPLE_RATE
+from .truncation import missing_bytes
 
 # These demuxers read other files or addresses, which the request would name.
 _REFERRING = {"avisynth", "concat", "dash", "hls", "image2", "imf", "lavfi", "mlv", "rtp", "rtsp"}
@@ -23,7 +24,7 @@ _OPTIONS = {
 # In these, much that is not audio can lie between the packets, or after them.
 _WITH_OTHER_CONTENT = {"avi", "mov", "wav"}
 # These state the time at which their last packet ends, if they state a duration at all.
-_WITH_END_TIME = {"matroska", "mov"}
+_WITH_END_TIME = {"flac", "flv", "matroska", "mov", "wv"}
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 # Timestamps are rounded, and a browser's also jitter.
 _MIN_LOSS_S, _MIN_PAUSE_S = 0.05, 0.5
@@ -31,10 +32,16 @@ _MAX_FRAMING_BYTES = 512
 _MIN_RATE = 1000
 
 
-def seconds(file: bytes, enough: float) -> float:
+class DecodeError(Exception):
+    """Why the decoder cannot go on. Its caller knows how far it came."""
+
+
+def seconds(file: bytes, track: int | None, enough: float) -> float:
     """The length of the packets, counted up to `enough` without decoding them."""
     with _open(file) as container:
-        stream = container.streams.best("audio")
+        stream = _sound_track(container, track)
+        if missing := missing_bytes(file):
+            raise RequestError(_cut_off(f"at least {missing} bytes are missing from its end"))
         ticks, most = 0, float(enough / stream.time_base)
         try:
             for packet in _packets(container, stream):
@@ -46,30 +53,49 @@ def seconds(file: bytes, enough: float) -> float:
         return float(ticks * stream.time_base)
 
 
-def blocks(file: bytes) -> Iterator[Array]:
+def blocks(file: bytes, track: int | None) -> Iterator[Array]:
     """About a second at a time, as [samples, channels] at 16 kHz."""
     with _open(file) as container:
+        audio = _sound_track(container, track)
         try:
             # The rate and the channels can change within a stream.
-            for _, frames in groupby(_frames(container, file), _sample_format):
+            for _, frames in groupby(_frames(container, audio, file), _sample_format):
                 yield from _resample(frames)
         except av.FFmpegError as error:
             raise DecodeError(error.strerror) from None
 
 
 def _open(file: bytes) -> Any:
+    options = _OPTIONS | ({"ignore_length": "1"} if samples_run_to_the_end(file) else {})
     try:
-        container = av.open(io.BytesIO(file), container_options=_OPTIONS, metadata_errors="ignore")
+        return av.open(io.BytesIO(file), container_options=options, metadata_errors="ignore")
     except (av.FFmpegError, ValueError, OverflowError) as error:
         raise RequestError(
             f"audio is not a readable sound or video file ({getattr(error, 'strerror', error)}). "
             "Playlists, and other formats that refer to files or addresses, are refused"
         ) from None
-    audio = container.streams.best("audio")
-    if audio is None or audio.codec_context is None:
-        container.close()
+
+
+def _sound_track(container: Any, number: int | None) -> Any:
+    """Several tracks can be speakers or translations of each other, so the client must choose."""
+    tracks = container.streams.audio
+    if len(tracks) > 1 and number is None:
+        raise RequestError(
+            f"the file has {len(tracks)} sound tracks: choose one with audio_track, from 1 to "
+            f"{len(tracks)}, or mix them into one"
+        )
+    if tracks and number and number > len(tracks):
+        raise RequestError(f"audio_track is {number}, but the file's last track is {len(tracks)}")
+    if not tracks or (audio := tracks[(number or 1) - 1]).codec_context is None:
         raise RequestError("the audio file holds no sound track that FFmpeg can decode")
-    return container
+    return audio
+
+
+def _cut_off(evidence: str) -> str:
+    return (
+        f"the file is cut off, as {evidence}. Send the whole file, or make a whole file of what "
+        "is left with `ffmpeg -i FILE whole.flac`"
+    )
 
 
 def _packets(container: Any, *streams: Any) -> Iterator[Any]:
@@ -106,13 +132,12 @@ def _resample(frames: Iterator[Any]) -> Iterator[Array]:
     yield from arrays(None)
 
 
-def _frames(container: Any, file: bytes) -> Iterator[Any]:
+def _frames(container: Any, audio: Any, file: bytes) -> Iterator[Any]:
     """The decoded frames, and the seconds of each pause in their timestamps.
 
     A demuxer skips what is damaged and takes an early end for the end, without an error. So the
     time and the bytes that the packets cover are held against the file.
     """
-    audio = container.streams.best("audio")
     coverage = _Coverage(container, file)
     clock = (container.start_time or 0) / av.time_base
     expected = None
@@ -172,8 +197,10 @@ class _Coverage:
 
     def check_end(self) -> None:
         stated = (self._container.duration or 0) / av.time_base
-        if self._format in _WITH_END_TIME and stated > self._end_time + 1:
-            raise DecodeError(f"the file is cut off, as its index runs to {stated:.1f} s")
+        # The last picture or subtitle of a video often lacks its duration.
+        tolerance = 1 if len(self._container.streams) > 1 else _MIN_PAUSE_S
+        if self._format in _WITH_END_TIME and stated > self._end_time + tolerance:
+            raise DecodeError(_cut_off(f"its header says that it runs to {stated:.1f} s"))
         size = len(self._file)
         unread = size - self._offset - self._unplaced - self._file.count(0, self._offset)
         # An index or tags may follow the last packet. An APE tag can hold a picture of any size.

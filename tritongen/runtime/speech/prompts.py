@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import wordlists
+from ..hooks import Hooks
 from ..inputs import Array, PromptTooLong, RequestError, Tensors, column, positive, scalar, string
 from ..vocabulary import Vocabulary
 from .control import TASKS, ControlTokens
@@ -14,6 +15,7 @@ from .features import FRAMES, log_mel
 from .settings import SpeechSettings
 
 _MAX_CHARACTERS = 8192
+_CONTROL_TOKEN = re.compile(r"(<\|[^|<>]*\|>)")
 _MAX_TEMPERATURE = 2
 # Dividing logits by less than this can overflow, and sampling would be greedy anyway.
 _MIN_TEMPERATURE = 1e-3
@@ -26,15 +28,17 @@ class DecoderPrompt:
     max_tokens: int | None
     timestamps: bool
     temperature: float
+    segment_details: bool
 
 
 class DecoderPrompts:
     """A prompt is a hint, the start token and a header: language, task, and timestamps or none."""
 
-    def __init__(self, vocabulary: Vocabulary, settings: SpeechSettings) -> None:
+    def __init__(self, vocabulary: Vocabulary, settings: SpeechSettings, hooks: Hooks) -> None:
         self.vocabulary = vocabulary
         self.control = ControlTokens(vocabulary)
         self._settings = settings
+        self._hooks = hooks
 
     def prompt(self, request: Tensors, row: int) -> DecoderPrompt:
         task = string(request, "task", row).strip().lower()
@@ -45,12 +49,18 @@ class DecoderPrompts:
             raise RequestError(
                 f"temperature must be from 0 to {_MAX_TEMPERATURE}, not {temperature:g}"
             )
+        if temperature >= _MIN_TEMPERATURE and self._settings.beam_width > 1:
+            raise RequestError("temperature must be 0: this deployment searches beams")
+        details = bool(scalar(request, "segment_details", row))
+        if details and (reason := self._settings.no_log_probs):
+            raise RequestError(f"segment_details and verbose_json need log-probs, but {reason}")
         prompt = DecoderPrompt(
             self._ids(request, row, task),
             task or TASKS[0],
             positive(request, "max_tokens", row),
-            bool(scalar(request, "timestamps", row)),
+            bool(scalar(request, "timestamps", row)) or details,
             temperature,
+            details,
         )
         self._check_length(prompt, "prompt" if string(request, "prompt", row) else "TEXT_PREFIX")
         return prompt if self.lacks_language(prompt) else self.completed(prompt, [])
@@ -83,7 +93,7 @@ class DecoderPrompts:
         # `max_tokens` counts text, and how many timestamps come with that is not known.
         if prompt.max_tokens and not prompt.timestamps:
             budget = min(budget, prompt.max_tokens + self._header_tokens_left(prompt))
-        tensors = source | self._decoder_input(prompt.ids, budget)
+        tensors = source | self._decoder_input(prompt, prompt.ids, budget)
         tensors["bad_words_list"] = wordlists.pack([self._bad_words(prompt)])
         if prompt.temperature >= _MIN_TEMPERATURE:
             # Without a top-p the backend is greedy at any temperature, and its seed is always 0.
@@ -93,9 +103,12 @@ class DecoderPrompts:
             tensors |= dict.fromkeys(self._settings.seed_inputs, seed)
         return tensors
 
-    def probe_tensors(self, source: Tensors) -> Tensors:
-        """For the one token that follows the start token: a language, or "no speech"."""
-        return source | self._decoder_input([self.control.start], 1)
+    def probe_tensors(self, source: Tensors, prompt: DecoderPrompt, spoken: bool) -> Tensors:
+        """For the token after the start token: a language, or unless `spoken`, "no speech"."""
+        tensors = source | self._decoder_input(prompt, [self.control.start], 1)
+        if spoken:
+            tensors["bad_words_list"] = wordlists.pack([[(self.control.no_speech,)]])
+        return tensors
 
     def encoder_input(self, samples: Array) -> Tensors:
         if not (dtype := self._settings.feature_dtype):
@@ -108,8 +121,10 @@ class DecoderPrompts:
             "encoder_output_lengths": column([FRAMES // 2]),
         }
 
-    def _decoder_input(self, ids: list[int], budget: int) -> Tensors:
-        return {
+    def _decoder_input(self, prompt: DecoderPrompt, ids: list[int], budget: int) -> Tensors:
+        log_probs = {"return_log_probs": column([True], np.bool_)} if prompt.segment_details else {}
+        return log_probs | {
+            "beam_width": column([self._settings.beam_width]),
             "decoder_input_ids": np.array([ids], np.int32),
             "request_output_len": column([budget]),
             "end_id": column([self.control.end]),
@@ -150,7 +165,11 @@ class DecoderPrompts:
     def _ids(self, request: Tensors, row: int, task: str) -> list[int]:
         control, language = self.control, string(request, "language", row).strip()
         hint, prefix = (self._text(request, name, row) for name in ("prompt", "TEXT_PREFIX"))
-        ids = self._encode_prefix(prefix)
+        hint = self._preprocess(hint)
+        # The split leaves text and control tokens in turn.
+        parts = _CONTROL_TOKEN.split(prefix)
+        parts[::2] = map(self._preprocess, parts[::2])
+        ids = self._encode_prefix("".join(parts))
         if hint and ids and ids[0] != control.start:
             raise RequestError("give a hint as prompt or in TEXT_PREFIX, not both")
         if control.start not in ids:
@@ -185,13 +204,16 @@ class DecoderPrompts:
             raise RequestError(f"{name} is longer than {_MAX_CHARACTERS} characters")
         return text if text.strip() else ""
 
+    def _preprocess(self, text: str) -> str:
+        return self._hooks.preprocess(text) if text.strip() else text
+
     def _encode_hint(self, hint: str) -> list[int]:
         # Cut within each "<|", so that the name of a control token stays text.
         pieces = re.split(r"(?<=<)(?=\|)", f" {hint.strip()}")
         return [token for piece in pieces for token in self.vocabulary.encode(piece)]
 
     def _encode_prefix(self, prefix: str) -> list[int]:
-        for name in re.findall(r"<\|[^|<>]*\|>", prefix):
+        for name in _CONTROL_TOKEN.findall(prefix):
             if self.vocabulary.tokenizer.token_to_id(name) is None:
                 raise RequestError(f"TEXT_PREFIX holds {name:.40}, an unknown language or token")
         ids = self.vocabulary.encode(prefix)

@@ -1,25 +1,39 @@
 """Transcribing audio of any length, as windows that the engine takes side by side."""
 
-import zlib
+import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, wait
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..inputs import Tensors
 from .features import WINDOW_SAMPLES
 from .prompts import DecoderPrompt, DecoderPrompts
-from .segments import first_tokens, segments_of
-from .transcripts import Transcript
+from .segments import Generation, first_tokens, segments_of
+from .transcripts import Transcript, compression_ratio
 from .windows import Window
 
 # Halving shorter audio than this would cut words, and would not end a loop.
 _MIN_SECONDS_TO_HALVE = 2
 # Text that compresses better than this repeats itself. The figure is that of Whisper's paper.
 _MAX_COMPRESSION = 2.4
+# How much sound may follow the last timestamp. After a closed segment there may be more, since
+# the model often ends one during its last word, which another pass would then repeat.
+_MAX_SOUND_AFTER_OPEN_S, _MAX_SOUND_AFTER_CLOSED_S = 0.25, 0.5
+# Speech has about four tokens in a second of sound. With far fewer, a part may have been skipped.
+_MIN_TOKENS_PER_SECOND = 2.5
+
+
+@dataclass(frozen=True)
+class _Speech:
+    """A window in which the model found speech."""
+
+    window: Window
+    encoder_input: Tensors
+    no_speech_prob: float | None
 
 
 @dataclass
@@ -28,7 +42,7 @@ class Transcription:
 
     prompts: DecoderPrompts
     prompt: DecoderPrompt
-    generate: Callable[[Tensors], list[int]]
+    generate: Callable[[Tensors], Generation]
     """One request to the engine."""
     seconds: float = 0
     """How much of the audio has been read."""
@@ -58,10 +72,10 @@ class Transcription:
         try:
             for window in windows:
                 if not self.prompts.lacks_language(self.prompt):
-                    running.append(pool.submit(self._if_spoken, window))
+                    running.append(pool.submit(self._transcribe_if_spoken, window))
                 # Until the language is known, each window is probed before the next is read.
-                elif source := self._probe(window):
-                    running.append(pool.submit(self._transcribe, window, source))
+                elif speech := self._detect_speech(window):
+                    running.append(pool.submit(self._transcribe, speech))
                 if len(running) == concurrency:
                     yield running.popleft().result()
             while running:
@@ -70,8 +84,8 @@ class Transcription:
             # Calls that outlive the reply would be sent a `stop`, and each leaks in the backend.
             wait(running)
 
-    def _probe(self, window: Window) -> Tensors | None:
-        """The encoder's input, if the window has speech. The first that has sets the language."""
+    def _detect_speech(self, window: Window) -> _Speech | None:
+        """The first window with speech also sets the language."""
         if window.is_silent:
             return None
         # Whisper is sure of hiss that fills its 30 s, and undecided if padding follows the hiss.
@@ -79,31 +93,59 @@ class Transcription:
         steady = window.is_steady
         samples = np.resize(window.samples, WINDOW_SAMPLES) if steady else window.samples
         source = self.prompts.encoder_input(samples)
-        tokens = self.generate(self.prompts.probe_tensors(source))
-        if self.prompts.control.no_speech in tokens:
+        first = self.generate(self.prompts.probe_tensors(source, self.prompt, spoken=False))
+        if self.prompts.control.no_speech in first.tokens:
             return None
         if self.prompts.lacks_language(self.prompt):
-            self.prompt = self.prompts.completed(self.prompt, tokens)
-        return self.prompts.encoder_input(window.samples) if steady else source
+            self.prompt = self.prompts.completed(self.prompt, first.tokens)
+        no_speech_prob = self._no_speech_prob(source, first) if first.log_probs else None
+        levelled = window.levelled()
+        if levelled.samples is not samples:
+            source = self.prompts.encoder_input(levelled.samples)
+        return _Speech(levelled, source, no_speech_prob)
 
-    def _if_spoken(self, window: Window) -> Transcript:
-        source = self._probe(window)
-        return self._transcribe(window, source) if source else Transcript([])
+    def _no_speech_prob(self, source: Tensors, first: Generation) -> float:
+        """The engine gives only the chosen token's probability. Banning a token of probability p
+        divides all the others by 1 - p, so asking again with "no speech" banned reveals its p."""
+        again = self.generate(self.prompts.probe_tensors(source, self.prompt, spoken=True))
+        return max(0.0, -math.expm1(first.log_probs[0] - again.log_probs[0]))
 
-    def _transcribe(self, window: Window, source: Tensors) -> Transcript:
+    def _transcribe_if_spoken(self, window: Window) -> Transcript:
+        speech = self._detect_speech(window)
+        return self._transcribe(speech) if speech else Transcript([])
+
+    def _transcribe(self, speech: _Speech) -> Transcript:
+        """Only timestamps show where the model stopped, but it errs less in noise without them."""
         prompt = self.prompt
-        tokens = self.generate(self.prompts.tensors(source, prompt))
+        transcript = self._decode(speech, prompt)
+        count = len(transcript.tokens)
+        sparse = count < _MIN_TOKENS_PER_SECOND * speech.window.seconds_of_sound_after(0)
+        if prompt.timestamps or not sparse or count == prompt.max_tokens:
+            return transcript
+        timed = self._decode(speech, self.prompts.completed(replace(prompt, timestamps=True), []))
+        return timed if len(timed.tokens) > count else transcript
+
+    def _decode(self, speech: _Speech, prompt: DecoderPrompt) -> Transcript:
+        control, window = self.prompts.control, speech.window
+        generation = self.generate(self.prompts.tensors(speech.encoder_input, prompt))
+        tokens = generation.tokens
         failed = len(tokens) >= self.prompts.max_new_tokens(prompt) or self._loops(tokens)
-        if window.seconds >= _MIN_SECONDS_TO_HALVE and (failed or self._left_off(tokens, window)):
-            first, second = map(self._if_spoken, window.halves())
+        # Whisper opens a last, empty segment when it leaves speech for the next window.
+        *_, before_last, last = None, None, *map(control.seconds, tokens[-2:])
+        sound_left = 0 if last is None else window.seconds_of_sound_after(last)
+        left_open = before_last is not None and sound_left > _MAX_SOUND_AFTER_OPEN_S
+        if window.seconds >= _MIN_SECONDS_TO_HALVE and (failed or left_open):
+            first, second = map(self._transcribe_if_spoken, window.halves())
             return first + second
-        return Transcript(segments_of(tokens, window, self.prompts.control), failed)
+        segments = segments_of(generation, window, control, speech.no_speech_prob)
+        transcript = Transcript(segments, failed)
+        if last and sound_left > _MAX_SOUND_AFTER_CLOSED_S:
+            # A timestamp that ran backwards must not make segments overlap.
+            resume = max([last, *(segment.end - window.start for segment in segments)])
+            if window.seconds_of_sound_after(resume) > _MAX_SOUND_AFTER_CLOSED_S:
+                return transcript + self._transcribe_if_spoken(window.after(resume))
+        return transcript
 
     def _loops(self, tokens: list[int]) -> bool:
-        text = self.prompts.vocabulary.decode(self.prompts.control.text_of(tokens)).encode()
-        return len(text) > _MAX_COMPRESSION * len(zlib.compress(text))
-
-    def _left_off(self, tokens: list[int], window: Window) -> bool:
-        """Whisper opens a last, empty segment when it leaves speech for the next window."""
-        times = [self.prompts.control.seconds(token) for token in tokens[-2:]]
-        return bool(times) and None not in times and window.has_sound_after(times[-1] or 0)
+        text = self.prompts.vocabulary.decode(self.prompts.control.text_of(tokens))
+        return compression_ratio(text) > _MAX_COMPRESSION
