@@ -1,4 +1,4 @@
-"""`trtllm-build` between two checks."""
+"""Check the flags, run `trtllm-build`, then check the engine."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ from tritongen.errors import Fault, InputError
 from tritongen.triton.logs import read_stream
 from tritongen.trtllm.build_command import PROGRAM, parse_command
 from tritongen.trtllm.gpus import installed_gpu
-from tritongen.trtllm.releases import FIRST_WITHOUT_ENGINES, NEWEST_KNOWN, Release, installed
+from tritongen.trtllm.releases import NEWEST, Release, installed
 
 _DEFAULT_OUTPUT = "engine_outputs"
 
@@ -69,18 +69,17 @@ def _builder() -> tuple[str, Release]:
     program = shutil.which(PROGRAM, path=Path(sys.executable).parent) or shutil.which(PROGRAM)
     if release and program:
         return program, release
-    if release and release.series >= FIRST_WITHOUT_ENGINES:
+    if release and not release.has_engines:
         raise InputError(
             f"TensorRT-LLM {release} has no {PROGRAM}: 1.3 removed engines",
-            f"build inside {Release.parse(NEWEST_KNOWN).image}, or use `tritongen render --runtime "
-            "pytorch`.",
+            f"build inside {NEWEST.image}, or use `tritongen render --runtime pytorch`.",
         )
     raise InputError(
         f"{PROGRAM} is not on PATH"
         if release
         else "tensorrt_llm is not installed beside tritongen",
         "build inside the Triton image that will serve the engine, such as "
-        f"{Release.parse(NEWEST_KNOWN).image}: `tritongen recipe -o build.sh` writes a script that "
+        f"{NEWEST.image}: `tritongen recipe -o build.sh` writes a script that "
         "does. `tritongen check --build 'FLAGS'` needs no TensorRT-LLM.",
     )
 

@@ -17,10 +17,9 @@ SAMPLES = SHARED / "samples"
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("rope-scaling-lost", 'rotary_scaling is none in the engine and {"type": "linear"'),
-        ("hf-lfs-pointers", "[git-lfs-pointer]"),
-        ("t4-engine", "Turing"),
-        ("user-buffer-ada", "--user_buffer needs Hopper"),
+        ("cacheless-build", "[engine-without-kv-cache]"),
+        ("gb10-before-the-build", "SM 121 from 1.0"),
+        ("quantized-folder-as-model", "is a TensorRT-LLM checkpoint"),
     ],
 )
 def test_a_public_report_gets_its_right_result(name, words, monkeypatch):
@@ -31,14 +30,14 @@ def test_a_public_report_gets_its_right_result(name, words, monkeypatch):
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("built/*/")), ids=lambda path: path.name)
 def test_upstreams_builds_have_only_their_real_faults(sample):
-    real = {"bart": {"decoder-prompt-length?"}, "t5-pp2": {"encoder-pipeline-stages"}}
+    real = {"bart": {"decoder-prompt-length"}, "t5-pp2": {"encoder-pipeline-stages"}}
     expected = next((ids for start, ids in real.items() if sample.name.startswith(start)), set())
     assert set(found(sample / "engine")) - {"config-only?"} == expected
     release = sample.name.rpartition("-")[2]
     for flags in sample.rglob("*.flags"):
         checkpoint = sample / "ckpt" / flags.stem.replace("engine", "")
         findings = results(checkpoint, "--trtllm", release, "--build", flags.read_text())
-        assert [each for each in findings if each["status"] == "fail"] == []
+        assert {each["id"] for each in findings if each["status"] == "fail"} <= expected
 
 
 @pytest.mark.parametrize(

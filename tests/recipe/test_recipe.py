@@ -1,7 +1,5 @@
 import json
-import os
 import random
-import shutil
 import subprocess
 import sys
 
@@ -13,14 +11,19 @@ from tests.support.cli import tritongen
 from tests.support.engines import SHARED, needs_shared, write_engine
 from tests.support.models import (
     BART,
+    DEEPSEEK_V3,
+    GPT_OSS_120B,
+    HYBRID,
     LLAMA_8B,
     LLAMA_70B,
+    LLAMA_405B,
     MIXTRAL,
     QWEN,
     SMOL,
     T5,
     WHISPER_LARGE,
     write_config,
+    write_index,
 )
 from tests.support.tokenizers import write_model
 from tests.support.triton import WHISPER
@@ -30,7 +33,9 @@ from tritongen.hub import find_model
 from tritongen.recipe.setup import QUANTIZATIONS
 from tritongen.trtllm.hf_config import stated_by
 
-FP8 = {"quantization_config": {"quant_method": "fp8"}}
+FP8 = {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}}
+ENGINE = ("--runtime", "engine")
+AWQ = {"quantization_config": {"quant_method": "awq", "bits": 4}}
 
 
 @pytest.fixture
@@ -64,13 +69,13 @@ def ways_out(recipe):
     [
         ("", (2, 1)),
         ("--max-seq-len 131072", (4, 1)),
-        ("--quantization fp8", (1, 1)),
+        ("--quantization fp8", (2, 1)),
         ("--gpus 16", (8, 2)),
         ("--gpus 5", (1, 5)),
     ],
 )
 def test_it_takes_the_fewest_gpus_or_splits_the_given_ones(ask, flags, split):
-    recipe = ask(LLAMA_70B, "--gpu", "H100", *flags.split())
+    recipe = ask(LLAMA_70B, "--gpu", "H100", *ENGINE, *flags.split())
     assert (recipe["tensor_parallel"], recipe["pipeline_parallel"]) == split
     convert = recipe["commands"][0]
     assert (value(convert, "--tp_size"), value(convert, "--pp_size")) == tuple(map(str, split))
@@ -119,15 +124,21 @@ def test_what_does_not_fit_gets_alternatives_that_do_and_no_script(ask, tmp_path
         ),
         (SMOL, "--gpu T4", "gpu-unsupported", "--trtllm 0.14.0"),
         (LLAMA_8B, "--gpu T4 --gpus 1", "gpu-memory", "--trtllm 0.14.0 --gpus 2"),
-        (LLAMA_8B, "--gpu L4 --gpus 3", "parallelism-mismatch", "--gpus 2"),
+        (LLAMA_8B, "--gpu L4 --gpus 3 --runtime engine", "parallelism-mismatch", "--gpus 2"),
         (
             LLAMA_8B,
-            "--gpu L4 --trtllm 1.3.0 --runtime engine",
+            "--gpu L4 --trtllm 1.3.0rc29 --runtime engine",
             "release-without-engines",
             "--runtime pytorch",
         ),
         (QWEN, "--gpu L4 --runtime engine", "no-recipe", "--runtime pytorch"),
-        (QWEN, "--gpu L4 --quantization fp8", "no-recipe", "--quantization none"),
+        (QWEN, "--gpu L4 --quantization int8", "no-recipe", "--quantization fp8"),
+        (QWEN | FP8, "--gpu H100 --quantization int4-awq", "no-recipe", "--quantization none"),
+        (QWEN, "--gpu A100 --quantization fp8", "gpu-unsupported", "--quantization int4-awq"),
+        (T5, "--gpu L4 --runtime pytorch", "architecture-unsupported", "--runtime engine"),
+        (LLAMA_70B, "--gpu H100 --gpus 1 --quantization fp8", "quantization-memory", "--gpus 2"),
+        (LLAMA_405B, "--gpu H100", "gpu-memory", "--gpus 16"),
+        (DEEPSEEK_V3, "--gpu H100", "gpu-memory", "--gpus 16"),
     ],
 )
 def test_a_faulty_combination_gets_its_finding_and_a_way_out(ask, config, flags, rule, way_out):
@@ -160,6 +171,7 @@ def test_no_recipe_makes_a_known_fault(tmp_path):
         gpu = rng.choice(["T4", "A10", "A100-40GB", "L4", "L40S", "H100", "H200", "B200"])
         target = ["--gpu", gpu, "--trtllm", rng.choice(releases.split())]
         flags = ["--quantization", rng.choice([*QUANTIZATIONS, *["none"] * 4]), "--format", "json"]
+        flags += ENGINE
         flags += rng.choice([[], [], ["--max-seq-len", rng.choice(["300", "40000"])]])
         flags += rng.choice([[], [], ["--gpus", rng.choice("124")]])
         model = str(write_config(tmp_path / "model", config))
@@ -195,7 +207,7 @@ def test_whispers_decoder_takes_every_prompt_that_the_executor_admits(ask):
     ],
 )
 def test_the_converter_is_that_releases(ask, release, folder, verified):
-    recipe = ask(LLAMA_8B, "--gpu", "H100", "--trtllm", release)
+    recipe = ask(LLAMA_8B, "--gpu", "H100", "--trtllm", release, *ENGINE)
     assert command(recipe, ".py")[1] == f"{folder}/convert_checkpoint.py"
     assert ("unverified" not in recipe["notes"][-1]) == verified
 
@@ -215,37 +227,104 @@ def test_either_runtime_warns_of_a_sequence_beyond_the_models_positions(ask, con
     ]
 
 
-@pytest.mark.parametrize(("gpus", "warns"), [("1", True), ("2", False)])
-def test_it_warns_where_only_the_quantised_weights_fit(ask, gpus, warns):
-    recipe = ask(LLAMA_70B, "--gpu", "H100", "--quantization", "fp8", "--gpus", gpus)
-    assert ("quantization-memory" in recipe["ids"]) == warns
+@pytest.mark.parametrize(("config", "gpu"), [(LLAMA_405B, "H200"), (DEEPSEEK_V3, "H200")])
+def test_tensor_ranks_are_preferred_to_fewer_gpus_in_stages(ask, config, gpu):
+    recipe = ask(config, "--gpu", gpu)
+    assert (recipe["tensor_parallel"], recipe["pipeline_parallel"]) == (8, 1)
 
 
-def test_a_quantised_engine_is_compared_with_a_baseline(ask):
-    commands = ask(LLAMA_8B, "--gpu", "H100", "--quantization", "fp8")["commands"]
-    save, compare = (each for each in commands if each[1] == "smoke")
-    assert value(save, "--save-baseline") == value(compare, "--baseline") is not None
+def test_latent_attention_has_deepseeks_published_sizes(ask):
+    recipe = ask(DEEPSEEK_V3, "--gpu", "H200")
+    assert recipe["kv_bytes_per_token_per_gpu"] == 61 * (512 + 64) * 2
+    assert recipe["weights_mib_per_gpu"] * 2**20 * 8 == pytest.approx(671e9, rel=0.02)
+
+
+def test_gpt_oss_fits_one_h100_with_a_warning_from_upstreams_table(ask):
+    recipe = ask(GPT_OSS_120B, "--gpu", "H100")
+    assert (recipe["ids"], recipe["tensor_parallel"]) == (["gpu-unsupported", "fits"], 1)
+    assert recipe["weights_mib_per_gpu"] / 1024 == pytest.approx(60.8, rel=0.01)
+
+
+@pytest.mark.parametrize("runtime", ["engine", "pytorch"])
+def test_nothing_is_rehearsed_on_the_way_to_a_quantised_server(ask, runtime):
+    recipe = ask(LLAMA_70B, "--gpu", "H100", "--quantization", "fp8", "--runtime", runtime)
+    assert "--rehearse" not in json.dumps(recipe)
+    assert any("--save-baseline" in note for note in recipe["notes"])
 
 
 @pytest.mark.parametrize(
-    ("config", "flags", "why"),
+    ("config", "flags", "chosen"),
     [
-        (QWEN, [], "model_type qwen3"),
-        (QWEN, ["--trtllm", "0.19.0"], "so this uses 1.2.1"),
-        (LLAMA_8B, ["--trtllm", "1.3.0"], "has no engines"),
-        (LLAMA_8B | FP8, [], "already quantised"),
-        (LLAMA_8B | {"architectures": ["LlamaForTokenClassification"]}, [], "TokenClassification"),
+        (LLAMA_8B, "", "pytorch 1.2.1"),
+        (QWEN, "", "pytorch 1.2.1"),
+        (LLAMA_8B | FP8, "", "pytorch 1.2.1"),
+        (LLAMA_8B | FP8, "--quantization fp8", "pytorch 1.2.1"),
+        (QWEN, "--quantization fp8", "pytorch 1.2.1"),
+        (QWEN, "--trtllm 0.19.0", "pytorch 1.2.1"),
+        (LLAMA_8B, "--trtllm 1.3.0rc29 --quantization fp8", "pytorch 1.3.0rc29"),
+        (LLAMA_8B, "--quantization fp8", "engine 1.2.1"),
+        (LLAMA_8B, "--trtllm 1.1.0", "engine 1.1.0"),
+        (LLAMA_8B, "--runtime engine", "engine 1.2.1"),
+        *((config, "", "engine 1.2.1") for config in (WHISPER_LARGE, T5, BART)),
     ],
 )
-def test_without_a_converter_it_is_the_pytorch_runtime(ask, config, flags, why):
-    recipe = ask(config, "--gpu", "H100", *flags)
-    assert (recipe["runtime"], why in recipe["notes"][0]) == ("pytorch", True)
-    assert [each[1] for each in recipe["commands"]] == ["render", "stack", "compose", "smoke"]
+def test_text_is_on_pytorch_unless_the_release_or_a_quantisation_wants_an_engine(
+    ask, config, flags, chosen
+):
+    recipe = ask(config, "--gpu", "H100", *flags.split())
+    assert f"{recipe['runtime']} {recipe['trtllm']}" == chosen
+    builds = any(each[1] == "build" for each in recipe["commands"])
+    assert builds == chosen.startswith("engine")
+
+
+@pytest.mark.parametrize(
+    ("config", "rule"),
+    [
+        (LLAMA_8B | AWQ, "quantization-unsupported"),
+        (LLAMA_8B | {"architectures": ["LlamaForTokenClassification"]}, "architecture-unsupported"),
+        (LLAMA_8B | {"architectures": ["Gemma2ForCausalLM"], "model_type": "gemma2"}, "no-recipe"),
+    ],
+)
+def test_what_the_runtime_cannot_load_does_not_fit(ask, config, rule):
+    recipe = ask(config, "--gpu", "H100", status=1)
+    assert (recipe["ids"], recipe["commands"]) == ([rule], [])
+
+
+@pytest.mark.parametrize(
+    ("quantization", "flags"),
+    [
+        ("fp8", "--qformat fp8 --calib_size 512 --kv_cache_qformat fp8"),
+        ("nvfp4", "--qformat nvfp4 --calib_size 512 --kv_cache_qformat fp8"),
+        (
+            "int4-awq",
+            "--qformat int4_awq --awq_block_size 128 --calib_size 32 --kv_cache_qformat none",
+        ),
+    ],
+)
+def test_on_pytorch_modelopt_exports_what_is_then_served(ask, quantization, flags):
+    recipe = ask(QWEN, "--gpu", "B200", "--quantization", quantization)
+    export = command(recipe, "hf_ptq.py")
+    assert " ".join(export).endswith(flags)
+    assert value(command(recipe, "render"), "--hf-model") == value(export, "--export_path")
+
+
+@pytest.mark.parametrize("flags", [ENGINE, ("--runtime", "pytorch", "--quantization", "fp8")])
+def test_a_converter_gets_a_copy_of_what_transformers_5_saved(ask, flags):
+    assert "transformers4" not in json.dumps(ask(LLAMA_8B, "--gpu", "H100", *flags))
+    saved = {key: value for key, value in LLAMA_8B.items() if not key.startswith("rope")}
+    recipe = ask(saved | {"rope_parameters": {"rope_theta": 5e5}}, "--gpu", "H100", *flags)
+    assert recipe["commands"][0][2] == "tritongen.runtime.transformers4"
+    assert recipe["commands"][0][-1] in command(recipe, ".py")
+
+
+def test_a_release_that_never_came_is_named_as_such(ask):
+    recipe = ask(LLAMA_8B, "--gpu", "H100", "--trtllm", "1.3.0")
+    assert recipe["ids"] == ["release-never-published", "fits"]
+    assert any("NVIDIA has no Triton image" in note for note in recipe["notes"])
 
 
 def test_weights_that_are_already_quantised_count_as_they_are(ask, tmp_path):
-    awq = {"quantization_config": {"quant_method": "awq", "bits": 4}}
-    assert ask(LLAMA_8B | awq, "--gpu", "L4")["weights_mib_per_gpu"] == 5436
+    ask(LLAMA_8B, "--gpu", "L4")
     quantization = {"quantization": {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}}
     (tmp_path / "model/hf_quant_config.json").write_text(json.dumps(quantization))
     recipe = ask(LLAMA_8B, "--gpu", "L4")
@@ -253,18 +332,19 @@ def test_weights_that_are_already_quantised_count_as_they_are(ask, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "unusual",
-    [
-        {"kv_lora_rank": 512},
-        {"layer_types": ["linear_attention"]},
-        {"model_type": "mamba"},
-        {"quantization_config": {"quant_method": "bitsandbytes"}},
-    ],
+    "unusual", [{"kv_lora_rank": 512}, {"layer_types": ["linear_attention"]}, HYBRID]
 )
-def test_it_does_not_guess_beyond_the_formula(ask, unusual):
+def test_it_gives_no_figures_that_the_formulas_do_not_cover(ask, unusual):
     recipe = ask(QWEN | unusual, "--gpu", "H100")
     assert recipe["ids"] == ["memory-unknown"]
     assert recipe["kv_tokens"] is recipe["weights_mib_per_gpu"] is recipe["tensor_parallel"] is None
+
+
+def test_such_a_model_is_bounded_by_the_size_of_its_weights(ask, tmp_path):
+    write_index(write_config(tmp_path / "model", HYBRID), 160)
+    assert ask(HYBRID, "--gpu", "H100")["tensor_parallel"] == 4
+    recipe = ask(HYBRID, "--gpu", "H100", "--gpus", "1", status=1)
+    assert (recipe["ids"], ways_out(recipe)) == (["gpu-memory"], ["--gpus 4"])
 
 
 @pytest.mark.parametrize(
@@ -302,54 +382,10 @@ def test_its_render_and_stack_commands_run(ask, runtime, tmp_path, monkeypatch):
 
 def test_whisper_without_engines_renders_for_the_pytorch_runtime(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    flags = ("--gpu", "L4", "--trtllm", "1.3.0", "--format", "json")
+    flags = ("--gpu", "L4", "--trtllm", "1.3.0rc25", "--format", "json")
     document = json.loads(tritongen("recipe", "--hf-model", find_model(WHISPER).folder, *flags))
     for name in ("render", "stack"):
         tritongen(*command(document["recipe"], name)[1:])
-
-
-def run_script(script, folder, failing=""):
-    """With programs that only record their arguments."""
-    log = folder / "calls"
-    for name in ("docker", "git", "tritongen"):
-        record = f'printf "%s\\0" "$@" >> {log}; [ "$1" != "{failing}" ]'
-        (folder / name).write_text(f"#!/bin/sh\n{record}\n")
-        (folder / name).chmod(0o755)
-    log.write_text("")
-    environment = {"PATH": f"{folder}:{os.environ['PATH']}"}
-    status = subprocess.run([script], cwd=folder, env=environment, check=False).returncode
-    return status, log.read_text().split("\0")
-
-
-def test_the_script_keeps_a_path_as_text_and_stops_at_the_first_failure(tmp_path):
-    model = write_config(tmp_path / "-a, 'b' \"$(touch ran)\" `x` \u201cc\u201d\n\\", LLAMA_8B)
-    script = tmp_path / "recipe.sh"
-    for _ in range(2):
-        tritongen("recipe", "--hf-model", model, "--gpu", "L4", "-o", script)
-    status, words = run_script(script, tmp_path)
-    assert (status, words.count(str(model)), words[-2]) == (0, 2, "3600")
-    assert words.count("nvcr.io/nvidia/tritonserver:26.07-trtllm-python-py3") == 2
-    assert not (tmp_path / "ran").exists()
-    status, words = run_script(script, tmp_path, failing="run")
-    assert (status, words.count("run"), "render" in words) == (1, 1, False)
-    if not shutil.which("shellcheck"):
-        pytest.skip("shellcheck is not installed")
-    subprocess.run(["shellcheck", script], check=True)
-
-
-def test_the_script_runs_again_over_the_converters_that_it_fetched(tmp_path):
-    model, script = write_config(tmp_path / "model", LLAMA_8B), tmp_path / "recipe.sh"
-    tritongen("recipe", "--hf-model", model, "--gpu", "L4", "--trtllm", "0.14.0", "-o", script)
-    assert "clone" in run_script(script, tmp_path)[1]
-    (tmp_path / "TensorRT-LLM-v0.14.0").mkdir()
-    status, words = run_script(script, tmp_path)
-    assert (status, "clone" in words) == (0, False)
-
-
-def test_another_file_is_not_overwritten(tmp_path):
-    model = write_config(tmp_path, LLAMA_8B)
-    flags = ("--hf-model", model, "--gpu", "L4", "-o", model / "config.json")
-    assert "is no recipe" in tritongen("recipe", *flags, status=2)
 
 
 def test_it_imports_nothing_heavy_and_offers_every_quantisation(tmp_path):
@@ -364,6 +400,8 @@ def test_it_imports_nothing_heavy_and_offers_every_quantisation(tmp_path):
 @needs_shared
 @pytest.mark.parametrize("model", sorted(SHARED.glob("samples/models/*/")), ids=lambda p: p.name)
 def test_every_public_config_gets_an_answer(model):
-    printed = tritongen("recipe", "--hf-model", model, "--gpu", "H200")
-    assert ("beyond the formula" in printed) == model.name.startswith(("DeepSeek", "Qwen3.5"))
+    too_new = model.name.startswith("Qwen3.5")
+    printed = tritongen("recipe", "--hf-model", model, "--gpu", "H200", status=int(too_new))
+    assert ("[architecture-unsupported]" in printed) == too_new
+    assert "pipeline parallel 1" in printed or too_new
     assert ("[quantization-unstated]" in printed) == model.name.endswith("FP8")

@@ -35,6 +35,43 @@ SMOL = LLAMA_8B | {
     "tie_word_embeddings": True,
 }
 QWEN = LLAMA_8B | {"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3"}
+LLAMA_405B = LLAMA_8B | {"hidden_size": 16384, "intermediate_size": 53248}
+LLAMA_405B |= {"num_hidden_layers": 126, "num_attention_heads": 128}
+DEEPSEEK_V3 = {
+    "architectures": ["DeepseekV3ForCausalLM"],
+    "model_type": "deepseek_v3",
+    "vocab_size": 129280,
+    "hidden_size": 7168,
+    "intermediate_size": 18432,
+    "moe_intermediate_size": 2048,
+    "n_routed_experts": 256,
+    "n_shared_experts": 1,
+    "first_k_dense_replace": 3,
+    "num_hidden_layers": 61,
+    "num_attention_heads": 128,
+    "q_lora_rank": 1536,
+    "kv_lora_rank": 512,
+    "qk_nope_head_dim": 128,
+    "qk_rope_head_dim": 64,
+    "v_head_dim": 128,
+    "max_position_embeddings": 163840,
+    "quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]},
+}
+GPT_OSS_120B = {
+    "architectures": ["GptOssForCausalLM"],
+    "model_type": "gpt_oss",
+    "vocab_size": 201088,
+    "hidden_size": 2880,
+    "intermediate_size": 2880,
+    "num_local_experts": 128,
+    "num_hidden_layers": 36,
+    "num_attention_heads": 64,
+    "num_key_value_heads": 8,
+    "head_dim": 64,
+    "max_position_embeddings": 131072,
+    "quantization_config": {"quant_method": "mxfp4"},
+}
+HYBRID = QWEN | {"architectures": ["Qwen3NextForCausalLM"], "model_type": "qwen3_next"}
 WHISPER_LARGE = {
     "architectures": ["WhisperForConditionalGeneration"],
     "model_type": "whisper",
@@ -65,6 +102,12 @@ T5 = {
     "num_heads": 8,
     "n_positions": 512,
 }
+
+
+def write_index(folder, gibibytes):
+    index = {"metadata": {"total_size": gibibytes * 2**30}, "weight_map": {}}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    return folder
 
 
 def write_config(folder, config):

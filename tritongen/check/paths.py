@@ -1,5 +1,6 @@
 """Telling by its content what a path is, and checking it as that."""
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from tritongen.check import logs
 from tritongen.check.checkpoints import check_checkpoint, checkpoint_named_by
 from tritongen.check.engines import check_engine, describe_engine
 from tritongen.check.findings import Report, guarded, unreadable
-from tritongen.check.huggingface import check_tokenizer, compare
+from tritongen.check.huggingface import check_tokenizer, compare, serving
 from tritongen.check.huggingface.files import check_files
 from tritongen.check.qserve import check_qserve
 from tritongen.check.repositories import check_model, check_repository, is_repository
@@ -17,13 +18,15 @@ from tritongen.check.repositories.layout import CONFIG
 from tritongen.check.request import Request
 from tritongen.documents import LFS_POINTER, read_json
 from tritongen.errors import InputError
-from tritongen.hub import HubModel
+from tritongen.hub import HubModel, find_model
 from tritongen.triton.logs import is_json_log
 from tritongen.trtllm.folders import Kind, kind_of, kind_of_config
+from tritongen.trtllm.hf_config import SIZING_FILES
 from tritongen.trtllm.qserve import is_qserve
 
 STDIN = "-"
 
+_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?")
 _HALVES = ("encoder", "decoder")
 _WHAT_IT_READS = (
     "give an engine, a checkpoint, a Hugging Face or QServe folder, a model repository or a log."
@@ -45,18 +48,31 @@ def check_paths(paths: Sequence[str], request: Request) -> list[Report]:
     models = [Path(each.path) for each in reports if each.subject == Kind.HUGGING_FACE.value]
     if models and request.engine and not any(each.uses == "--engine" for each in reports):
         return check_paths([*paths, str(request.engine)], replace(request, engine=None))
-    if request.gpu and len(models) == len(reports):
-        raise InputError(
-            f"--gpu is for a checkpoint or an engine, and {paths[0]} is {reports[0].subject}",
-            "`tritongen recipe --hf-model MODEL --gpu NAME` says whether it fits.",
-        )
-    if models:
+    if models and any(each.converted for each in reports):
         reports = [_compared(each, models) if each.converted else each for each in reports]
+    elif request.names_a_target:
+        reports = [
+            _as_served(each, request) if Path(each.path) in models else each for each in reports
+        ]
+    if (request.runtime or request.gpus) and not any(
+        each.uses in ("--runtime", None) for each in reports
+    ):
+        raise InputError("--runtime and --gpus are for a Hugging Face model that is given alone")
     for option, value in (("--build", request.flags), ("--engine", request.engine)):
         if value is not None and not any(report.uses in (option, None) for report in reports):
             wanted = "a checkpoint" if option == "--build" else "a model repository"
             raise InputError(f"{option} is for {wanted}, and {paths[0]} is {reports[0].subject}")
     return reports
+
+
+def _as_served(report: Report, request: Request) -> Report:
+    """A Hugging Face folder's report, with whether it runs on the release and the GPU."""
+    folder = Path(report.path)
+    try:
+        served = serving.check_alone(HubModel(report.path, None, folder), request)
+    except InputError as error:
+        served = replace(report, findings=unreadable(folder, error), uses=None)
+    return replace(served, findings=[*report.findings, *served.findings])
 
 
 def _compared(report: Report, models: Sequence[Path]) -> Report:
@@ -77,6 +93,8 @@ def _report(name: str, request: Request) -> Report:
     try:
         if name == STDIN:
             return logs.check_log(sys.stdin.buffer, "<stdin>")
+        if request.names_a_target and _HUB_ID.fullmatch(name) and not path.parent.exists():
+            return serving.check_alone(find_model(name, SIZING_FILES), request)
         if not path.exists():
             raise InputError(f"{path} does not exist", _WHAT_IT_READS)
         return _check_folder(path, request) if path.is_dir() else _check_file(path, request)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tritongen.check import logs
 from tritongen.check.findings import Finding, Report, one_line, unreadable_input
 from tritongen.check.rules import RULES
 from tritongen.errors import Fault, InputError, nearest
@@ -14,8 +15,10 @@ _NOUNS: dict[Status, str] = {"fail": "error", "warn": "warning", "skip": "allowe
 
 
 def require_known(rule_ids: Collection[str]) -> None:
-    for unknown in (each for each in rule_ids if each not in RULES):
-        close = nearest(unknown, RULES)
+    for unknown in (
+        each for each in rule_ids if each not in RULES and each not in logs.signatures()
+    ):
+        close = nearest(unknown, [*RULES, *logs.signatures()])
         raise InputError(
             f"--allow: there is no rule {unknown!r}",
             f"did you mean {close}?" if close else "use the id in a finding's square brackets.",
@@ -38,14 +41,17 @@ class Verdict:
         findings = [finding for report in self.reports for finding in report.findings]
         if any(finding.rule == unreadable_input.id for finding in findings):
             return InputError.exit_status
-        return 0 if is_ok(map(self.status, findings), self.strict) else Fault.exit_status
+        statuses = [self.status(finding) for finding in findings]
+        if "fail" not in statuses and not all(report.conclusive for report in self.reports):
+            return InputError.exit_status
+        return 0 if is_ok(statuses, self.strict) else Fault.exit_status
 
     def as_text(self) -> str:
         return "\n".join(block for report in self.reports for block in self._blocks(report))
 
     def as_json(self) -> str:
         results = [result for report in self.reports for result in self._results(report)]
-        return as_json(results, self.strict)
+        return as_json(results, self.strict, ok=self.exit_status == 0)
 
     def _blocks(self, report: Report) -> Iterator[str]:
         for finding in report.findings:

@@ -6,7 +6,7 @@ from tritongen.cli.check import allow_option
 
 
 @click.command(
-    short_help="Run trtllm-build between two checks.",
+    short_help="Check the flags, run trtllm-build, then check the engine.",
     context_settings={"ignore_unknown_options": True},
 )
 @allow_option

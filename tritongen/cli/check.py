@@ -1,5 +1,6 @@
 import sys
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -20,10 +21,21 @@ allow_option = click.option(
 @click.option(
     "--trtllm",
     metavar="VERSION",
-    help="The release that will build or serve. [default: the engine's; for a checkpoint the "
+    help="The release that will build or serve. [default: the engine's; otherwise the "
     "installed one, else the newest]",
 )
 @click.option("--gpu", metavar="NAME|SM", help="The GPU, such as H100, A100-40GB or 89.")
+@click.option(
+    "--gpus",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="How many of those GPUs a Hugging Face model is split over. [default: 1]",
+)
+@click.option(
+    "--runtime",
+    type=click.Choice(["engine", "pytorch"]),
+    help="What will run a Hugging Face model. [default: pytorch, unless only an engine can]",
+)
 @allow_option
 @click.option("--strict", is_flag=True, help="Exit 1 for warnings too.")
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
@@ -33,6 +45,8 @@ def check(
     engine: Path | None,
     trtllm: str | None,
     gpu: str | None,
+    gpus: int | None,
+    runtime: Literal["engine", "pytorch"] | None,
     allow: tuple[str, ...],
     strict: bool,
     form: str,
@@ -41,9 +55,14 @@ def check(
 
     Each PATH is an engine, a checkpoint, a Hugging Face or QServe folder, a model repository or a
     log, told apart by its content. `-` reads a log from standard input. An engine or a checkpoint
-    is compared with a Hugging Face folder that is given beside it.
+    is compared with a Hugging Face folder that is given beside it. Alone, and with --gpu or
+    --trtllm, a Hugging Face folder or hub id is checked for whether it runs there.
+
+    The exit status is 0 if all is fine and 1 for a fault. It is 2 for unreadable input, and for a
+    log that shows neither a failure nor a success.
 
     \b
+      tritongen check Qwen/Qwen3-8B --gpu L4 --trtllm 1.2.1
       tritongen check engines/llama --gpu L4
       tritongen check engines/llama models/Llama-3.1-8B
       tritongen check checkpoints/llama --trtllm 0.14.0 --build '--use_fp8_context_fmha enable'
@@ -58,11 +77,15 @@ def check(
     from tritongen.trtllm.releases import Release
 
     require_known(allow)
+    if gpus and not gpu:
+        raise click.UsageError("--gpus needs --gpu.")
     request = Request(
         release=None if trtllm is None else Release.parse(trtllm),
         gpu=None if gpu is None else parse_gpu(gpu),
         engine=engine,
         flags=None if build is None else split_command(build),
+        runtime=runtime,
+        gpus=gpus,
     )
     verdict = Verdict(check_paths(paths, request), allow, strict)
     click.echo(verdict.as_json() if form == "json" else verdict.as_text())

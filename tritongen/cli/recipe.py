@@ -10,19 +10,25 @@ _QUANTIZATIONS = ("none", "fp8", "int8", "int4-awq", "w4a8-awq", "nvfp4")
 
 
 @click.command(short_help="Say whether a model fits a GPU, and give the commands that serve it.")
-@click.option("--hf-model", required=True, metavar="ID|DIR", help="Only its config is read.")
-@click.option("--gpu", required=True, metavar="NAME", help="Such as H100, A100-40GB or 86-24GB.")
+@click.option("--hf-model", required=True, metavar="ID|DIR", help="Its weights are not read.")
+@click.option(
+    "--gpu",
+    required=True,
+    metavar="NAME",
+    help="Such as H100 or A100-40GB, or a compute capability and memory, such as 86-24GB.",
+)
 @click.option(
     "--gpus",
     type=click.IntRange(1, 1024),
     metavar="N",
-    help="[default: the fewest that fit, up to 8]",
+    help="How many GPUs to split the model over. [default: the fewest that fit, up to 8]",
 )
 @click.option(
     "--quantization",
     type=click.Choice(_QUANTIZATIONS, case_sensitive=False),
     default="none",
     show_default=True,
+    help="How to quantise the weights. fp8 and nvfp4 also make the KV cache FP8.",
 )
 @click.option(
     "--max-seq-len",
@@ -34,13 +40,18 @@ _QUANTIZATIONS = ("none", "fp8", "int8", "int4-awq", "w4a8-awq", "nvfp4")
     "--max-batch-size",
     type=click.IntRange(1, 8192),
     metavar="N",
-    help="[default: 64, or 8 with an encoder]",
+    help="The most requests in one step. [default: 64, or 8 with an encoder]",
 )
-@click.option("--trtllm", metavar="VERSION", help="[default: the newest that has an image]")
+@click.option(
+    "--trtllm",
+    metavar="VERSION",
+    help="The TensorRT-LLM release. [default: the newest that has an image]",
+)
 @click.option(
     "--runtime",
     type=click.Choice(["engine", "pytorch"]),
-    help="[default: engine, where the model and the release have one]",
+    help="[default: pytorch for text, unless the release is too old for it or the weights must "
+    "be quantised first]",
 )
 @click.option(
     "-o",
@@ -67,16 +78,18 @@ def recipe(
     from tritongen.recipe.script import write_script
     from tritongen.recipe.setup import Wanted
     from tritongen.results import printable
+    from tritongen.runtime import transformers4
     from tritongen.trtllm.gpus import parse_gpu
-    from tritongen.trtllm.hf_config import QUANT_CONFIG
+    from tritongen.trtllm.hf_config import SIZING_FILES
     from tritongen.trtllm.releases import NEWEST_KNOWN, Release
 
     card, release = parse_gpu(gpu), Release.parse(trtllm or NEWEST_KNOWN)
     if not card.memory:
         raise InputError(f"--gpu {gpu} does not tell the memory", "add it, as in 86-24GB.")
-    planned = plan(Wanted(find_model(hf_model, [QUANT_CONFIG]), card, release, **options))
+    model = find_model(hf_model, [*SIZING_FILES, *transformers4.FILES])
+    planned = plan(Wanted(model, card, release, **options))
     if output and planned.works:
-        write_script(output, planned)
+        write_script(output, planned.setup)
     show = report.as_document if form == "json" else report.as_text
     click.echo(show(planned, [] if planned.works else alternatives_to(planned)))
     if output:

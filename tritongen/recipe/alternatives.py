@@ -7,14 +7,13 @@ from typing import Any
 
 from tritongen.check.engines.limits import gpu_memory
 from tritongen.check.engines.models import parallelism_mismatch
-from tritongen.recipe.fit import GPUS_IN_A_MACHINE
-from tritongen.recipe.plan import Recipe, plan
+from tritongen.recipe.plan import QUANTIZATION_MEMORY, Recipe, plan
 from tritongen.recipe.setup import QUANTIZATIONS, Wanted
+from tritongen.trtllm.fit import GPUS_IN_A_MACHINE, USUAL_GPU_COUNTS
 from tritongen.trtllm.releases import NEWEST_KNOWN, Release
 
 Change = dict[str, Any]
 
-_MOST_GPUS = 64
 _SHORTEST = 512
 # The newest, and the last for Volta and Turing.
 _RELEASES = (NEWEST_KNOWN, "0.14.0")
@@ -46,7 +45,7 @@ def alternatives_to(recipe: Recipe) -> list[Alternative]:
 
 def _lacks_only_room(recipe: Recipe) -> bool:
     errors = {each.rule for each in recipe.findings if each.severity == "error"}
-    return errors <= {gpu_memory.id, parallelism_mismatch.id}
+    return errors <= {gpu_memory.id, parallelism_mismatch.id, QUANTIZATION_MEMORY}
 
 
 def _single_changes(
@@ -64,18 +63,17 @@ def _options(recipe: Recipe) -> dict[str, list[Change]]:
     """For each option its other values, nearest first."""
     wanted, length = recipe.setup.wanted, recipe.setup.max_seq_len
     gpus = wanted.gpus or GPUS_IN_A_MACHINE
-    counts = [count for count in range(1, _MOST_GPUS + 1) if count <= 16 or count % 8 == 0]
     shorter = {2**power for power in range(24) if 2**power >= _SHORTEST}
     positions = recipe.setup.decoder.positions
     lengths = sorted((each for each in {*shorter, positions} if each < length), reverse=True)
     # Without --gpus, those of one machine have been tried.
-    counts = [count for count in counts if wanted.gpus or count > gpus]
+    counts = [count for count in USUAL_GPU_COUNTS if wanted.gpus or count > gpus]
     values: dict[str, list[Any]] = {
         "gpus": sorted(counts, key=lambda count: abs(count - gpus)),
         "quantization": [*QUANTIZATIONS],
         "max_seq_len": [each for each in (*lengths, positions) if each],
         "release": [*map(Release.parse, _RELEASES)],
-        "runtime": ["engine", "pytorch"] if wanted.runtime else [],
+        "runtime": [each for each in ("engine", "pytorch") if each != recipe.setup.runtime],
     }
     return {
         name: [{name: value} for value in others if value != getattr(wanted, name)]

@@ -1,10 +1,11 @@
 """The flags of `trtllm-build` for each engine of a setup."""
 
 from tritongen.recipe.setup import Setup
+from tritongen.trtllm.build_flags import FLAGS
 
 
 def build_flags(setup: Setup, part: str) -> list[str]:
-    """`part` is a key of `Setup.parts`."""
+    """`part` is a key of `Footprint.parts`."""
     flags = {
         "checkpoint_dir": f"checkpoints/{setup.name}/{part}".rstrip("/"),
         "output_dir": f"engines/{setup.name}/{part}".rstrip("/"),
@@ -30,6 +31,7 @@ def _of_half(setup: Setup, half: str) -> dict[str, object]:
     whisper, dtype = setup.wanted.converter == "whisper", setup.decoder.dtype
     # Whisper's encoder takes two frames for each position.
     encoder_input = setup.encoder_positions * (2 if whisper else 1)
+    known = {flag.name for flag in FLAGS if flag.exists_in(setup.release.series)}
     flags: dict[str, object]
     if half == "encoder":
         flags = {"max_input_len": encoder_input, "max_seq_len": encoder_input}
@@ -43,10 +45,10 @@ def _of_half(setup: Setup, half: str) -> dict[str, object]:
     else:
         flags |= {"gemm_plugin": dtype, "gpt_attention_plugin": dtype}
     if half == "encoder" and not whisper:
-        new = setup.release.series >= (0, 13)
+        new = "kv_cache_type" in known
         flags |= {"kv_cache_type": "disabled"} if new else {"paged_kv_cache": "disable"}
     if setup.wanted.model_type == "t5":  # The fused kernels lack its relative attention.
         flags["context_fmha"] = "disable"
-    if setup.release.series <= (0, 15):
+    if "enable_xqa" in known:
         flags["enable_xqa"] = "disable"
     return flags

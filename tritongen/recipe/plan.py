@@ -1,6 +1,5 @@
 """Choosing the runtime and the split, and holding the result against check's rules."""
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,21 +9,20 @@ from tritongen.check.checkpoints import attention, check_build, options
 from tritongen.check.checkpoints.plan import PlannedBuild
 from tritongen.check.engines import limits, models, releases
 from tritongen.check.findings import Finding, apply
-from tritongen.errors import InputError
-from tritongen.formats.manifest import Runtime
-from tritongen.recipe.fit import GPUS_IN_A_MACHINE, Fit, fit_of, splits, unquantized_bytes
+from tritongen.check.huggingface import serving
 from tritongen.recipe.flags import build_flags
-from tritongen.recipe.setup import QUANTIZATIONS, Setup, Wanted, set_up
-from tritongen.recipe.steps import calibrates
-from tritongen.render import pytorch
-from tritongen.trtllm import memory
+from tritongen.recipe.setup import Setup, Wanted, set_up
+from tritongen.trtllm import architectures, features, memory
 from tritongen.trtllm.build_command import parse_command
-from tritongen.trtllm.hf_config import beyond_the_formula, stored_quantization
-from tritongen.trtllm.planned import plan_engine
-from tritongen.trtllm.releases import NEWEST_KNOWN, Release
+from tritongen.trtllm.fit import GPUS_IN_A_MACHINE, Fit, has_room_for_weights
+from tritongen.trtllm.hf_config import architecture_of, require_hugging_face
+from tritongen.trtllm.quantization import stored_quantization
+from tritongen.trtllm.releases import NEWEST, Release, Runtime
 
-# check lowers these to warnings where it is unsure. A recipe does not take the chance.
-_NEVER = (models.gpu_unsupported.id, releases.release_too_old.id, limits.decoder_prompt_length.id)
+QUANTIZATION_MEMORY = "quantization-memory"
+
+# check lowers these to warnings where it is unsure. Hours of building do not take the chance.
+_ERRORS_BEFORE_A_BUILD = (models.gpu_unsupported.id, releases.release_too_old.id)
 _QUANTISED_NAME = re.compile(r"\b(?:(?:NV)?FP[48]|INT[48]|AWQ|GPTQ|W[48]A(?:8|16))\b", re.I)
 
 
@@ -32,9 +30,10 @@ _QUANTISED_NAME = re.compile(r"\b(?:(?:NV)?FP[48]|INT[48]|AWQ|GPTQ|W[48]A(?:8|16
 class Recipe:
     setup: Setup
     fit: Fit | None
-    """None where the model is beyond the formula, or has no split."""
+    """None where the formulas do not cover the model, or it has no split."""
     findings: list[Finding]
-    why_pytorch: str | None
+    why_runtime: str | None
+    """Where the recipe chose other than the PyTorch runtime of the given release."""
 
     @property
     def works(self) -> bool:
@@ -42,39 +41,49 @@ class Recipe:
 
 
 def plan(wanted: Wanted) -> Recipe:
-    why_pytorch = None if wanted.runtime else _why_no_engine(wanted)
-    runtime: Runtime = wanted.runtime or ("pytorch" if why_pytorch else "engine")
-    release = wanted.release
-    if why_pytorch and release.series < pytorch.OLDEST:
-        why_pytorch += (
-            f", and TensorRT-LLM {release} is too old for it, so this uses {NEWEST_KNOWN}"
-        )
-        release = Release.parse(NEWEST_KNOWN)
+    require_hugging_face(wanted.model)
+    runtime, release, why = _choose_runtime(wanted)
     setup = _with_attention_that_builds(set_up(wanted, runtime, release))
     setup, fit, on_memory = _lay_out(setup)
     # `_lay_out` has the stricter view of the memory.
     faults = [each for each in _rule_findings(setup) if each.rule != limits.gpu_memory.id]
-    faults = [replace(each, severity="error") if each.rule in _NEVER else each for each in faults]
+    if runtime == "engine" or wanted.quantizes:
+        faults = [
+            replace(each, severity="error") if each.rule in _ERRORS_BEFORE_A_BUILD else each
+            for each in faults
+        ]
     if not any(each.severity == "error" for each in faults):
         faults += [Finding("no-recipe", "error", *words) for words in _obstacles(setup)]
     findings = [replace(each, path="") for each in (*faults, *on_memory, *_doubts(setup))]
-    return Recipe(setup, fit, [*dict.fromkeys(findings)], why_pytorch)
+    return Recipe(setup, fit, [*dict.fromkeys(findings)], why)
 
 
-def _why_no_engine(wanted: Wanted) -> str | None:
-    if not wanted.release.has_engines:
-        doubt = "may have" if wanted.release.has_engines is None else "has"
-        return f"TensorRT-LLM {wanted.release} {doubt} no engines: 1.3 removed them"
-    return _why_no_converter(wanted)
+def _choose_runtime(wanted: Wanted) -> tuple[Runtime, Release, str | None]:
+    release, architecture = wanted.release, architecture_of(wanted.model)
+    if wanted.runtime:
+        return wanted.runtime, release, None
+    buildable = release.has_engines and not _why_no_converter(wanted)
+    on_pytorch = architectures.runs_on_pytorch(architecture, release)
+    if buildable and wanted.quantizes and on_pytorch:
+        why = "the weights must be quantised first. --runtime pytorch has ModelOpt export them"
+        return "engine", release, f"This is for an engine, because {why}."
+    needs_engine = serving.default_runtime(wanted.model, release) == "engine"
+    if (needs_engine and not on_pytorch) or (buildable and (needs_engine or not on_pytorch)):
+        why = f"tritongen cannot serve this model on the PyTorch runtime of {release}"
+        return "engine", release, f"This is for an engine, because {why}."
+    if release.series not in features.PYTORCH_RUNTIME:
+        why = f"{_why_no_converter(wanted)}, and {release} is too old for the PyTorch runtime"
+        return "pytorch", NEWEST, f"This is for TensorRT-LLM {NEWEST}, because {why}."
+    return "pytorch", release, None
 
 
 def _why_no_converter(wanted: Wanted) -> str | None:
     if wanted.converter is None:
         return f"no converter for model_type {wanted.model_type:.40} has been verified"
-    architecture = str(next(iter(wanted.model.config.get("architectures") or ()), ""))
+    architecture = architecture_of(wanted.model)
     if wanted.converter == "llama" and architecture and not architecture.endswith("ForCausalLM"):
         return f"no converter for {architecture:.60} has been verified"
-    if algo := stored_quantization(wanted.model)[0]:
+    if algo := stored_quantization(wanted.model).weights:
         return f"no converter for weights that are already quantised ({algo:.40}) has been verified"
     return None
 
@@ -90,36 +99,58 @@ def _with_attention_that_builds(setup: Setup) -> Setup:
 
 def _rule_findings(setup: Setup) -> list[Finding]:
     path, release, gpu = Path(setup.name), setup.release, setup.wanted.gpu
+    findings = serving.check_runs(setup.wanted.model, setup.runtime, release)
     if setup.runtime == "pytorch":
-        return models.gpu_unsupported.check(models.Target(path, setup.decoder, release, gpu))
-    serving = releases.Serving(path, release, setup.wanted.converter == "whisper")
-    findings = releases.whisper_release_too_old.check(serving)
-    findings += releases.release_too_old.check(serving)
-    for part, model in setup.parts.items():
+        target = models.Target(path, setup.decoder, release, gpu, runtime="pytorch")
+        return findings + models.gpu_unsupported.check(target)
+    for part, model in setup.footprint.parts.items():
         command = parse_command(build_flags(setup, part), release.series)
         findings += check_build(path, model, release, gpu, command)
     return findings
 
 
 def _lay_out(setup: Setup) -> tuple[Setup, Fit | None, list[Finding]]:
-    """The first split that fits, or else the one on the most GPUs."""
-    wanted, algo = setup.wanted, setup.decoder.quant_algo
-    beyond = beyond_the_formula(wanted.model)
-    if not memory.knows_size_of(algo):
-        beyond = beyond or f"the size of its {algo!s:.40} weights is not known here"
-    counts = [wanted.gpus] if wanted.gpus else range(1, (1 if beyond else GPUS_IN_A_MACHINE) + 1)
-    layouts = [each for count in counts for each in splits(setup, count)]
+    """The fewest GPUs that have room for every step, with pipeline stages as a last resort."""
+    whole = setup.footprint
+    counts = [setup.wanted.gpus] if setup.wanted.gpus else range(1, GPUS_IN_A_MACHINE + 1)
+    splits = [split for count in counts for split in whole.splits(count)]
+    splits.sort(key=lambda split: split.decoder.pp_size > 1)
+    layouts = [replace(setup, footprint=split) for split in splits]
     if not layouts:
         return setup, None, [_no_split(setup)]
-    if beyond:
-        message = f"This model is beyond the formula: {beyond}. Whether it fits is not known."
-        fix = "size it by its model card and give --gpus. Without that, the commands use one GPU."
-        return layouts[0], None, [Finding("memory-unknown", "warning", message, fix)]
-    for layout in layouts:
-        if (fit := fit_of(layout)).requests:
-            return layout, fit, []
     largest = max(layouts, key=lambda each: each.decoder.world_size)
-    return largest, (fit := fit_of(largest)), [_no_room(largest, fit)]
+    layout = next((each for each in layouts if not _lack_of_room(each)), largest)
+    if lack := _lack_of_room(layout):
+        return layout, layout.fit, [lack]
+    if whole.size_unknown:
+        unsized = serving.Unsized(Path(), whole.size_unknown, whole.stored_bytes)
+        return layout, None, serving.memory_unknown.check(unsized)
+    return layout, layout.fit, []
+
+
+def _lack_of_room(setup: Setup) -> Finding | None:
+    fit, usable, count = setup.fit, setup.usable_memory, setup.decoder.world_size
+    gpus = f"{count} x {setup.wanted.gpu.name}"
+    if not (fit.requests if fit else has_room_for_weights(setup.footprint, usable)):
+        needs = f"The weights take {memory.gib(setup.footprint.weight_bytes or 0)} of each"
+        if fit:
+            tokens = setup.max_seq_len + setup.encoder_positions
+            needs += (
+                f", the reserve {memory.gib(fit.reserve)}, and one sequence of {tokens:,} tokens "
+                f"{memory.gib(tokens * fit.kv_bytes_per_token)}"
+            )
+        message = f"It does not fit {gpus}. Each GPU can use about {memory.gib(usable)}. {needs}."
+        fix = "use more GPUs, fewer bits or fewer tokens."
+        return Finding(limits.gpu_memory.id, "error", message, fix)
+    if setup.calibrates and setup.unquantized_bytes > count * (usable - memory.reserve_bytes()):
+        return Finding(
+            QUANTIZATION_MEMORY,
+            "error",
+            f"Quantising loads the unquantised {memory.gib(setup.unquantized_bytes)} on the GPUs, "
+            f"and {gpus} can use about {memory.gib(count * usable)}, less a reserve.",
+            "give more --gpus, or a model that is published with this quantisation.",
+        )
+    return None
 
 
 def _no_split(setup: Setup) -> Finding:
@@ -136,40 +167,26 @@ def _no_split(setup: Setup) -> Finding:
     return Finding(models.parallelism_mismatch.id, "error", message, "give another --gpus.")
 
 
-def _no_room(setup: Setup, fit: Fit) -> Finding:
-    tokens = setup.max_seq_len + setup.encoder_positions
-    message = (
-        f"It does not fit {setup.decoder.world_size} x {setup.wanted.gpu.name}. Each GPU can use "
-        f"about {memory.gib(fit.usable)}. The weights take {memory.gib(fit.weights)}, the reserve "
-        f"{memory.gib(fit.reserve)}, and one sequence of {tokens:,} tokens "
-        f"{memory.gib(tokens * fit.kv_bytes_per_token)}."
-    )
-    return Finding(
-        limits.gpu_memory.id, "error", message, "use more GPUs, fewer bits or fewer tokens."
-    )
-
-
 def _obstacles(setup: Setup) -> Iterator[tuple[str, str]]:
     """What no rule forbids, but there are no verified commands for."""
     wanted, asked = setup.wanted, setup.wanted.quantization
     learned = setup.encoder and wanted.model_type != "t5"
     if learned and setup.max_seq_len > (most := setup.decoder.positions) > 0:
         yield f"The model has learned {most} positions.", f"give --max-seq-len {most} or less."
-    if setup.runtime == "engine":
-        if why := _why_no_converter(wanted):
-            yield f"There is no engine recipe: {why}.", "use the PyTorch runtime."
-        elif asked not in wanted.quantizations:
-            message = f"No commands that quantise {wanted.model_type} as {asked} are verified."
-            yield message, f"use --quantization {' or '.join(wanted.quantizations)}."
-        return
-    try:
-        pytorch.check_supported(plan_engine(wanted.model, setup.release), setup.release)
-    except InputError as error:
-        yield f"{error.message}.", error.fix
-    if asked != "none" and QUANTIZATIONS[asked][0] != stored_quantization(wanted.model)[0]:
+    if setup.runtime == "engine" and (why := _why_no_converter(wanted)):
+        fix = (
+            "use --runtime pytorch."
+            if architectures.runs_on_pytorch(architecture_of(wanted.model), NEWEST)
+            else "convert it as its page in TensorRT-LLM's examples/models says, if it has one, "
+            "and go on with `tritongen build` and `tritongen render --engine`."
+        )
+        yield f"There is no engine recipe: {why}.", fix
+    elif wanted.quantizes and asked not in (offered := wanted.quantizations(setup.runtime)):
+        stored = stored_quantization(wanted.model).described
+        what = f"weights that are stored as {stored:.60}" if stored else wanted.model_type
         yield (
-            f"The PyTorch runtime serves weights as they are stored, and these are not {asked}.",
-            "give a model that is published with that quantisation, or leave the option out.",
+            f"No commands that quantise {what} as {asked} are verified for this runtime.",
+            f"use --quantization {' or '.join(offered)}, or a model that is published as {asked}.",
         )
 
 
@@ -178,25 +195,12 @@ def _doubts(setup: Setup) -> Iterator[Finding]:
     if setup.runtime == "pytorch" and setup.max_seq_len > positions > 0:
         message = f"The model has only {positions} positions. Accuracy may suffer beyond them."
         yield Finding(options.build_length.id, "warning", message, "lower --max-seq-len.")
-    yield from _calibration_memory(setup)
     name = _QUANTISED_NAME.search(Path(model.source).name.replace("_", "-"))
-    if name and not stored_quantization(model)[0]:
+    if name and not stored_quantization(model).weights:
         yield Finding(
             "quantization-unstated",
             "warning",
             f"The name says {name[0]}, but neither config.json nor an hf_quant_config.json does. "
             "The figures and the commands are for unquantised weights.",
             "if they are quantised, give the whole folder or the hub id.",
-        )
-
-
-def _calibration_memory(setup: Setup) -> Iterator[Finding]:
-    gpus, usable = setup.decoder.world_size, setup.wanted.gpu.usable_memory
-    if calibrates(setup) and usable and (whole := unquantized_bytes(setup)) > gpus * usable:
-        yield Finding(
-            "quantization-memory",
-            "warning",
-            f"quantize.py loads the unquantised {memory.gib(whole)}, and {gpus} x "
-            f"{setup.wanted.gpu.name} can use about {memory.gib(gpus * usable)}.",
-            f"quantise on a machine with {math.ceil(whole / usable)} such GPUs, and build here.",
         )

@@ -6,12 +6,13 @@ from typing import Any
 
 from tritongen.check.findings import one_line
 from tritongen.recipe.alternatives import Alternative
-from tritongen.recipe.fit import GPUS_IN_A_MACHINE, Fit, unquantized_bytes
 from tritongen.recipe.plan import Recipe
-from tritongen.recipe.steps import calibrates, parsers_were_read, steps_of
+from tritongen.recipe.steps import MODELOPT, parsers_were_read, steps_of
 from tritongen.results import as_json
-from tritongen.trtllm.gpus import SOLD_IN_SEVERAL_SIZES
+from tritongen.trtllm import features
+from tritongen.trtllm.fit import GPUS_IN_A_MACHINE, Fit
 from tritongen.trtllm.memory import GIB, gib
+from tritongen.trtllm.releases import LAST_READ_WHOLE, NEWEST
 
 _MIB = 2**20
 
@@ -36,7 +37,7 @@ def as_text(recipe: Recipe, alternatives: Sequence[Alternative]) -> str:
 def as_document(recipe: Recipe, alternatives: Sequence[Alternative]) -> str:
     setup, fit = recipe.setup, recipe.fit
     steps = steps_of(setup) if recipe.works else []
-    is_split = bool(fit or (recipe.works and setup.wanted.gpus))
+    is_split = bool(fit or (recipe.works and (setup.wanted.gpus or setup.footprint.stored_bytes)))
     figures: dict[str, Any] = {
         "model": setup.wanted.model.source,
         "gpu": setup.wanted.gpu.name,
@@ -72,14 +73,14 @@ def as_document(recipe: Recipe, alternatives: Sequence[Alternative]) -> str:
 
 def notes(recipe: Recipe) -> Iterator[str]:
     setup, gpu = recipe.setup, recipe.setup.wanted.gpu
-    if recipe.why_pytorch:
-        yield f"This is for the PyTorch runtime, because {recipe.why_pytorch}."
+    if recipe.why_runtime:
+        yield recipe.why_runtime
     if recipe.fit:
         yield (
             "The weights are calculated from the config. Usable memory and the reserve are "
             "estimates, and so is all that follows from them."
         )
-        if gpu.name in SOLD_IN_SEVERAL_SIZES and gpu.memory:
+        if gpu.is_sold_in_several_sizes and gpu.memory:
             size = gpu.memory // GIB
             yield f"The {gpu.name} comes in several sizes. This is for --gpu {gpu.name}-{size}GB."
         if "text_config" in setup.wanted.model.config:
@@ -93,18 +94,28 @@ def _notes_on_commands(recipe: Recipe) -> Iterator[str]:
     if setup.decoder.world_size > GPUS_IN_A_MACHINE:
         yield f"`stack` puts all {setup.decoder.world_size} GPUs in one machine."
     if release.image is None:
-        yield f"No NVIDIA image with {release} is known. Make one, and tag it {setup.image}."
-    if calibrates(setup):
-        whole = unquantized_bytes(setup)
-        yield f"quantize.py loads the unquantised {gib(whole)} on the GPUs, and fetches a data set."
-    if setup.runtime == "pytorch":
-        checked = f"That {release} loads this architecture and these weights is unverified."
+        yield (
+            f"NVIDIA has no Triton image with {release}. Make one by installing that version in "
+            f"{NEWEST.image}, and tag it {setup.image}. That this works is unverified."
+        )
+    if setup.calibrates:
+        whole = gib(setup.unquantized_bytes)
+        yield f"Quantising loads the unquantised {whole} on the GPUs, and fetches a data set."
+    if setup.wanted.quantizes:
+        yield (
+            "To measure what quantising changed, run `tritongen smoke --save-baseline FILE` on a "
+            "server with the unquantised weights, and then `--baseline FILE` on this one."
+        )
+    if setup.runtime == "pytorch" and setup.calibrates:
+        checked = f"The export's flags were held against the parser of ModelOpt {MODELOPT}."
+        if release.series not in features.MODELOPT_EXPORT_READ:
+            checked += f" {release} may hold another ModelOpt, for which they are unverified."
+    elif setup.runtime == "pytorch":
+        checked = f"What this runtime loads was read in the source of {LAST_READ_WHOLE}."
     elif parsers_were_read(release):
         checked = f"Their flags were held against the argument parsers in the source of {release}."
     else:
         checked = f"They are unverified for {release}, whose source could not be read."
-    if setup.runtime == "engine" and setup.wanted.quantization != "none":
-        yield "The baseline needs tritongen's rehearse extra, and memory for the unquantised model."
     yield f"These commands have never been run on a GPU. {checked}"
 
 
@@ -114,6 +125,8 @@ def _headline(recipe: Recipe) -> str:
         return f"no recipe for {setup.wanted.gpu.name} as asked"
     gpus = f"{setup.decoder.world_size} x {setup.wanted.gpu.name}"
     if fit is None:
+        if setup.footprint.stored_bytes:
+            return f"its weights fit {gpus}, with unknown room for requests"
         return f"not known whether it fits {gpus}"
     requests = _at_once(recipe, fit)
     return f"fits {gpus}, with {requests} full-length request{'s' * (requests > 1)} at once"
@@ -121,7 +134,8 @@ def _headline(recipe: Recipe) -> str:
 
 def _figures(recipe: Recipe) -> Iterator[tuple[str, str]]:
     setup, fit, model = recipe.setup, recipe.fit, recipe.setup.decoder
-    yield "runtime", f"{setup.runtime}, TensorRT-LLM {setup.release}, image {setup.image}"
+    yield "runtime", f"{setup.runtime}, TensorRT-LLM {setup.release}"
+    yield "image", setup.release.image or f"NVIDIA has none for {setup.release}"
     limits = f"sequence {setup.max_seq_len:,}, batch {setup.max_batch_size}"
     longer = not setup.wanted.max_seq_len and model.positions > setup.max_seq_len
     yield "limits", limits + f" (--max-seq-len takes up to {model.positions:,})" * longer

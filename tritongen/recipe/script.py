@@ -4,15 +4,19 @@ import csv
 import io
 import os
 import shlex
+from math import ceil
 from pathlib import Path
 
 import tritongen
 from tritongen.documents import read_bytes, write_bytes
 from tritongen.errors import InputError
-from tritongen.recipe.plan import Recipe
-from tritongen.recipe.steps import RecipeStep, steps_of
+from tritongen.recipe.setup import Setup
+from tritongen.recipe.steps import RecipeStep, steps_of, written_bytes
+from tritongen.trtllm.memory import GIB
 
 _MARK = "Written by `tritongen recipe`"
+# An estimate: Triton's compatibility table lists 14 to 30 GB, and layers grow when unpacked.
+_IMAGE_GIB = 40
 _START = f"""\
 #!/usr/bin/env bash
 # {_MARK}. It works in the current folder, and stops at the first failure.
@@ -20,42 +24,71 @@ _START = f"""\
 # Names and paths are quoted as text, whatever they hold.
 # shellcheck disable=SC1003,SC1110,SC1111,SC1112,SC2016
 set -euo pipefail
+
+"""
+_TOKEN = """
+{download} >/dev/null ||
+  stop token "The model cannot be downloaded. If it is gated, accept its licence on the hub, and \\
+set HF_TOKEN or run 'hf auth login'."
 """
 _IN_IMAGE = """
-image={image}
 # The image has no tritongen, so this machine's package is mounted into it.
 package={package}
 
 in_image() {{
   docker run --rm --gpus all --ipc host \\
+    --user "$user" --env USER=tritongen --env HOME=/tmp \\
     --volume "$PWD:/workspace" --workdir /workspace \\
     --volume "${{TRITONGEN_PACKAGE:-$package}}:/opt/tritongen/tritongen:ro" \\
     --env PYTHONPATH=/opt/tritongen --env HF_TOKEN \\
     {model_and_image} "$@"
 }}
+
+# Pull the image, and see that Docker can give it the GPUs.
+in_image nvidia-smi --list-gpus ||
+  stop docker "The image does not start with GPUs. Is the NVIDIA Container Toolkit installed?"
 """
 
 
-def write_script(path: Path, recipe: Recipe) -> None:
+def write_script(path: Path, setup: Setup) -> None:
     if path.is_file() and _MARK.encode() not in read_bytes(path)[:200] and path.stat().st_size:
         raise InputError(f"{path} exists, and is no recipe", "delete it, or choose another name.")
-    write_bytes(path, os.fsencode(_script(recipe)))
+    write_bytes(path, os.fsencode(_script(setup)))
     if path.is_file():
         mode = path.stat().st_mode
         path.chmod(mode | (mode & 0o444) >> 2)  # Whoever may read it may run it.
 
 
-def _script(recipe: Recipe) -> str:
-    steps, model = steps_of(recipe.setup), recipe.setup.wanted.model
-    text = _START
-    if any(step.in_image for step in steps):
-        mount = [] if model.revision else ["--mount", _read_only(_with_its_blobs(model.source))]
-        text += _IN_IMAGE.format(
-            image=shlex.quote(recipe.setup.image),
-            package=shlex.quote(str(Path(tritongen.__file__).parent)),
-            model_and_image=f'{shlex.join(mount)} "$image"'.lstrip(),
-        )
+def _script(setup: Setup) -> str:
+    steps, model = steps_of(setup), setup.wanted.model
+    text = _START + _needs(setup, steps) + Path(__file__).with_name("checks.sh").read_text()
+    if model.revision:
+        # Without --force-download a cached file would do, and the token would go untried.
+        download = ("hf", "download", model.source, "config.json", "--revision", model.revision)
+        options = ("--local-dir", setup.weights, "--force-download")
+        text += _TOKEN.format(download=shlex.join((*download, *options)))
+    mount = [] if model.revision else ["--mount", _read_only(_with_its_blobs(model.source))]
+    text += _IN_IMAGE.format(
+        package=shlex.quote(str(Path(tritongen.__file__).parent)),
+        model_and_image=f'{shlex.join(mount)} "$image"'.lstrip(),
+    )
     return text + "".join(f"\n# {step.purpose}.\n{_command(step)}\n" for step in steps)
+
+
+def _needs(setup: Setup, steps: list[RecipeStep]) -> str:
+    """The variables that checks.sh reads."""
+    image, outputs = setup.release.shipped_in, written_bytes(setup)
+    programs = {"docker", "nvidia-smi", *(s.arguments[0] for s in steps if not s.in_image)}
+    variables = {
+        "image": shlex.quote(setup.image),
+        "image_gib": _IMAGE_GIB if image else 0,
+        "driver": image.driver if image else 0,
+        "gpus": setup.decoder.world_size,
+        "programs": f"({shlex.join(sorted(programs))})",
+        "outputs": f"({shlex.join(outputs)})",
+        "disk_gib": ceil(sum(outputs.values()) / GIB),
+    }
+    return "".join(f"{name}={value}\n" for name, value in variables.items()) + "\n"
 
 
 def _with_its_blobs(folder: str) -> str:

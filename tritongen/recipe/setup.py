@@ -1,19 +1,17 @@
 """What the user asked for, and the choices that follow from it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from tritongen.errors import InputError
-from tritongen.formats.manifest import Runtime
 from tritongen.hub import HubModel
 from tritongen.trtllm.checkpoint import PretrainedConfig
-from tritongen.trtllm.folders import Kind, kind_of_config
+from tritongen.trtllm.fit import Fit, Footprint, fit_of, footprint_of
 from tritongen.trtllm.gpus import Gpu
-from tritongen.trtllm.hf_config import Half, as_checkpoint, stored_quantization
 from tritongen.trtllm.memory import DEFAULT_NUM_TOKENS
-from tritongen.trtllm.releases import Release
+from tritongen.trtllm.quantization import stored_quantization
+from tritongen.trtllm.releases import Release, Runtime
 
 Converter = Literal["llama", "whisper", "enc_dec"]
 
@@ -34,6 +32,15 @@ _CONVERTERS: dict[str, tuple[Converter, tuple[str, ...]]] = {
     "whisper": ("whisper", ("none", "int8")),
     "t5": ("enc_dec", ("none",)),
     "bart": ("enc_dec", ("none",)),
+}
+# By `model_type`, what ModelOpt exports for the PyTorch runtime, by its table of models and that
+# runtime's.
+_EXPORTS = {
+    **dict.fromkeys(("llama", "qwen2"), ("fp8", "int4-awq", "w4a8-awq", "nvfp4")),
+    **dict.fromkeys(("llama4", "mixtral", "qwen3_moe"), ("fp8", "nvfp4")),
+    **dict.fromkeys(("mistral", "gemma3_text"), ("fp8", "int4-awq")),
+    "qwen3": ("fp8", "int4-awq", "nvfp4"),
+    "phi3": ("fp8", "w4a8-awq"),
 }
 _DEFAULT_SEQ_LEN = 8192
 _T5_POSITIONS = 512
@@ -61,35 +68,65 @@ class Wanted:
         return _CONVERTERS[self.model_type][0] if self.model_type in _CONVERTERS else None
 
     @property
-    def quantizations(self) -> tuple[str, ...]:
-        """Those that its converter has commands for."""
+    def quantizes(self) -> bool:
+        """Whether the weights are asked for in another form than they are stored in."""
+        stored = stored_quantization(self.model).weights or ""
+        asked = QUANTIZATIONS[self.quantization][0]
+        return asked is not None and not stored.startswith(asked)
+
+    def quantizations(self, runtime: Runtime) -> tuple[str, ...]:
+        """Those that there are commands for."""
+        if stored_quantization(self.model).weights:
+            return ("none",)
+        if runtime == "pytorch":
+            return ("none", *_EXPORTS.get(self.model_type, ()))
         return _CONVERTERS[self.model_type][1] if self.converter else ()
 
 
 @dataclass(frozen=True)
 class Setup:
     wanted: Wanted
-    runtime: Runtime
     release: Release
-    decoder: PretrainedConfig
-    encoder: PretrainedConfig | None
+    footprint: Footprint
     max_seq_len: int
     max_batch_size: int
     chunks_context: bool = True
     """Whether a prompt may be longer than the tokens of one step."""
 
     @property
-    def parts(self) -> dict[str, PretrainedConfig]:
-        """By the subfolder of each checkpoint and engine."""
-        if self.encoder:
-            return {"encoder": self.encoder, "decoder": self.decoder}
-        return {"": self.decoder}
+    def runtime(self) -> Runtime:
+        return self.footprint.runtime
+
+    @property
+    def decoder(self) -> PretrainedConfig:
+        return self.footprint.decoder
+
+    @property
+    def encoder(self) -> PretrainedConfig | None:
+        return self.footprint.encoder
 
     @property
     def encoder_positions(self) -> int:
-        if self.encoder is None:
-            return 0
-        return self.encoder.positions if self.encoder.is_whisper_encoder else self.max_seq_len
+        return self.footprint.encoder_positions(self.max_seq_len)
+
+    @property
+    def usable_memory(self) -> int:
+        assert self.wanted.gpu.usable_memory
+        return self.wanted.gpu.usable_memory
+
+    @property
+    def fit(self) -> Fit | None:
+        lengths = (self.max_seq_len, self.max_num_tokens)
+        return fit_of(self.footprint, self.usable_memory, self.release.series, *lengths)
+
+    @property
+    def calibrates(self) -> bool:
+        """Whether a step runs the unquantised model on the GPUs to find the scales."""
+        return self.wanted.quantizes and self.wanted.quantization != "int8"
+
+    @property
+    def unquantized_bytes(self) -> int:
+        return self.footprint.split(1, 1).changed(quant_algo=None).weight_bytes or 0
 
     @property
     def max_num_tokens(self) -> int:
@@ -112,42 +149,28 @@ class Setup:
         """NVIDIA's, or the name to give an image of one's own."""
         return self.release.image or f"tritonserver-trtllm:{self.release.version.public}"
 
-    def split(self, tp: int, pp: int) -> "Setup":
-        decoder, encoder = (
-            part and replace(part, tp_size=tp, pp_size=pp, world_size=tp * pp)
-            for part in (self.decoder, self.encoder)
-        )
-        assert decoder
-        return replace(self, decoder=decoder, encoder=encoder)
+    @property
+    def weights(self) -> str:
+        """The folder of the Hugging Face model, once it is downloaded."""
+        model = self.wanted.model
+        return f"models/{self.model_name}" if model.revision else model.source
 
 
 def set_up(wanted: Wanted, runtime: Runtime, release: Release) -> Setup:
     """For one GPU."""
-    if (kind := kind_of_config(wanted.model.config)) is not Kind.HUGGING_FACE:
-        found = f"is {kind.value}" if kind is not Kind.UNKNOWN else "has no model's config.json"
-        raise InputError(f"{wanted.model.source} {found}", "give the Hugging Face model.")
-    weights, cache = QUANTIZATIONS[wanted.quantization]
-    if (stored := stored_quantization(wanted.model))[0]:
-        weights, cache = stored
-
-    def part(half: Half) -> PretrainedConfig:
-        model = as_checkpoint(wanted.model, half)
-        return replace(
-            model,
-            # AWQ's groups must divide a layer's input, and its kernels take these two sizes.
-            group_size=64 if model.hidden_size % 128 else 128,
-            dtype=_dtype(wanted),
-            quant_algo=weights,
-            kv_cache_quant_algo=cache if half == "decoder" else None,
-            parallel_embedding=runtime == "pytorch",
-        )
-
-    decoder = part("decoder")
-    encoder = part("encoder") if decoder.is_cross_attending else None
-    positions = decoder.positions or (_T5_POSITIONS if encoder else _DEFAULT_SEQ_LEN)
+    footprint = footprint_of(wanted.model, runtime)
+    # AWQ's groups must divide a layer's input, and its kernels take these two sizes.
+    footprint = footprint.changed(group_size=64 if footprint.decoder.hidden_size % 128 else 128)
+    if runtime == "engine":
+        footprint = footprint.changed(dtype=_dtype(wanted))
+    if wanted.quantizes:
+        weights, cache = QUANTIZATIONS[wanted.quantization]
+        footprint = footprint.changed(quant_algo=weights, kv_cache_quant_algo=cache)
+    has_encoder = footprint.encoder is not None
+    positions = footprint.decoder.positions or (_T5_POSITIONS if has_encoder else _DEFAULT_SEQ_LEN)
     max_seq_len = wanted.max_seq_len or min(positions, _DEFAULT_SEQ_LEN)
-    max_batch_size = wanted.max_batch_size or (8 if encoder else 64)
-    return Setup(wanted, runtime, release, decoder, encoder, max_seq_len, max_batch_size)
+    max_batch_size = wanted.max_batch_size or (8 if has_encoder else 64)
+    return Setup(wanted, release, footprint, max_seq_len, max_batch_size)
 
 
 def _dtype(wanted: Wanted) -> str:

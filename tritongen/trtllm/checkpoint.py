@@ -4,11 +4,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.documents import read_json
+from tritongen.trtllm import features
 from tritongen.trtllm.fields import Fields
 from tritongen.trtllm.releases import Series
 
 _GATED_ACTIVATIONS = ("silu", "swiglu", "fast-swiglu", "geglu")
 _UNSCALED_ROTARY = ("llama3", "su", "longrope")
+
+
+@dataclass(frozen=True)
+class LatentAttention:
+    """DeepSeek's attention, which caches one short vector a token for all heads together."""
+
+    q_lora_rank: int
+    """0 where queries are not compressed."""
+    kv_lora_rank: int
+    qk_nope_head_dim: int
+    qk_rope_head_dim: int
+    v_head_dim: int
+
+
+LATENT_KEYS = tuple(LatentAttention.__annotations__)
 
 
 @dataclass(frozen=True)
@@ -40,6 +56,7 @@ class PretrainedConfig:
     quant_algo: str | None
     kv_cache_quant_algo: str | None
     group_size: int | None
+    latent: LatentAttention | None = None
 
     @property
     def is_whisper_encoder(self) -> bool:
@@ -67,7 +84,8 @@ class PretrainedConfig:
 
         Some kinds of scaling are part of `positions` already. Up to 0.15 the builder knew only one.
         """
-        counted = ("su",) if series and series <= (0, 15) else _UNSCALED_ROTARY
+        stretches = series and series in features.LLAMA3_ROPE_STRETCHES_DEFAULT_LENGTH
+        counted = ("su",) if stretches else _UNSCALED_ROTARY
         return int(self.positions * (1 if self.rotary_type in counted else self.rotary_factor))
 
 
@@ -88,6 +106,7 @@ def model_from(fields: Fields) -> PretrainedConfig:
     expert_width = fields.get("moe_intermediate_size", int) or width
     scaling = fields.section("rotary_scaling").values
     factor = scaling.get("factor")
+    latent = LatentAttention(*(fields.get(key, int) or 0 for key in LATENT_KEYS))
     return PretrainedConfig(
         architecture=fields.require("architecture", str),
         dtype=fields.require("dtype", str),
@@ -114,4 +133,5 @@ def model_from(fields: Fields) -> PretrainedConfig:
         quant_algo=quantization.get("quant_algo", str),
         kv_cache_quant_algo=quantization.get("kv_cache_quant_algo", str),
         group_size=quantization.get("group_size", int),
+        latent=latent if latent.kv_lora_rank > 0 else None,
     )

@@ -7,49 +7,58 @@ from dataclasses import dataclass
 
 from tritongen.errors import InputError, nearest
 
-# SM and GB. A card that is sold in several sizes has its largest, so that nothing which could
-# fit is refused. A size in the name, as in A100-SXM4-40GB, takes precedence.
+
+@dataclass(frozen=True)
+class _Card:
+    sm: int
+    gigabytes: int
+    """Of the largest, so that nothing which could fit is refused. A size in the name overrides."""
+    usable: float = 0.984
+    """The share of the label, taken as GiB, that CUDA can use: 79.10 of 80 in public logs."""
+    sold_in_several_sizes: bool = False
+    labels: tuple[tuple[int, int], ...] = ()
+    """Sizes in its names that are not its label, such as the CPU's memory, each with the label."""
+
+
+# nvidia-smi shows about 15/16 of some labels: 15,360 MiB for the T4, 23,034 for the L4, 46,068 for
+# the L40S and 183,359 for the B200 (modal-client #2797, TensorRT-LLM #10278). CUDA gets less.
+_LESS = 0.91
 _CARDS = {
-    "V100": (70, 32),
-    "T4": (75, 16),
-    "A100": (80, 80),
-    "A800": (80, 80),
-    "A30": (80, 24),
-    "A10": (86, 24),
-    "A10G": (86, 24),
-    "A40": (86, 48),
-    "A5000": (86, 24),
-    "A6000": (86, 48),
-    "RTX-3090": (86, 24),
-    "L4": (89, 24),
-    "L20": (89, 48),
-    "L40": (89, 48),
-    "L40S": (89, 48),
-    "RTX-4090": (89, 24),
-    "RTX-4090-LAPTOP": (89, 16),
-    "RTX-6000-ADA": (89, 48),
-    "H20": (90, 141),
-    "H100": (90, 80),
-    "H100-NVL": (90, 94),
-    "H800": (90, 80),
-    "H200": (90, 141),
-    "GH200": (90, 144),
-    "B200": (100, 192),
-    "GB200": (100, 192),
-    "B300": (103, 288),
-    "GB300": (103, 288),
-    "RTX-5090": (120, 32),
-    "RTX-5090-LAPTOP": (120, 24),
-    "RTX-PRO-6000": (120, 96),
+    "V100": _Card(70, 32, sold_in_several_sizes=True),
+    "T4": _Card(75, 16, _LESS),
+    "A100": _Card(80, 80, sold_in_several_sizes=True),
+    "A800": _Card(80, 80, sold_in_several_sizes=True),
+    "A30": _Card(80, 24),
+    "A10": _Card(86, 24, _LESS),
+    "A10G": _Card(86, 24, _LESS),
+    "A40": _Card(86, 48, _LESS),
+    "A5000": _Card(86, 24),
+    "A6000": _Card(86, 48),
+    "RTX-3090": _Card(86, 24),
+    "L4": _Card(89, 24, _LESS),
+    "L20": _Card(89, 48, _LESS),
+    "L40": _Card(89, 48, _LESS),
+    "L40S": _Card(89, 48, _LESS),
+    "RTX-4090": _Card(89, 24),
+    "RTX-4090-LAPTOP": _Card(89, 16),
+    "RTX-6000-ADA": _Card(89, 48),
+    "H20": _Card(90, 141, sold_in_several_sizes=True),
+    "H100": _Card(90, 80),
+    "H100-NVL": _Card(90, 94),
+    "H800": _Card(90, 80),
+    "H200": _Card(90, 141),
+    "GH200": _Card(90, 144, sold_in_several_sizes=True, labels=((120, 96), (240, 96), (480, 96))),
+    "B200": _Card(100, 192, _LESS, labels=((180, 192),)),
+    "GB200": _Card(100, 192, _LESS),
+    "B300": _Card(103, 288, _LESS),
+    "GB300": _Card(103, 288, _LESS),
+    "RTX-5090": _Card(120, 32),
+    "RTX-5090-LAPTOP": _Card(120, 24),
+    "RTX-PRO-6000": _Card(120, 96),
+    # It shares this memory with the CPU.
+    "GB10": _Card(121, 128, _LESS),
 }
-# About what CUDA can use of the label, taken as GiB: 79.10 of 80 and 39.39 of 40 in public logs.
-_USABLE = 0.984
-# nvidia-smi shows about 15/16 of these cards' labels. docs/recipe.md has the figures.
-_USABLE_OF_SOME = 0.91
-_EXPOSE_LESS = "T4 A10 A10G A40 L4 L20 L40 L40S B200 GB200 B300 GB300"
-# Names with the memory of the CPU beside the GPU, or with what the GPU exposes.
-_LABELS = {("GH200", 120): 96, ("GH200", 240): 96, ("GH200", 480): 96, ("B200", 180): 192}
-SOLD_IN_SEVERAL_SIZES = ("V100", "A100", "A800", "H20", "GH200")
+_CARDS["DGX-SPARK"] = _CARDS["GB10"]
 _SM = re.compile(r"(?:SM-?)?([5-9]|1[0-9])\.?([0-9])A?(?:-([0-9]{1,3})-?GI?B?)?")
 # With a unit, as a vGPU profile such as A10-4Q, or bare at the end, as in A100-40.
 _SIZE = re.compile(r"(?:^|[-.])([0-9]{1,3})(?:(?:-?GI?B?|[QC])\b|(?<=[0-9]{2})$)")
@@ -65,8 +74,11 @@ class Gpu:
     @property
     def usable_memory(self) -> int | None:
         """An estimate for planning. `memory` is the bound for refusing."""
-        share = _USABLE_OF_SOME if self.name in _EXPOSE_LESS.split() else _USABLE
-        return self.memory and int(self.memory * share)
+        return self.memory and int(self.memory * _CARDS.get(self.name, _Card).usable)
+
+    @property
+    def is_sold_in_several_sizes(self) -> bool:
+        return _CARDS.get(self.name, _Card).sold_in_several_sizes
 
     def __str__(self) -> str:
         return f"{self.name} (SM {self.sm})" if self.name else f"SM {self.sm}"
@@ -78,12 +90,12 @@ def find_gpu(text: str) -> Gpu | None:
     if sm := _SM.fullmatch(name):
         capability = int(sm[1] + sm[2])
         return Gpu(name, capability, int(sm[3]) * 2**30) if sm[3] else Gpu("", capability)
-    for card in sorted(_CARDS, key=len, reverse=True):
-        if re.search(rf"(?<![A-Z0-9]){card.replace('-', '-?')}(?![A-Z0-9])", name):
+    for model in sorted(_CARDS, key=len, reverse=True):
+        if re.search(rf"(?<![A-Z0-9]){model.replace('-', '-?')}(?![A-Z0-9])", name):
             # The last, since the size of a MIG slice follows that of its card.
-            sizes = _SIZE.findall(name)
-            gigabytes = int(sizes[-1]) if sizes else _CARDS[card][1]
-            return Gpu(card, _CARDS[card][0], _LABELS.get((card, gigabytes), gigabytes) * 2**30)
+            card, sizes = _CARDS[model], _SIZE.findall(name)
+            gigabytes = int(sizes[-1]) if sizes else card.gigabytes
+            return Gpu(model, card.sm, dict(card.labels).get(gigabytes, gigabytes) * 2**30)
     return None
 
 

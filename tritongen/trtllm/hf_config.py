@@ -1,16 +1,21 @@
 """A Hugging Face model's config, in the keys that TensorRT-LLM's converters write."""
 
 from collections.abc import Mapping
+from math import gcd
 from typing import Any, Literal
 
+from tritongen.errors import InputError
 from tritongen.hub import HubModel
-from tritongen.trtllm.checkpoint import PretrainedConfig, model_from
+from tritongen.trtllm.checkpoint import LATENT_KEYS, PretrainedConfig, model_from
 from tritongen.trtllm.fields import Fields
+from tritongen.trtllm.folders import Kind, kind_of, kind_of_config
+from tritongen.trtllm.quantization import QUANT_CONFIG, stored_quantization
 
 Half = Literal["encoder", "decoder"]
 
-QUANT_CONFIG = "hf_quant_config.json"
-"""Where ModelOpt records the quantisation of the weights beside it."""
+_WEIGHT_INDEX = "model.safetensors.index.json"
+SIZING_FILES = (QUANT_CONFIG, _WEIGHT_INDEX)
+"""What is read beside config.json to tell whether a model runs and fits."""
 
 # By TensorRT-LLM's key, its spellings in Hugging Face configs. `{}` is "encoder" or "decoder".
 _SPELLINGS = {
@@ -51,7 +56,9 @@ _PLAIN_LAYERS = {
     *_POSITION_TYPES,
     *("qwen2_moe", "qwen3_moe", "glm4_moe", "llama4", "llama4_text", "mistral3", "phi3"),
     *("gemma", "gemma2", "gemma3", "gemma3_text", "exaone4", "seed_oss", "mt5", "mbart"),
+    *("gpt_oss", "deepseek_v2", "deepseek_v3", "kimi_k2"),
 }
+_WIDTH_UNIT = 1024
 _NEEDED = ("vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads")
 
 
@@ -73,47 +80,67 @@ def stated_by(config: Mapping[str, Any], half: Half = "decoder") -> dict[str, An
     return stated
 
 
-def stored_quantization(model: HubModel) -> tuple[str | None, str | None]:
-    """The `quant_algo` and `kv_cache_quant_algo` of weights that are quantised already. A method
-    that TensorRT-LLM has no name for keeps its own."""
-    path = model.folder / "config.json"
-    stated = Fields(path, model.config).section("quantization_config")
-    modelopt = Fields(path.with_name(QUANT_CONFIG), model.json(QUANT_CONFIG))
-    for each in (modelopt.section("quantization"), stated.section("quantization"), stated):
-        if algo := each.get("quant_algo", str):
-            return algo, each.get("kv_cache_quant_algo", str)
-    if not stated.values:
-        return None, None
-    method, groups = stated.get("quant_method", str) or "unknown", stated.section("config_groups")
-    weights = groups.section(next(iter(groups.values), "")).section("weights")
-    bits = stated.get("bits", int) or weights.get("num_bits", int)
-    kind = "float" if "fp8" in method else weights.get("type", str) or "int"
-    names = {("float", 8): "FP8", ("float", 4): "NVFP4", ("int", 8): "W8A16"}
-    names["int", 4] = "W4A16_GPTQ" if method == "gptq" else "W4A16_AWQ"
-    return names.get((kind, bits or 8 * ("fp8" in method)), method), None
-
-
-def beyond_the_formula(model: HubModel) -> str | None:
+def why_size_is_unknown(model: HubModel) -> str | None:
     """Why the model's memory cannot be worked out from its config, if it cannot."""
     config = model.config
-    if config.get("kv_lora_rank"):
-        return "its latent attention (kv_lora_rank) has other weights and another cache"
     layers = Fields(model.folder / "config.json", config).get("layer_types", list) or []
     plain = ("full_attention", "sliding_attention", "chunked_attention")
     if other := next((kind for kind in layers if kind not in plain), None):
         return f"its {other!s:.40} layers have other weights and another cache"
     if str(config.get("model_type")) not in _PLAIN_LAYERS:
         return f"the layers of model_type {config.get('model_type')!s:.40} are not known here"
-    if absent := [key for key in (*_NEEDED, "intermediate_size") if key not in stated_by(config)]:
+    needed = (
+        *_NEEDED,
+        "intermediate_size",
+        *(LATENT_KEYS[1:] if config.get("kv_lora_rank") else ()),
+    )
+    stated = {*stated_by(config), *config}
+    if absent := [key for key in needed if key not in stated]:
         return f"its config leaves out {' and '.join(absent)}"
     return None
 
 
+def require_hugging_face(model: HubModel) -> None:
+    """An engine or a converted checkpoint that is given for the model is named as what it is."""
+    kind = kind_of_config(model.config) if model.config else kind_of(model.folder)
+    if kind is Kind.UNKNOWN:
+        raise InputError(
+            f"{model.source} has no model's config.json", "give the Hugging Face model."
+        )
+    if kind is not Kind.HUGGING_FACE:
+        then = (
+            "A checkpoint is only for trtllm-build, whose engine goes in --engine."
+            if kind is Kind.CHECKPOINT
+            else "An engine goes in --engine of `tritongen render`."
+        )
+        raise InputError(
+            f"{model.source} is {kind.value}, not a Hugging Face model",
+            f"give the Hugging Face model that it was made from. {then}",
+        )
+
+
+def architecture_of(model: HubModel) -> str:
+    """The name by which TensorRT-LLM looks the model up. Empty where the config has none."""
+    names = Fields(model.folder / "config.json", model.config).get("architectures", list)
+    return str(names[0]) if names else ""
+
+
+def stored_bytes(model: HubModel) -> int | None:
+    """The size of the weights, by the index of their shards or else by their files."""
+    index = Fields(model.folder / _WEIGHT_INDEX, model.json(_WEIGHT_INDEX))
+    if (total := index.section("metadata").get("total_size", int)) and total > 0:
+        return total
+    for pattern in ("model*.safetensors", "pytorch_model*.bin"):
+        if files := [path for path in model.folder.glob(pattern) if path.is_file()]:
+            return sum(path.stat().st_size for path in files)
+    return None
+
+
 def as_checkpoint(model: HubModel, half: Half = "decoder") -> PretrainedConfig:
-    """The checkpoint that a converter would make, in float16 and for one GPU."""
+    """The checkpoint that a converter would make for one GPU: float16, or quantised as stored."""
     config = Fields(model.folder / "config.json", model.config)
     stated, model_type = stated_by(model.config, half), config.get("model_type", str)
-    architecture = str((config.get("architectures", list) or [model_type])[0])
+    architecture = architecture_of(model) or str(model_type)
     if model_type == "whisper" or config.flag("is_encoder_decoder"):
         encoder = "WhisperEncoder" if model_type == "whisper" else "EncoderModel"
         architecture = "DecoderModel" if half == "decoder" else encoder
@@ -125,9 +152,12 @@ def as_checkpoint(model: HubModel, half: Half = "decoder") -> PretrainedConfig:
     tied = config.values.get("tie_word_embeddings", str(model_type).startswith("gemma"))
     stated["tie_word_embeddings"] = bool(tied) and architecture != "DecoderModel"
     stated["mlp_type"] = int(gated)
+    stated |= {key: config.values.get(key) for key in LATENT_KEYS}
+    stored = stored_quantization(model)
+    stated["quantization"] = {"quant_algo": stored.weights, "kv_cache_quant_algo": stored.cache}
     sizes = Fields(config.path, stated)
     sizes.size("max_position_embeddings", default=1)
-    if not beyond_the_formula(model):
+    if not why_size_is_unknown(model):
         stated.setdefault(
             "head_size", sizes.size("hidden_size") // sizes.size("num_attention_heads")
         )
@@ -149,4 +179,7 @@ def _mlp_width(config: Fields, stated: Fields) -> int:
     width += config.get("shared_expert_intermediate_size", int) or 0
     step = config.size("interleave_moe_layer_step", config.size("decoder_sparse_step", 1))
     sparse = max(0, layers - (config.get("first_k_dense_replace", int) or 0)) // step
-    return (sparse * width + (layers - sparse) * (llama4_dense or dense)) // layers
+    dense = llama4_dense or dense
+    # Rounded so that it divides among tensor ranks where both kinds of layer do.
+    unit = gcd(width, dense, _WIDTH_UNIT)
+    return round((sparse * width + (layers - sparse) * dense) / layers / unit) * unit

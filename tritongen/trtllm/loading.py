@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from tritongen.trtllm import features
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.parameters import GUIDED_DECODING_KEYS, PARAMETERS, Value, effective
 from tritongen.trtllm.releases import Series
@@ -74,7 +75,7 @@ def _on_their_own(
             yield Refusal(
                 key, f"{key} must be {PARAMETERS[key].range_text}", "correct it or leave it out."
             )
-    if values.get("decoding_mode") == "lookahead" and series >= (0, 19):
+    if values.get("decoding_mode") == "lookahead" and series in features.LOOKAHEAD_SIZES_REQUIRED:
         for key in _LOOKAHEAD_KEYS:
             if key not in values:
                 yield Refusal(key, f"lookahead decoding needs {key}", "set all three sizes.")
@@ -137,9 +138,10 @@ def _against_engine(values: Mapping[str, Value], engine: Engine) -> Iterator[Ref
 
 def _cross_cache(values: Mapping[str, Value], engine: Engine) -> Iterator[Refusal]:
     key = "cross_kv_cache_fraction"
+    required = engine.release.series in features.CROSS_CACHE_FRACTION_REQUIRED
     if engine.encoder is None and key in values:
         yield Refusal(key, "Do not set crossKvCacheFraction for decoder-only model", "remove it.")
-    elif engine.encoder and key not in values and engine.release.series >= (0, 15):
+    elif engine.encoder and key not in values and required:
         yield Refusal(
             key, "Must set crossKvCacheFraction for encoder-decoder model", "set it, to 0.5 or so."
         )

@@ -6,6 +6,7 @@ The formulas and the figures that they are held against are in docs/recipe.md.
 from collections.abc import Iterable
 from math import ceil
 
+from tritongen.trtllm import features
 from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION
@@ -23,6 +24,7 @@ _QUANTISED_BYTES = {
     "W4A8_": 0.5 + 2 / 128,
     "W4A16": 0.5,
     "NVFP4": 0.5 + 2 / 16,
+    "MXFP4": 0.5 + 1 / 32,
     "W8A": 1,
     "FP8": 1,
 }
@@ -34,16 +36,25 @@ def knows_size_of(quant_algo: str | None) -> bool:
 
 def weight_bytes(model: PretrainedConfig) -> int:
     """On the rank that holds the most. Norms and biases are too small to count."""
-    hidden, tp, layers = model.hidden_size, model.tp_size, model.layers
-    query = model.heads * model.head_size / tp
-    key = _kv_heads(model.kv_heads_by_layer, tp) * model.head_size / max(layers, 1)
-    attention = 2 * hidden * (query + key) * (1 + model.is_cross_attending)
-    mlp = (2 + model.gated_mlp) * hidden * model.mlp_width / tp
+    mlp = (2 + model.gated_mlp) * model.hidden_size * model.mlp_width / model.tp_size
     plain, algo = _dtype_bytes(model.dtype), model.quant_algo or ""
     size = next((size for start, size in _QUANTISED_BYTES.items() if algo.startswith(start)), plain)
-    return int(
-        ceil(layers / model.pp_size) * (attention + mlp) * size + _unquantised(model) * plain
-    )
+    # MXFP4 checkpoints quantise their experts alone.
+    layer = _attention(model) * (plain if algo == "MXFP4" else size) + mlp * size
+    return int(ceil(model.layers / model.pp_size) * layer + _unquantised(model) * plain)
+
+
+def _attention(model: PretrainedConfig) -> float:
+    """The weights of one layer's attention, on one rank."""
+    hidden, heads = model.hidden_size, model.heads / model.tp_size
+    if latent := model.latent:
+        # Every rank has the projections down. Those up are split by head.
+        down = hidden * (latent.q_lora_rank + latent.kv_lora_rank + latent.qk_rope_head_dim)
+        query = (latent.q_lora_rank or hidden) * (latent.qk_nope_head_dim + latent.qk_rope_head_dim)
+        key_and_value = latent.kv_lora_rank * (latent.qk_nope_head_dim + latent.v_head_dim)
+        return down + heads * (query + key_and_value + latent.v_head_dim * hidden)
+    kv_heads = _kv_heads(model.kv_heads_by_layer, model.tp_size) / max(model.layers, 1)
+    return 2 * hidden * (heads + kv_heads) * model.head_size * (1 + model.is_cross_attending)
 
 
 def _unquantised(model: PretrainedConfig) -> float:
@@ -62,6 +73,9 @@ def kv_bytes_per_token(model: PretrainedConfig) -> int:
     """On the rank that holds the most."""
     if model.is_encoder or not model.layers:
         return 0
+    if latent := model.latent:  # Each tensor rank keeps the whole of it.
+        width = (latent.kv_lora_rank + latent.qk_rope_head_dim) * ceil(model.layers / model.pp_size)
+        return width * (1 if model.kv_cache_quant_algo else _dtype_bytes(model.dtype))
     heads = _kv_heads(model.kv_heads_by_layer, model.tp_size * model.cp_size)
     on_stage = heads * ceil(model.layers / model.pp_size) // model.layers
     return _kv_bytes(on_stage, model.head_size, model.dtype, model.kv_cache_quant_algo)
@@ -100,7 +114,7 @@ def kv_blocks(free: float, bytes_per_token: int, tokens_per_block: int) -> int:
 
 
 def default_tokens_per_block(series: Series) -> int:
-    return 64 if series <= (0, 18) else 32
+    return 64 if series in features.BLOCKS_OF_64_TOKENS else 32
 
 
 def gib(size: float) -> str:

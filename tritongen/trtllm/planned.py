@@ -6,7 +6,12 @@ from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.trtllm.engine import Build, Engine
 from tritongen.trtllm.fields import Fields
-from tritongen.trtllm.hf_config import as_checkpoint, beyond_the_formula, stated_by
+from tritongen.trtllm.hf_config import (
+    as_checkpoint,
+    require_hugging_face,
+    stated_by,
+    why_size_is_unknown,
+)
 from tritongen.trtllm.releases import Release
 
 _BATCH_SIZE = 64
@@ -19,6 +24,7 @@ def plan_engine(model: HubModel, release: Release) -> Engine:
             f"{model.source} has no config.json to plan from",
             "give the whole Hugging Face model, or its engine with --engine.",
         )
+    require_hugging_face(model)
     config = Fields(model.folder / "config.json", values)
     model_type = config.get("model_type", str)
     stated = Fields(config.path, stated_by(values))
@@ -33,8 +39,7 @@ def plan_engine(model: HubModel, release: Release) -> Engine:
         max_seq_len=positions,
         model_type=model_type,
     )
-    if not beyond_the_formula(model):
-        sizes = as_checkpoint(model)
+    if not why_size_is_unknown(model) and not (sizes := as_checkpoint(model)).latent:
         decoder = replace(
             decoder,
             num_hidden_layers=sizes.layers,

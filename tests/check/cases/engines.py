@@ -222,8 +222,30 @@ CASES = [
         engine("--gpu", "L4", plugins={"user_buffer": False}),
     ),
     Case(
+        "no KV cache, which an encoder does not need",
+        "engine-without-kv-cache",
+        engine(build={"kv_cache_type": "DISABLED"}, plugins={"paged_kv_cache": False}),
+        engine(
+            model={"architecture": "EncoderModel"},
+            build={"kv_cache_type": "DISABLED"},
+            plugins={"paged_kv_cache": False},
+        ),
+    ),
+    Case(
+        "a release that is older than a GB10",
+        "gpu-unsupported",
+        engine("--gpu", "NVIDIA GB10", version="0.21.0"),
+        engine("--gpu", "NVIDIA GB10", version="1.2.1"),
+    ),
+    Case(
+        "a release that is older than a B300",
+        "gpu-unsupported",
+        engine("--gpu", "B300", version="1.0.0"),
+        engine("--gpu", "B200", version="1.0.0"),
+    ),
+    Case(
         "BART for one start token, which is enough for T5",
-        "decoder-prompt-length?",
+        "decoder-prompt-length",
         engine(write=write_encoder_decoder, model={"model_type": "bart"}, longest_prompt=1),
         engine(write=write_encoder_decoder, longest_prompt=1),
     ),

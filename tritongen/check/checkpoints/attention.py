@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 from tritongen.check.checkpoints.plan import PlannedBuild
 from tritongen.check.findings import Problem, rule
+from tritongen.trtllm import features
 from tritongen.trtllm.build_flags import LAST_READ
 
 PAGED, FP8 = "use_paged_context_fmha", "use_fp8_context_fmha"
 
-_OVERRIDES_SINCE = (0, 19)
 _FP8_WORKFLOWS = ("FP8", "W4A8_AWQ", "NVFP4")
 _REQUANTISE = "quantise again with `quantize.py --qformat fp8 --kv_cache_dtype fp8`"
 
@@ -34,9 +34,11 @@ def _refusal(plan: PlannedBuild, conflict: str, fix: str, key: str) -> Problem:
 def paged_fmha_kv_cache(plan: PlannedBuild) -> Iterator[Problem]:
     """Paged context FMHA meets an INT8 KV cache, or an FP8 one without FP8 weights."""
     weights, cache = plan.model.quant_algo, plan.model.kv_cache_quant_algo
-    if not (plan.command.switch(PAGED) and cache and (0, 9) <= plan.series < _OVERRIDES_SINCE):
+    if not (
+        plan.command.switch(PAGED) and cache and plan.series in features.PAGED_FMHA_REFUSES_CACHES
+    ):
         return
-    if cache == "INT8" or plan.series == (0, 9):
+    if cache == "INT8" or plan.series not in features.PAGED_FMHA_WITH_FP8_CACHE:
         mislabelled = (weights, cache) == ("FP8", "INT8")
         yield _refusal(
             plan,
@@ -63,14 +65,14 @@ def paged_fmha_kv_cache(plan: PlannedBuild) -> Iterator[Problem]:
 def fp8_fmha_unavailable(plan: PlannedBuild) -> Iterator[Problem]:
     """FP8 context FMHA lacks FP8 weights, context FMHA, or an Ada or Hopper GPU."""
     asked = plan.command.switch(FP8)
-    if plan.series >= _OVERRIDES_SINCE or not (asked or _forces_fp8(plan)):
+    if plan.series in features.FMHA_CONFLICTS_OVERRIDDEN or not (asked or _forces_fp8(plan)):
         return
     flag = FP8 if asked else PAGED
     what = f"--{FP8}" if asked else f"--{PAGED} turns FP8 context FMHA on, which"
     if (weights := plan.model.quant_algo) != "FP8":
         conflict = f"{what} needs FP8 weights, and quant_algo is {weights or 'not set'}."
         yield _refusal(plan, conflict, f"drop the flag, or {_REQUANTISE}.", flag)
-    if plan.series < (0, 16):
+    if plan.series not in features.FP8_FMHA_CHECKS_GPU:
         return
     if not plan.command.switch("context_fmha", default=True):
         yield _refusal(plan, f"{what} needs context FMHA.", "drop --context_fmha disable.", flag)
@@ -81,7 +83,9 @@ def fp8_fmha_unavailable(plan: PlannedBuild) -> Iterator[Problem]:
 
 def _forces_fp8(plan: PlannedBuild) -> bool:
     all_fp8 = plan.model.quant_algo == plan.model.kv_cache_quant_algo == "FP8"
-    return all_fp8 and plan.command.switch(PAGED) and plan.series >= (0, 10)
+    return (
+        all_fp8 and plan.command.switch(PAGED) and plan.series in features.PAGED_FMHA_WITH_FP8_CACHE
+    )
 
 
 @rule(
@@ -95,8 +99,8 @@ def fp8_fmha_kv_cache(plan: PlannedBuild) -> Iterator[Problem]:
     assertion that names neither."""
     cache = plan.model.kv_cache_quant_algo
     conflicts = plan.command.switch(FP8) and plan.model.quant_algo == "FP8" and cache != "FP8"
-    if conflicts and plan.series < _OVERRIDES_SINCE:
-        seen = (0, 12) <= plan.series <= (0, 14)
+    if conflicts and plan.series not in features.FMHA_CONFLICTS_OVERRIDDEN:
+        seen = plan.series in features.FP8_FMHA_SEEN_TO_ABORT
         yield Problem(
             f"--{FP8} is on and the weights are FP8, but kv_cache_quant_algo is "
             f"{cache or 'not set'}. In 0.12 to 0.14 such builds abort, with `getIdx() should not "
@@ -111,9 +115,10 @@ def fp8_fmha_kv_cache(plan: PlannedBuild) -> Iterator[Problem]:
 def fmha_overridden(plan: PlannedBuild) -> Iterator[Problem]:
     """The builder will overrule `--use_paged_context_fmha` or `--use_fp8_context_fmha`, with
     only a line in its log."""
-    if plan.series >= _OVERRIDES_SINCE:
+    if plan.series in features.FMHA_CONFLICTS_OVERRIDDEN:
         overrides = _later_overrides(plan)
-        caveat = " (read in 1.3.0rc3; unverified for this release)" * (plan.series < (1, 3))
+        was_read = plan.series in features.FMHA_OVERRIDES_READ
+        caveat = "" if was_read else " (read in 1.3.0rc3; unverified for this release)"
     else:
         overrides = {FP8: (True, "paged context FMHA needs it")} if _forces_fp8(plan) else {}
         caveat = " (unverified for this release)" * (plan.series > LAST_READ)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tritongen.check.checkpoints.plan import PlannedBuild
 from tritongen.check.findings import Problem, rule
-from tritongen.trtllm import support
+from tritongen.trtllm import features, support
 from tritongen.trtllm.build_flags import LAST_READ
 from tritongen.trtllm.memory import DEFAULT_NUM_TOKENS
 
@@ -19,14 +19,15 @@ def build_flag_conflict(plan: PlannedBuild) -> Iterator[Problem]:
     on, values = plan.command.switch, plan.command.values
     drafts = plan.size("max_draft_len") or 0
     logits = on("gather_context_logits") or on("gather_all_token_logits")
-    if logits and drafts > 0 and plan.series >= (0, 10):
+    if logits and drafts > 0 and plan.series in features.CONTEXT_LOGITS_EXCLUDE_DRAFTS:
         yield _either("context logits", "--max_draft_len")
     if on("multiple_profiles") and plan.size("opt_num_tokens"):
         yield _either("--multiple_profiles", "--opt_num_tokens")
-    if on("gemm_swiglu_plugin") and not on("use_fused_mlp", default=plan.series >= (0, 13)):
+    fused = plan.series in features.FUSED_MLP_BY_DEFAULT
+    if on("gemm_swiglu_plugin") and not on("use_fused_mlp", default=fused):
         yield Problem(
             "--gemm_swiglu_plugin needs the fused MLP, which is off.",
-            f"add --use_fused_mlp{' enable' * (plan.series >= (0, 13))}.",
+            f"add --use_fused_mlp{' enable' * fused}.",
             "--gemm_swiglu_plugin",
         )
     cache = values.get("kv_cache_type", "$").lower()
@@ -64,7 +65,7 @@ def _either(one: str, other: str) -> Problem:
 def build_flag_unsupported(plan: PlannedBuild) -> Iterator[Problem]:
     """The builder refuses a flag for this architecture, quantisation or GPU."""
     on, model = plan.command.switch, plan.model
-    if model.architecture == "EncoderModel" and plan.series >= (0, 12):
+    if model.architecture == "EncoderModel" and plan.series in features.ENCODER_LENGTHS_MUST_AGREE:
         longest, whole = plan.max_input_len, plan.size("max_seq_len")
         if longest and whole and longest != whole:
             yield Problem(
@@ -74,12 +75,12 @@ def build_flag_unsupported(plan: PlannedBuild) -> Iterator[Problem]:
                 "--max_seq_len",
             )
     integer_weights = (model.quant_algo or "").startswith(("W4A", "W8A16"))
-    if on("fast_build") and integer_weights and plan.series <= (0, 15):
+    excluded = integer_weights and plan.series in features.FAST_BUILD_EXCLUDES_INTEGER_WEIGHTS
+    if on("fast_build") and excluded:
         yield _refused("fast_build", f"with {model.quant_algo} weights")
     if on("streamingllm") and plan.series > LAST_READ:
-        yield _refused(
-            "streamingllm", "in 1.3.0rc3; since when is unverified", plan.series >= (1, 3)
-        )
+        certain = plan.series in features.STREAMINGLLM_KNOWN_GONE
+        yield _refused("streamingllm", "in 1.3.0rc3; since when is unverified", certain)
     elif on("streamingllm") and model.architecture != "LlamaForCausalLM":
         yield _refused("streamingllm", f"for {model.architecture}: it is for Llama")
     if on("pp_reduce_scatter") and not model.architecture.startswith("Mixtral"):
@@ -113,15 +114,16 @@ def build_flag_overridden(plan: PlannedBuild) -> Iterator[Problem]:
 
 def _switched_off(plan: PlannedBuild) -> Iterator[tuple[str, str]]:
     model, on = plan.model, plan.command.switch
-    if plan.series < (0, 13):
+    if plan.series not in features.FUSIONS_SWITCHED_OFF:
         return
     if model.quant_algo not in (None, "FP8", "MIXED_PRECISION"):
         yield "use_fused_mlp", f"quant_algo is {model.quant_algo}"
     llama = model.architecture.startswith("Llama")
     fusible = llama or (
-        plan.series >= (0, 16) and model.architecture.startswith(("Gemma2", "Medusa"))
+        plan.series in features.REDUCE_FUSION_BEYOND_LLAMA
+        and model.architecture.startswith(("Gemma2", "Medusa"))
     )
-    pipelined = plan.series in ((0, 14), (0, 15)) and model.pp_size > 1
+    pipelined = plan.series in features.REDUCE_FUSION_EXCLUDES_STAGES and model.pp_size > 1
     fuses = fusible and model.tp_size > 1 and not pipelined
     if not fuses:
         layout = f"tp_size {model.tp_size} and pp_size {model.pp_size}"
@@ -135,7 +137,7 @@ def _switched_off(plan: PlannedBuild) -> Iterator[tuple[str, str]]:
 def _resized(plan: PlannedBuild) -> Iterator[tuple[str, str]]:
     if "build_config" in plan.command.values:
         yield from ((name, "the --build_config file sets the sizes") for name in _SIZE_FLAGS)
-    if plan.series < (0, 11) or plan.model.is_encoder:
+    if plan.series not in features.LENGTHS_DERIVED or plan.model.is_encoder:
         return
     asked, whole = plan.size("max_input_len"), plan.max_seq_len
     if asked and whole and asked > whole:
@@ -148,7 +150,7 @@ def _resized(plan: PlannedBuild) -> Iterator[tuple[str, str]]:
 def build_length(plan: PlannedBuild) -> Iterator[Problem]:
     """`--max_seq_len` or its default is beyond the model's positions, or `--max_num_tokens` is
     needlessly above 16384 or caps prompts below `--max_input_len`."""
-    if plan.series < (0, 11) or plan.model.is_encoder:
+    if plan.series not in features.LENGTHS_DERIVED or plan.model.is_encoder:
         return
     trained = plan.model.stretched_positions()
     whole = plan.size("max_seq_len")
@@ -176,7 +178,7 @@ def build_length(plan: PlannedBuild) -> Iterator[Problem]:
         )
     on = plan.command.switch
     packed = on("context_fmha", default=True) and on("remove_input_padding", default=True)
-    chunkable = on("use_paged_context_fmha", default=plan.series >= (0, 19))
+    chunkable = on("use_paged_context_fmha", default=plan.series in features.PAGED_FMHA_BY_DEFAULT)
     if packed and not chunkable and prompt and tokens and prompt > tokens:
         yield Problem(
             f"--max_input_len is {prompt}, but with context FMHA and packed input it is ignored: "

@@ -10,8 +10,7 @@ from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.engine import Build
 from tritongen.trtllm.folders import Kind
 from tritongen.trtllm.gpus import Gpu
-from tritongen.trtllm.releases import NEWEST_KNOWN, Release
-from tritongen.trtllm.tensorrt import tensorrt_of
+from tritongen.trtllm.releases import NEWEST, Release
 
 
 @dataclass(frozen=True)
@@ -91,6 +90,22 @@ def engine_without_inflight_batching(built: Built) -> Iterator[Problem]:
     )
 
 
+@rule("engine-without-kv-cache", "error", "TensorRT-LLM #2443", "0.13 on")
+def engine_without_kv_cache(built: Built) -> Iterator[Problem]:
+    """A model that generates was built without a KV cache, so it gives one token and no more."""
+    generates = (
+        built.model.needs_paged_attention and "Classification" not in built.model.architecture
+    )
+    if generates and built.build.kv_cache_type == "disabled":
+        yield Problem(
+            "kv_cache_type is disabled. Without a KV cache the engine can produce only one token "
+            "for each request, and it aborts when it is asked for more.",
+            "build again with --kv_cache_type paged. For an engine that only scores its prompts, "
+            "use --allow engine-without-kv-cache.",
+            "kv_cache_type",
+        )
+
+
 @rule("engine-release-mismatch", "error", "Triton's compatibility table; tensorrtllm_backend #531")
 def engine_release_mismatch(built: Built) -> Iterator[Problem]:
     """The engine was built by another release than the one in `--trtllm`. A warning where the two
@@ -98,7 +113,7 @@ def engine_release_mismatch(built: Built) -> Iterator[Problem]:
     ours, theirs = built.release, built.serving_release
     if theirs is None or ours.version.public == theirs.version.public or ours == theirs:
         return
-    builder, server = tensorrt_of(ours), tensorrt_of(theirs)
+    builder, server = ours.tensorrt, theirs.tensorrt
     differs = bool(builder and server) and builder.isdisjoint(server)
     yield Problem(
         f"version is {ours}, but the server has TensorRT-LLM {theirs}. "
@@ -123,7 +138,7 @@ def engine_without_image(built: Built) -> Iterator[Problem]:
             f"version is {built.release}, which no Triton image known to tritongen ships. An "
             "engine needs the TensorRT-LLM and TensorRT that built it.",
             "build the engine inside the image that will serve it, such as "
-            f"{Release.parse(NEWEST_KNOWN).image}, or make an image with this version.",
+            f"{NEWEST.image}, or make an image with this version.",
             "version",
         )
 
@@ -157,6 +172,7 @@ def engine_built_for_other_gpu(built: Built) -> Iterator[Problem]:
 BUILT_RULES = (
     engine_header,
     engine_without_inflight_batching,
+    engine_without_kv_cache,
     engine_release_mismatch,
     engine_without_image,
     awq_fp8_kv_cache_paged_fmha,

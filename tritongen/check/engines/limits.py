@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.check.findings import Problem, rule
-from tritongen.trtllm import memory
+from tritongen.trtllm import features, memory
 from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.gpus import Gpu
 from tritongen.trtllm.memory import gib
 from tritongen.trtllm.releases import Series
 
 KEYS = ("max_input_len", "max_seq_len", "max_encoder_input_len")
-# Earlier releases counted the encoder's input in positions, of two frames each.
-_FRAMES_SINCE = (0, 13)
 _AUDIO_POSITIONS = 1500
 _MULTILINGUAL_VOCAB_SIZE = 51865
 
@@ -29,12 +27,17 @@ class Limits:
     takes_draft_tokens: bool = False
     file_size: int = 0
     """Of an engine's largest rank file."""
+    planned_weights: int | None = None
+    """A rank's bytes, where they are not those of `model` alone."""
 
 
 @rule("whisper-encoder-length", "error", "tensorrtllm_backend #804", "0.13 on")
 def whisper_encoder_length(limits: Limits) -> Iterator[Problem]:
     """A Whisper encoder takes fewer than the 3000 frames of a 30 s window."""
-    if not limits.model.is_whisper_encoder or limits.series < _FRAMES_SINCE:
+    if (
+        not limits.model.is_whisper_encoder
+        or limits.series not in features.WHISPER_LENGTH_IN_FRAMES
+    ):
         return
     frames = 2 * (limits.model.positions or _AUDIO_POSITIONS)
     short = {
@@ -58,7 +61,7 @@ def whisper_decoder_length(limits: Limits) -> Iterator[Problem]:
     limit, frames = limits.values.get("max_encoder_input_len"), 2 * _AUDIO_POSITIONS
     if (
         limits.model.is_whisper_decoder
-        and limits.series >= _FRAMES_SINCE
+        and limits.series in features.WHISPER_LENGTH_IN_FRAMES
         and limit
         and limit < frames
     ):
@@ -76,8 +79,8 @@ def whisper_decoder_length(limits: Limits) -> Iterator[Problem]:
     "the decoder's profile, observed in six releases; the failure, read in tllmRuntime.cpp",
 )
 def decoder_prompt_length(limits: Limits) -> Iterator[Problem]:
-    """The decoder of an encoder-decoder cannot take a full batch of its shortest prompt. A warning
-    for BART, where only the model's config tells whether it forces a second start token."""
+    """The decoder of an encoder-decoder cannot take a full batch of its shortest prompt. BART's
+    is its start token and the token that it forces after that."""
     model, longest = limits.model, limits.values.get("max_input_len")
     whisper = 4 if model.vocab_size >= _MULTILINGUAL_VOCAB_SIZE else 2
     shortest = {"whisper": whisper, "bart": 2, "mbart": 2}.get(model.model_type or "", 1)
@@ -86,12 +89,9 @@ def decoder_prompt_length(limits: Limits) -> Iterator[Problem]:
         yield Problem(
             f"max_input_len is {longest}, and this {model.model_type} decoder starts from "
             f"{shortest} tokens. It takes max_batch_size x max(max_input_len, max_beam_width) "
-            "tokens a step, and by the executor's source an overflow ends every active request."
-            + " A rendered repository leaves the second out, which can change the output."
-            * (not model.is_whisper_decoder),
+            "tokens a step, and by the executor's source an overflow ends every active request.",
             f"build the decoder again with --max_input_len {whole - 1} --max_seq_len {whole}.",
             "max_input_len",
-            certain=model.is_whisper_decoder,
         )
 
 
@@ -112,7 +112,7 @@ def draft_tokens_unused(limits: Limits) -> Iterator[Problem]:
 def gpu_memory(limits: Limits) -> Iterator[Problem]:
     """A rank's weights are larger than the memory of the GPU in `--gpu`. A warning where, by an
     estimate, what they leave cannot hold the activations or the KV cache of one full sequence."""
-    gpu, weights = limits.gpu, memory.weight_bytes(limits.model)
+    gpu, weights = limits.gpu, limits.planned_weights or memory.weight_bytes(limits.model)
     if not (gpu and gpu.memory and gpu.usable_memory):
         return
     # A much smaller file is cut short, or keeps its weights elsewhere.
@@ -121,7 +121,7 @@ def gpu_memory(limits: Limits) -> Iterator[Problem]:
     size = (
         f"A rank file has {gib(weights)}"
         if measured
-        else f"By the config's sizes a rank's weights take {gib(weights)}"
+        else f"By the model's sizes, the weights take {gib(weights)} of each GPU"
     )
     fix = "use more ranks, a quantisation or a larger GPU: `tritongen recipe` finds what fits."
     per_token, tokens = memory.kv_bytes_per_token(limits.model), limits.values.get("max_seq_len")
@@ -140,7 +140,7 @@ def gpu_memory(limits: Limits) -> Iterator[Problem]:
             f"max_seq_len is {tokens}: one such sequence takes {gib(per_token * tokens)} of KV "
             f"cache. By an estimate that ignores activations, {gpu} has {gib(room)} for it, or "
             f"{room // per_token} tokens.",
-            "build with a smaller --max_seq_len, a larger --tp_size or a quantised KV cache.",
+            "use a smaller max_seq_len, more tensor ranks or a quantised KV cache.",
             "max_seq_len",
             certain=False,
         )

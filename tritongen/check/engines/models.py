@@ -8,7 +8,7 @@ from tritongen.check.findings import Problem, rule
 from tritongen.trtllm import support
 from tritongen.trtllm.checkpoint import PretrainedConfig
 from tritongen.trtllm.gpus import Gpu
-from tritongen.trtllm.releases import Release
+from tritongen.trtllm.releases import Release, Runtime
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Target:
     is_built: bool = False
     plugins: tuple[str, ...] = ()
     """Those that are on in an engine."""
+    runtime: Runtime = "engine"
 
 
 @rule(
@@ -99,7 +100,7 @@ def gpu_unsupported(target: Target) -> Iterator[Problem]:
     keys |= {model.quant_algo or "": "quant_algo"} | {name: name for name in target.plugins}
     if model.kv_cache_quant_algo == "INT8":
         keys[support.INT8_KV_CACHE] = "kv_cache_quant_algo"
-    for each in support.conflicts(keys, target.release, target.gpu):
+    for each in support.conflicts(keys, target.release, target.gpu, target.runtime):
         yield Problem(each.message, each.fix, keys[each.feature], certain=each.certain)
 
 
