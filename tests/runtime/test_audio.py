@@ -221,7 +221,8 @@ def test_a_file_that_is_cut_off_is_refused_and_the_whole_one_is_not(container, c
 
 
 @pytest.mark.parametrize(
-    ("container", "codec"), [*FORMATS[:4], ("wav", "pcm_s16le"), ("au", "pcm_s16be")]
+    ("container", "codec"),
+    [*FORMATS[:4], ("wav", "pcm_s16le"), ("au", "pcm_s16be"), ("avi", "mp2")],
 )
 def test_a_recorders_stream_that_never_had_a_length_is_read(container, codec):
     assert seconds_of(without_header_lengths(container, codec)) == pytest.approx(10, abs=0.2)
@@ -231,6 +232,20 @@ def test_a_recorders_stream_that_never_had_a_length_is_read(container, codec):
 def test_a_recorders_stream_that_ends_within_a_block_is_cut_off(container):
     with pytest.raises(RequestError, match=r"cut off, as at least \d+ bytes are missing"):
         seconds_of(without_header_lengths(container, "libopus")[:-50])
+
+
+@pytest.mark.parametrize(
+    "tail", [b"\xa3", b"\r\n", b"TAG" + b"x" * 125], ids=["id", "newline", "tag"]
+)
+def test_what_follows_a_webm_streams_last_block_is_no_cut(tail):
+    data = without_header_lengths("webm", "libopus") + tail
+    assert seconds_of(data) == pytest.approx(10, abs=0.2)
+
+
+def test_a_raw_wav_of_only_ascii_bytes_is_not_taken_for_base64():
+    wav = encoded("wav", "pcm_s16le", 1, 0x2000, np.zeros(0x2000))
+    assert wav.isascii()
+    assert len(read(wav, bytes)) == 16000
 
 
 @pytest.mark.parametrize("name", ["two-tracks.mkv", "first-track-silent.mp4"])
@@ -247,6 +262,15 @@ def test_one_of_several_sound_tracks_must_be_chosen(name):
         track(3)
     assert track(2).std() > 0.03
     assert not np.array_equal(track(1), track(2))
+
+
+@pytest.mark.parametrize("codec", ["mp2", "pcm_s16le"])
+def test_a_gap_in_an_avi_file_is_an_error(codec):
+    data = bytearray(encoded("avi", codec))
+    middle, eighth = len(data) // 2, len(data) // 8
+    data[middle : middle + eighth] = np.random.default_rng(0).bytes(eighth)
+    with pytest.raises(RequestError, match=r"damaged, and [12]\.\d s are lost"):
+        seconds_of(bytes(data))
 
 
 def test_bytes_that_the_demuxer_never_reaches_are_an_error():

@@ -65,8 +65,8 @@ def decode_file(data: bytes, limit: DurationLimit) -> Array:
 def _file_bytes(value: bytes) -> bytes:
     if value.startswith(b"data:"):
         value = value.partition(b",")[2]
-    # gRPC can carry the file as it is.
-    if not value.isascii():
+    # gRPC can carry the file as it is. A silent WAV can be all ASCII, but has zeros in its header.
+    if b"\0" in value or not value.isascii():
         return value
     # Plain base64 first, since mending any other kind copies the text twice.
     with suppress(binascii.Error):
@@ -76,7 +76,8 @@ def _file_bytes(value: bytes) -> bytes:
         return base64.b64decode(text + b"=" * (-len(text) % 4), validate=True)
     except binascii.Error:
         raise RequestError(
-            "audio is not base64: send a sound file's content, not its name or a playlist"
+            "audio is not a readable sound file, and not base64: send the file's content, not its "
+            "name or a playlist"
         ) from None
 
 

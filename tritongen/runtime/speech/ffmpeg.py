@@ -30,6 +30,7 @@ _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICSBEGIN")
 _MIN_LOSS_S, _MIN_PAUSE_S = 0.05, 0.5
 _MAX_FRAMING_BYTES = 512
 _MIN_RATE = 1000
+_UNKNOWN_AVI_FRAMES = 2**30
 
 
 class DecodeError(Exception):
@@ -156,6 +157,11 @@ def _frames(container: Any, audio: Any, file: bytes) -> Iterator[Any]:
             yield frame
     yield from audio.decode(None)
     coverage.check_end()
+    # AVI has no timestamps that would show a gap, but its header counts the frames.
+    if container.format.name == "avi" and audio.frames < _UNKNOWN_AVI_FRAMES:
+        lost = float(audio.frames * audio.time_base) - clock
+        if lost > _MIN_PAUSE_S:
+            raise DecodeError(f"the file is damaged, and {lost:.1f} s are lost")
 
 
 def _decode(packet: Any) -> list[Any]:

@@ -14,6 +14,8 @@ _XING = re.compile(
 )
 _OGG_HEADER_BYTES = 27
 _MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"
+# A cluster, and the elements in it: blocks, its time and place, a checksum and padding.
+_MATROSKA_MEDIA = (_MATROSKA_CLUSTER, *(bytes([id_]) for id_ in b"\xa3\xa0\xe7\xa7\xab\xbf\xec"))
 _MAX_ELEMENTS = 100_000
 _ASF, _ASF_FILE_PROPERTIES = b"\x30\x26\xb2\x75", b"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11"
 
@@ -84,8 +86,8 @@ def _end_of_last_element(matroska: bytes) -> int:
         if matroska.startswith((b"\xbf\x84", b"\xe7"), _element(matroska, offset)[0]):
             break
     for _ in range(_MAX_ELEMENTS):
-        # No id starts with a byte this low, so this is padding.
-        if offset >= len(matroska) or matroska[offset] < 0x10:
+        # A browser ends each piece of a recording with the id of the next block, and no more.
+        if offset + 1 >= len(matroska) or not matroska.startswith(_MATROSKA_MEDIA, offset):
             break
         content, size = _element(matroska, offset)
         offset = content + size
