@@ -33,7 +33,7 @@ def advice(text):
         ("fatal.log.xz", 2, "unreadable-input", "not text"),
         ("traceback-docker.log", 1, "log-traceback", "KeyError: 3"),
         ("traceback-kubectl.log", 1, "log-traceback", "KeyError: 3"),
-        ("error-iso8601.log", 0, "log-inconclusive? log-unrecognized-error?", "unheard of"),
+        ("error-iso8601.log", 2, "log-inconclusive? log-unrecognized-error?", "unheard of"),
         ("healthy-fluent.log", 0, "", "the server started"),
         ("healthy-python-info.log", 0, "", "the server started"),
         ("report-build-traceback-keyerror.log", 1, "log-rope-scaling-unread", "rotary_scaling["),
@@ -228,10 +228,10 @@ def test_a_refused_request_is_no_failure_of_a_running_server(line):
         logged("I", "prompt: Started HTTPService at 0.0.0.0:8000"),
     ],
 )
-def test_a_log_without_an_outcome_is_a_warning_and_never_a_pass(text):
+def test_a_log_without_an_outcome_exits_2_and_is_never_a_pass(text):
     (result,) = json.loads(run("-", "--format", "json", stdin=text).stdout)["results"]
     assert (result["status"], result["message"][:20]) == ("warn", "The log does not say")
-    assert [run("-", *flags, stdin=text).exit_code for flags in ((), ["--strict"])] == [0, 1]
+    assert [run("-", *flags, stdin=text).exit_code for flags in ((), ["--strict"])] == [2, 2]
 
 
 @pytest.mark.parametrize(
@@ -329,6 +329,12 @@ def test_the_advice_fits_the_evidence(text, says, does_not_say):
             "in ensemble e, multiple outputs in model m are mapped to the same ensemble tensor t",
             "ensemble-wiring",
         ),
+        ("Only SM100 is supported by FP4 block scale MOE", "backend-unsupported"),
+        ("Failed to preprocess kernel a: NVRTC_ERROR_COMPILATION", "kernel-compiler-failed"),
+        ("FP8 FMHA cannot be enabled because Context FMHA is not supported.", "attention-kernel"),
+        ("ibv_reg_mr(length=9) failed: Cannot allocate memory", "system-limit"),
+        ("shmget(size=9) for a failed: Cannot allocate memory", "shared-memory"),
+        ("Expected kv.dtype() == torch::kBFloat16", "dtype"),
         ("pynvml.NVMLError_LibraryNotFound: NVML Shared Library Not Found", "gpu-missing"),
         ("pynvml.NVMLError_InvalidArgument: Invalid Argument", "executor-error"),
         ("CUDA initialization failure with error 2.", "out-of-memory"),

@@ -4,7 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.check.cases import backend, checkpoints, engines, huggingface, logs, qserve, triton
+from tests.check.cases import (
+    backend,
+    checkpoints,
+    engines,
+    huggingface,
+    logs,
+    qserve,
+    serving,
+    triton,
+)
 from tests.check.support import found, results
 from tritongen.check.logs import signatures
 from tritongen.check.reference import reference
@@ -12,7 +21,7 @@ from tritongen.check.rules import RULES, SECTIONS
 
 CASES = [
     case
-    for each in (engines, checkpoints, huggingface, qserve, triton, backend, logs)
+    for each in (engines, checkpoints, huggingface, serving, qserve, triton, backend, logs)
     for case in each.CASES
 ]
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

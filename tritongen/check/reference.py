@@ -37,10 +37,11 @@ def reference() -> str:
 
 
 def _limitations() -> Iterator[str]:
-    yield _row("Feature", "Limitation", "Source")
-    yield _row(*["---"] * 3)
+    yield _row("Feature", "Runtime", "Limitation", "Source")
+    yield _row(*["---"] * 4)
     for each in LIMITATIONS:
-        yield _row(", ".join(f"`{name}`" for name in each.features), each.fact, each.source)
+        names = ", ".join(f"`{name}`" for name in each.features)
+        yield _row(names, each.runtime or "both", each.fact, each.source)
 
 
 def _table(rules: Sequence[Rule[Any] | Signature]) -> Iterator[str]:

@@ -21,8 +21,6 @@ from tritongen.triton.logs import TruncatedLog, read_log, read_stream
 
 __all__ = ["check_log", "explain", "known_causes", "signatures"]
 
-SIGNATURES = tuple(signatures().values())
-
 
 def explain(lines: Iterable[str], source: str = "") -> list[Finding]:
     """What went wrong in `lines`, root cause first. An empty list does not mean a success."""

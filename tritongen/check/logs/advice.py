@@ -13,8 +13,7 @@ from tritongen.check.logs.signature import PROCESS_DIED, SETTINGS_CONFLICT, LogR
 from tritongen.errors import InputError
 from tritongen.trtllm.gpus import Gpu, find_gpu
 from tritongen.trtllm.releases import Release
-from tritongen.trtllm.support import ANY, conflicts
-from tritongen.trtllm.tensorrt import tensorrt_of
+from tritongen.trtllm.support import gpu_conflict
 
 
 class Advice(NamedTuple):
@@ -64,6 +63,8 @@ def advice_for(signature: Signature, found: Occurrence) -> Advice:
         summary += f" It was raised in the code for {feature}."
     if signature.role is LogRole.SYMPTOM and (options := settings.options_in_assertion(found)):
         summary += f" The failed check involves {options}."
+    if signature.role is LogRole.SYMPTOM and _predates_gpu(found):
+        summary += " The log also shows that the release is older than the GPU."
     return Advice(summary, fix)
 
 
@@ -79,16 +80,15 @@ def _from_data(signature: Signature, found: Occurrence) -> Advice:
 
 def _on_gpu(found: Occurrence, usual: Advice) -> Advice | None:
     """Tells a GPU that is too old from a release that is, where the log names the GPU."""
-    own = _OWN_SM.search(found.words.lower())
-    gpu, release = find_gpu(own[1] if own else found.progress.gpu), _release(found)
+    gpu = _gpu(found)
     if gpu and gpu.sm < _AMPERE:
         return Advice(
             f"The GPU, {gpu}, is too old: kernels for anything before Ampere were dropped after "
             "TensorRT-LLM 0.14, and never covered every dtype.",
             "use an Ampere or newer GPU.",
         )
-    is_new = gpu is None or gpu.sm >= _BLACKWELL
-    if is_new and (found.progress.gpu_is_unknown or _lacks_kernels(release, gpu)):
+    if _predates_gpu(found):
+        release = _release(found)
         name = f"TensorRT-LLM {release}" if release else "This release"
         return Advice(
             f"{name}, or its PyTorch, is older than the GPU{f', {gpu},' if gpu else ''} and has no "
@@ -99,8 +99,16 @@ def _on_gpu(found: Occurrence, usual: Advice) -> Advice | None:
     return Advice(f"{usual.summary} The GPU is {gpu}.", usual.fix) if gpu else None
 
 
-def _lacks_kernels(release: Release | None, gpu: Gpu | None) -> bool:
-    return bool(release and gpu and any(conflicts([ANY], release, gpu)))
+def _predates_gpu(found: Occurrence) -> bool:
+    gpu, release = _gpu(found), _release(found)
+    if release and gpu and (conflict := gpu_conflict(release, gpu)):
+        return conflict.needs_newer_release
+    return found.progress.gpu_is_unknown and (gpu is None or gpu.sm >= _BLACKWELL)
+
+
+def _gpu(found: Occurrence) -> Gpu | None:
+    own = _OWN_SM.search(found.words.lower())
+    return find_gpu(own[1] if own else found.progress.gpu)
 
 
 def _release(found: Occurrence) -> Release | None:
@@ -199,7 +207,7 @@ def _stray_tensorrt(found: Occurrence) -> str:
         return ""
     seen = f"Its backtrace runs through a separate TensorRT {library[1]}, in {library[0]}"
     release = _release(found)
-    needed = tensorrt_of(release) if release else set()
+    needed = release.tensorrt if release else set()
     if not needed:
         return f"{seen}, which may not be the one that TensorRT-LLM was built for."
     wanted = f"TensorRT-LLM {found.progress.version} needs {' or '.join(sorted(needed))}"

@@ -31,7 +31,7 @@ _MILESTONES = {
     "listening": r"Started (?:HTTP|GRPCInference|Sagemaker HTTP|Vertex AI HTTP)Service at",
     "serving": r"ready: HTTP |Uvicorn running on|Application startup complete"
     r'|HTTP request: \d /v2|Process for ModelInfer|\S{1,60} - "POST /v1/\S{1,60} HTTP/1.1" 200',
-    "generated": rf"(?:{_PROGRESS_BAR}.{{0,200}}?)*{_PROGRESS_BAR} 100%"
+    "generated": rf"(?:{_PROGRESS_BAR}.*)?{_PROGRESS_BAR} 100%"
     r"|Output \[Text 0 Beam 0\]: |(?:\[\d+\] )?Prompt: .{0,2000}, Generated text: ",
     "benchmarked": r"Benchmark done\. Reporting|= PERFORMANCE OVERVIEW|Successful requests: +[1-9]"
     r"|(?:lm-eval \S+|MMLU weighted) average accuracy",

@@ -37,10 +37,12 @@ launching:
     - mpi_err_spawn
     - error occurred in mpi_comm_spawn
     - could not spawn processes
+    - 'prte error: .{1,80} in file \S{0,40}odls_'
   errors:
     - within: mpi4py/futures/.{1,60} in (?:client|_manager)_spawn
       words: mpi
     - words: workers? identit
+    - words: odls_\w+\.c
   summary: MPI could not start the workers of LLM() or of orchestrator mode.
   fix: check executor_worker_path, and start the server with `mpirun -n 1 --oversubscribe`.
   variants:
@@ -56,7 +58,7 @@ launching:
         start it with `mpirun -n 1 --oversubscribe --allow-run-as-root`, or under Slurm with
         trtllm-llmapi-launch. For one GPU, TLLM_WORKER_USE_SINGLE_PROCESS=1 starts no workers.
   evidence: >-
-    the help texts and strings of Open MPI 5.0; dynamo #15060
+    the help texts and strings of Open MPI 5.0; dynamo #15060; TensorRT-LLM #2476
 
 - id: log-main-guard-missing
   role: cause
@@ -92,6 +94,7 @@ launching:
     - parameter .plm_rsh_agent. was set
     - you were supposed to get help about
     - appears to have been direct launched
+    - 'opal error: unreachable'
   summary: >-
     MPI could not initialise. Under mpirun, that happens when a Python model imports tensorrt_llm or
     mpi4py beside an engine, since both claim the same rank. Under Slurm, it happens without PMIx.
@@ -121,6 +124,11 @@ launching:
     - exec format error
   summary: A program or a script is not here, or is built for another CPU, so nothing was launched.
   fix: run in a Triton image whose tag ends in -trtllm-python-py3, and check the program's path.
+  variants:
+    - words: trtllm-build
+      fix: >-
+        run it in the image of a release that has engines. The later candidates of 1.3 have none,
+        and serve a Hugging Face model on PyTorch.
   evidence: >-
     the help texts of Open MPI 5.0; the strings of bash, zsh, CPython 3.11, glibc and Podman
 
@@ -224,9 +232,11 @@ hardware:
     - mapped region for the grown shared memory
     - boost::interprocess::bad_alloc
     - not enough space for /dev/shm
+    - check that /dev/shm
+    - shm(?:get|_open)\(.{0,200}fail
   summary: >-
-    The Python backend or NCCL could not get shared memory. A container has 64 MB unless it asks for
-    more.
+    The Python backend, NCCL or MPI could not get shared memory. A container has 64 MB unless it
+    asks for more.
   fix: >-
     give the container more, with --shm-size=2g, or in Kubernetes an emptyDir with `medium: Memory`
     at /dev/shm.
@@ -245,6 +255,20 @@ hardware:
     free space where the output and temporary files go. If the line names /dev/shm, raise
     --shm-size.
   evidence: glibc's strings
+
+- id: log-system-limit
+  role: cause
+  patterns:
+    - too many open files
+    - can.t start new thread
+    - pthread_create failed
+    - ibv_\w{1,30}.{0,200}cannot allocate memory
+    - max locked memory
+  summary: The process reached its limit of open files, of threads or of locked memory.
+  fix: >-
+    raise `ulimit -n`, `-u` or `-l`. For a container, use --ulimit nofile, --pids-limit or --ulimit
+    memlock=-1.
+  evidence: the strings of glibc, CPython 3.11 and gRPC
 
 - id: log-host-out-of-memory
   role: cause
@@ -265,6 +289,11 @@ hardware:
     --workers 1, and --load_by_shard where the converter has it. When serving, lower
     kv_cache_host_memory_bytes.
   variants:
+    - words: ^(?:ucx +error +)?cannot allocate memory
+      summary: >-
+        The host refused memory. The line does not show whether RAM, /dev/shm or locked memory ran
+        out.
+      fix: check the container's memory limit, --shm-size and --ulimit memlock.
     - runtime: pytorch
       fix: give it more RAM, or lower kv_cache_config.host_cache_size.
   evidence: >-
@@ -340,16 +369,6 @@ hardware:
   evidence: >-
     tensorrtllm_backend #281; TensorRT-LLM #260; runtime source; TensorRT-LLM #788, #5872;
     NVIDIA/TensorRT #149; TensorRT's message, as quoted in public repositories
-
-- id: log-system-limit
-  role: cause
-  patterns:
-    - too many open files
-    - can.t start new thread
-    - pthread_create failed
-  summary: The process reached its limit of open files or of threads.
-  fix: raise `ulimit -n` and `ulimit -u`, or the container's --ulimit and --pids-limit.
-  evidence: the strings of glibc, CPython 3.11 and gRPC
 
 - id: log-gpu-virtual
   role: cause
@@ -539,6 +558,7 @@ kernels:
     - please use the deepgemm backend
     - supports sm 100 \(b200\) and sm 103
     - unsupported moe backend
+    - only sm ?\d+\w? (?:is|are) supported by .{0,40}moe
   errors:
     - words: fused_?moe|wideep|deepep
       within: '[Nn]ot (?:supported|feasible)|only supp|[Uu]nsupp|n.t supp'
@@ -577,6 +597,7 @@ kernels:
     - is not defined for option .gpu-name
     - not supported on \.target
     - no kernel found for|failed to find (?:a |the )?kernel
+    - mma instruction used without targeting
   errors:
     - words: 'arch unsupported|invalid architecture|unsupported gpu arch|^\w+: sm ?\d+ is not supported'
   summary: >-
@@ -594,6 +615,9 @@ kernels:
     - words: deep_?gemm
       summary: DeepGEMM, which runs block FP8 models, has kernels for Hopper and SM 100 only.
       fix: use such a GPU, a model with another quantisation, or a later release.
+    - words: sm_?1[12]\d
+      summary: This kernel uses instructions that this GPU lacks, and the release has no other.
+      fix: use a later release. If a moe_config.backend is set, try CUTLASS.
   evidence: >-
     TensorRT-LLM #95; the CUDA 13.0 runtime's strings; TensorRT's messages, as quoted in public
     repositories; triton-lang/triton #9181
@@ -609,6 +633,7 @@ kernels:
     - sm version \d+ is not supported
     - gpu lacks the shared memory resources
     - 'out of resource: shared memory'
+    - fp8e4nv.{0,40}not supported
   errors:
     - words: (?:support|requir|only|needs).{0,80}(?:\bsm[ _]?(?:[<>=]{1,2} ?)?\d\d|volta|turing|ampere|\bada\b|hopper|blackwell|compute cap)
     - words: (?:\bsm[ _]?\d\d|volta|turing|ampere|\bada\b|hopper|blackwell|compute cap).{0,80}(?:support|requir|only)
@@ -622,6 +647,26 @@ kernels:
         later release.
   evidence: >-
     builder source; tensorrtllm_backend #415; TensorRT-LLM #1925, #6717
+
+- id: log-attention-kernel
+  role: cause
+  patterns:
+    - because context fmha is not supported
+    - should be supported by fmha
+  errors:
+    - words: (?:fmha|mmha|xqa|head[ _]?(?:size|dim)).{0,100}(?:not? |un)support
+    - words: (?:not? |un)support.{0,100}(?:fmha|mmha|xqa|head[ _]?(?:size|dim))
+    - words: no (?:available )?xqa kernel|too long for the mmha
+  summary: >-
+    The attention kernels have no variant for this model's head size, length or options on this GPU.
+  fix: >-
+    build without the attention option that the line names. Otherwise try --use_paged_context_fmha
+    disable, then --context_fmha disable, or a later release.
+  variants:
+    - runtime: pytorch
+      fix: try another kv_cache_config.dtype, attn_backend FLASHINFER, or a later release.
+  evidence: >-
+    TensorRT-LLM 0.16 source; TensorRT-LLM #1758, #8308
 
 - id: log-fp8-fmha-unavailable
   role: cause
@@ -656,22 +701,6 @@ kernels:
       fix: try another kv_cache_config.dtype, attn_backend FLASHINFER, or a later release.
   evidence: >-
     TensorRT-LLM #9253
-
-- id: log-attention-kernel
-  role: cause
-  errors:
-    - words: (?:fmha|mmha|xqa|head[ _]?(?:size|dim)).{0,100}(?:not? |un)support
-    - words: (?:not? |un)support.{0,100}(?:fmha|mmha|xqa|head[ _]?(?:size|dim))
-    - words: no (?:available )?xqa kernel|too long for the mmha
-  summary: >-
-    The attention kernels have no variant for this head size, length or set of options on this GPU.
-  fix: >-
-    build without the attention option that the line names. Otherwise try --use_paged_context_fmha
-    disable, then --context_fmha disable, or a later release.
-  variants:
-    - runtime: pytorch
-      fix: try another kv_cache_config.dtype, attn_backend FLASHINFER, or a later release.
-  evidence: TensorRT-LLM 0.16 source
 
 - id: log-gemm-unsupported
   role: cause
@@ -717,6 +746,7 @@ kernels:
     - failed to find c compiler
     - 'python\.h: no such file'
     - nvcc compilation failed
+    - nvrtc_error_
   errors:
     - raised_in: flashinfer/jit/|cpp_extension\.py
     - words: calledprocesserror|ptxas
@@ -730,8 +760,22 @@ kernels:
     read the compiler's output near this line. It needs a C compiler, Python's headers, ninja, a
     CUDA toolkit in CUDA_HOME that knows the GPU, and a writable ~/.cache. The release's image has
     them.
+  variants:
+    - words: nvrtc
+      summary: A kernel that is compiled at run time, with NVRTC, did not compile.
+      fix: use the release's image unchanged, with its own CUDA. If it stays, try another release.
   evidence: >-
     flashinfer #2203, #4410; PyTorch 2.13
+
+- id: log-graph-capture-failed
+  role: cause
+  patterns:
+    - when stream is capturing|while stream is capturing
+    - cudaerrorstreamcapture
+    - previous error during capture
+  summary: The model or one of its backends did something that a CUDA graph cannot record.
+  fix: set cuda_graph_config to null, or use the default attn_backend and moe_config.backend.
+  evidence: TensorRT-LLM 1.3.0rc3 source; the CUDA 13.0 runtime's strings
 
 # Building an engine.
 building:
@@ -912,7 +956,8 @@ loading:
   stage: load
   patterns:
     - are specific to tensorrt backend
-  summary: An argument that only engines take was given to the PyTorch runtime.
+    - (?:torchllmargs|torchllm|\bllm). object has no attribute .(?:save|build_config|workspace)\b
+  summary: An argument or a method that only engines have was used on the PyTorch runtime.
   fix: >-
     remove it. In place of build_config, give max_batch_size, max_num_tokens and max_seq_len as
     top-level arguments. In place of quant_config, give a model that is already quantised.
@@ -1205,10 +1250,13 @@ loading:
     - validation errors? for \w{0,30}(?:llmargs|config)\b
     - llmargs\S{0,20} got an unexpected keyword argument
     - invalid decoding type
+    - (?:pytorch|kvcache|cudagraph|decoding)config\S{0,20} got an unexpected keyword
   errors:
     - words: ^(?:value|assertion)error
       raised_in: llmapi/llm_args\.py|/_torch/auto_deploy/llm_args
     - words: overrid\w+ kv cache quantization
+    - words: .dict. object has no attribute
+      raised_in: tensorrt_llm/(?:llmapi|executor|_torch/pyexecutor)/
   summary: LLM() rejects one of its arguments or options. Their names change between releases.
   fix: >-
     correct or remove the one that the line names. `tritongen check FILE.yaml --trtllm VERSION` says
@@ -1643,8 +1691,22 @@ installation:
   fix: >-
     use the scripts and model.py files at the tag of the installed tensorrt_llm (`pip show
     tensorrt_llm`), not those of the main branch.
+  variants:
+    - words: _tensorrt_engine
+      summary: >-
+        This release has no tensorrt_llm._tensorrt_engine. Engines went during the 1.3 candidates.
+      fix: use LLM from tensorrt_llm with the Hugging Face model, or stay on 1.2 for engines.
   evidence: >-
     TensorRT-LLM #1068, #1786, #14942; sherpa #584; the errors of CPython 3.11 and pybind11
+
+- id: log-release-fault
+  role: cause
+  errors:
+    - words: ^(?:name|unboundlocal|syntax|indentation)error
+      raised_in: -packages/tensorrt_llm/
+  summary: TensorRT-LLM's own code has a programming error on this path.
+  fix: use another release, or do without the model or the feature that the frame belongs to.
+  evidence: the errors of CPython 3.11
 
 - id: log-library-missing
   role: cause
@@ -1695,6 +1757,8 @@ installation:
   patterns:
     - '(?:modulenotfounderror|python[\d.]{0,5}): no module named'
     - requires the .{1,60} (?:but it was|that were) not found
+  errors:
+    - words: please (?:pip )?install|is not installed|but not installed
   summary: A Python package is not installed where this runs.
   fix: install it there. A rendered repository lists its needs in requirements.txt.
   evidence: observed on Triton; transformers 5.27 source
@@ -1852,6 +1916,17 @@ serving:
       fix: set max_input_len to the encoder's positions, which is 1500 for Whisper.
   evidence: >-
     TensorRT-LLM 1.3.0rc3 source; TensorRT-LLM #19514
+
+- id: log-guide-failed
+  role: cause
+  stage: request
+  errors:
+    - words: (?:json_schema_converter|grammar_parser|regex_converter)\.cc|llguidance matcher error
+  summary: >-
+    A request's schema, pattern or grammar did not compile, which can end every active request.
+  fix: >-
+    correct the guide. A rendered repository compiles each one first, and refuses only that request.
+  evidence: observed with xgrammar 0.1.25; TensorRT-LLM 1.3.0rc3 source
 
 - id: log-kv-cache-fault
   role: cause
@@ -2231,11 +2306,16 @@ general:
     - words: scalar ?type|not implemented for \W(?:half|bfloat|float8)|same dtype
     - words: (?:unsupported|unexpected|wrong) (?:\w+ )?(?:data ?type|dtype)
     - words: (?:data type|dtype).{0,30}(?:not supported|must be)
+    - words: expected .{0,60}dtype|dtype mismatch
   summary: This step does not take the tensor's data type, or was given two different ones.
   fix: >-
     convert with --dtype float16, and leave the plugins at `auto`. If the line names Half on a CPU,
     convert on a GPU.
   variants:
+    - words: \bkv\b|kv_?cache
+      runtime: pytorch
+      summary: The attention kernel does not take the KV cache's data type.
+      fix: set kv_cache_config.dtype to auto, or use a model whose KV cache is not quantised.
     - runtime: pytorch
       fix: leave dtype and kv_cache_config.dtype at auto, or use the model in another quantisation.
   evidence: >-
@@ -2374,6 +2454,8 @@ symptoms:
     - 'failed: mpi error'
     - watchdog caught collective operation timeout
     - distnetworkerror|diststoreerror
+  errors:
+    - words: mpi_err_(?:truncate|other|intern|comm)|gloo.{0,100}(?:connect|timed out)
   summary: The ranks could not talk to each other.
   fix: >-
     run again with NCCL_DEBUG=WARN, which names the cause. Try --shm-size=2g, then
