@@ -1,7 +1,12 @@
+import argparse
+import ast
 import json
+import os
 import random
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -306,6 +311,22 @@ def test_on_pytorch_modelopt_exports_what_is_then_served(ask, quantization, flag
     export = command(recipe, "hf_ptq.py")
     assert " ".join(export).endswith(flags)
     assert value(command(recipe, "render"), "--hf-model") == value(export, "--export_path")
+
+
+@pytest.mark.skipif("MODELOPT_TREE" not in os.environ, reason="MODELOPT_TREE names no checkout")
+@pytest.mark.parametrize("quantization", ["fp8", "int4-awq", "w4a8-awq", "nvfp4"])
+def test_modelopts_own_parser_takes_the_export(ask, quantization):
+    recipe = ask(LLAMA_8B, "--gpu", "B200", "--runtime", "pytorch", "--quantization", quantization)
+    _, script, *flags = command(recipe, "hf_ptq.py")
+    source = Path(os.environ["MODELOPT_TREE"], script.partition("/")[2]).read_text()
+    *top, main = ast.parse(source).body
+    names = {"argparse": argparse, "get_supported_datasets": list}
+    for node in top:
+        if table := re.match(r"\w+_CHOICES", ast.unparse(node)):
+            names[table[0]] = dict.fromkeys(key.value for key in node.value.keys)
+    making = [node for node in main.body if ast.unparse(node).startswith("parser")]
+    exec(ast.unparse(making), names)
+    assert names["parser"].parse_args(flags).qformat in names["QUANT_CFG_CHOICES"]
 
 
 @pytest.mark.parametrize("flags", [ENGINE, ("--runtime", "pytorch", "--quantization", "fp8")])

@@ -53,17 +53,18 @@ def on_the_hub(tmp_path, monkeypatch):
 def test_it_keeps_a_path_as_text_and_stops_at_the_first_failure(run, tmp_path):
     model = write_config(tmp_path / "-a, 'b' \"$(touch ran)\" `x` \u201cc\u201d\n\\", LLAMA_8B)
     status, words, _ = run(model, "--runtime engine")
-    assert (status, words.count(str(model)), words[-2]) == (0, 2, "3600")
+    assert (status, words.count(str(model)), words[-2]) == (0, 4, "3600")
     assert not (tmp_path / "ran").exists()
     status, words, _ = run(model, "--runtime engine", FAILING="*convert_checkpoint*")
-    assert (status, "build" in words, "render" in words) == (1, False, False)
+    assert (status, "build" in words, "stack" in words) == (1, False, False)
 
 
 @pytest.mark.parametrize(
     ("check", "machine"),
     [
         ("docker", {"FAILING": "docker info*"}),
-        ("docker", {"FAILING": "docker compose version"}),
+        ("docker", {"FAILING": "docker compose version*"}),
+        ("docker", {"DOCKER_INFO": "2.29.7"}),
         ("docker", {"FAILING": "docker run*"}),
         ("driver", {"FAILING": "nvidia-smi*"}),
         ("driver", {"DRIVERS": "550.54.15 550.54.15"}),
@@ -71,6 +72,7 @@ def test_it_keeps_a_path_as_text_and_stops_at_the_first_failure(run, tmp_path):
         ("disk", {"FREE_GIB": "125"}),
         ("disk", {"FREE_GIB": "150", "FAILING": "docker image*"}),
         ("token", {"FAILING": "hf*"}),
+        ("model", {"FAILING": "*--dry-run*"}),
     ],
 )
 def test_what_is_missing_stops_it_before_the_download(run, on_the_hub, check, machine):

@@ -12,13 +12,17 @@ done
 
 security=$(docker info --format '{{.SecurityOptions}}') ||
   stop docker "Docker does not answer. Start it, and see that this user may use it."
-docker compose version >/dev/null || stop docker "Docker has no compose plugin. Install it."
+compose=$(docker compose version --short) || stop docker "Docker has no compose plugin. Install it."
+if [[ $compose =~ ^v?2\.([0-9]+) ]] && ((BASH_REMATCH[1] < 30)); then
+  stop docker "The stack needs Docker Compose 2.30 or later, and this is $compose."
+fi
 
 drivers=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader) ||
   stop driver "nvidia-smi finds no GPU. Install the NVIDIA driver."
-found=${drivers%%.*}
-[[ $found =~ ^[0-9]+$ && $found -ge $driver ]] ||
-  stop driver "The image is built for NVIDIA driver $driver or later, and this is ${found:-none}. \
+found=0
+[[ $drivers =~ ([0-9]{3,})\. ]] && found=${BASH_REMATCH[1]}
+((found >= driver)) ||
+  stop driver "The image is built for NVIDIA driver $driver or later, and this is $found. \
 Upgrade it. Data-centre GPUs may work through CUDA's forward compatibility: to try, set \
 TRITONGEN_SKIP=driver."
 found=$(grep -c . <<<"$drivers") || true

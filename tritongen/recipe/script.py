@@ -11,7 +11,7 @@ import tritongen
 from tritongen.documents import read_bytes, write_bytes
 from tritongen.errors import InputError
 from tritongen.recipe.setup import Setup
-from tritongen.recipe.steps import RecipeStep, steps_of, written_bytes
+from tritongen.recipe.steps import RecipeStep, pytorch_options, steps_of, written_bytes
 from tritongen.trtllm.memory import GIB
 
 _MARK = "Written by `tritongen recipe`"
@@ -30,6 +30,14 @@ _TOKEN = """
 {download} >/dev/null ||
   stop token "The model cannot be downloaded. If it is gated, accept its licence on the hub, and \\
 set HF_TOKEN or run 'hf auth login'."
+"""
+_FILES = """
+{check} >&2 || stop model "The model's folder is not whole."
+"""
+_MODEL = """
+# A fault in the model's tokenizer or config would otherwise show only after the long steps.
+{render} --dry-run -o "$(mktemp -u)" >/dev/null ||
+  stop model "tritongen cannot write a repository for this model."
 """
 _IN_IMAGE = """
 # The image has no tritongen, so this machine's package is mounted into it.
@@ -62,12 +70,8 @@ def write_script(path: Path, setup: Setup) -> None:
 def _script(setup: Setup) -> str:
     steps, model = steps_of(setup), setup.wanted.model
     text = _START + _needs(setup, steps) + Path(__file__).with_name("checks.sh").read_text()
-    if model.revision:
-        # Without --force-download a cached file would do, and the token would go untried.
-        download = ("hf", "download", model.source, "config.json", "--revision", model.revision)
-        options = ("--local-dir", setup.weights, "--force-download")
-        text += _TOKEN.format(download=shlex.join((*download, *options)))
-    mount = [] if model.revision else ["--mount", _read_only(_with_its_blobs(model.source))]
+    text += _model_checks(setup)
+    mount = [] if model.revision else ["--mount", _read_only(_folder_to_mount(model.source))]
     text += _IN_IMAGE.format(
         package=shlex.quote(str(Path(tritongen.__file__).parent)),
         model_and_image=f'{shlex.join(mount)} "$image"'.lstrip(),
@@ -91,7 +95,23 @@ def _needs(setup: Setup, steps: list[RecipeStep]) -> str:
     return "".join(f"{name}={value}\n" for name, value in variables.items()) + "\n"
 
 
-def _with_its_blobs(folder: str) -> str:
+def _model_checks(setup: Setup) -> str:
+    model = setup.wanted.model
+    if model.revision:
+        # Without --force-download a cached file would do, and the token would go untried.
+        download = ("hf", "download", model.source, "config.json", "--revision", model.revision)
+        options = ("--local-dir", setup.weights, "--force-download")
+        text = _TOKEN.format(download=shlex.join((*download, *options)))
+    else:
+        text = _FILES.format(check=shlex.join(("tritongen", "check", model.source)))
+    name = f"{model.source}@{model.revision}" if model.revision else model.source
+    on_pytorch = setup.runtime == "pytorch"
+    settings = pytorch_options(setup) if on_pytorch else ["--trtllm", str(setup.release)]
+    render = ("tritongen", "render", "--hf-model", name, *settings)
+    return text + _MODEL.format(render=shlex.join(render))
+
+
+def _folder_to_mount(folder: str) -> str:
     """The files of a snapshot in the hub's cache are links to a folder two levels up."""
     path = Path(folder)
     return str(path.parent.parent) if path.parent.name == "snapshots" else folder

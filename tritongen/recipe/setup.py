@@ -42,8 +42,6 @@ _EXPORTS = {
     "qwen3": ("fp8", "int4-awq", "nvfp4"),
     "phi3": ("fp8", "w4a8-awq"),
 }
-_DEFAULT_SEQ_LEN = 8192
-_T5_POSITIONS = 512
 
 
 @dataclass(frozen=True)
@@ -134,6 +132,10 @@ class Setup:
         return max(DEFAULT_NUM_TOKENS, whole_prompt, self.max_batch_size)
 
     @property
+    def needs_chunks(self) -> bool:
+        return self.encoder is None and self.max_seq_len > self.max_num_tokens
+
+    @property
     def model_name(self) -> str:
         """Safe as a folder's name, and never taken for a flag."""
         words = re.findall("[A-Za-z0-9]+(?:[._][A-Za-z0-9]+)*", Path(self.wanted.model.source).name)
@@ -166,10 +168,8 @@ def set_up(wanted: Wanted, runtime: Runtime, release: Release) -> Setup:
     if wanted.quantizes:
         weights, cache = QUANTIZATIONS[wanted.quantization]
         footprint = footprint.changed(quant_algo=weights, kv_cache_quant_algo=cache)
-    has_encoder = footprint.encoder is not None
-    positions = footprint.decoder.positions or (_T5_POSITIONS if has_encoder else _DEFAULT_SEQ_LEN)
-    max_seq_len = wanted.max_seq_len or min(positions, _DEFAULT_SEQ_LEN)
-    max_batch_size = wanted.max_batch_size or (8 if has_encoder else 64)
+    max_seq_len = wanted.max_seq_len or footprint.default_seq_len
+    max_batch_size = wanted.max_batch_size or (8 if footprint.encoder else 64)
     return Setup(wanted, release, footprint, max_seq_len, max_batch_size)
 
 

@@ -146,7 +146,8 @@ def _convert(setup: Setup, weights: str) -> Iterator[RecipeStep]:
 
 def _serve(setup: Setup, weights: str) -> Iterator[RecipeStep]:
     repository, compose = f"model_repos/{setup.name}", f"compose-{setup.name}.yml"
-    render = ("tritongen", "render", "--hf-model", weights, *_render_options(setup))
+    options = pytorch_options(setup) if setup.runtime == "pytorch" else _engine_options(setup)
+    render = ("tritongen", "render", "--hf-model", weights, *options)
     yield RecipeStep("Write the model repository", (*render, "-o", repository))
     image = () if setup.release.image else ("--image", setup.image)
     stack = ("tritongen", "stack", "compose", repository, *image, "--openai-port", "8080")
@@ -158,17 +159,19 @@ def _serve(setup: Setup, weights: str) -> Iterator[RecipeStep]:
     yield RecipeStep("Check that it gives right answers", smoke)
 
 
-def _render_options(setup: Setup) -> list[str]:
-    chunked = setup.encoder is None and setup.max_seq_len > setup.max_num_tokens
-    if setup.runtime == "engine":
-        options = ["--engine", f"engines/{setup.name}"]
-        return options + ["--set", "enable_chunked_context=true"] * chunked
+def _engine_options(setup: Setup) -> list[str]:
+    chunks = ["--set", "enable_chunked_context=true"] if setup.needs_chunks else []
+    return ["--engine", f"engines/{setup.name}", *chunks]
+
+
+def pytorch_options(setup: Setup) -> list[str]:
+    """For `tritongen render`."""
     settings = {"max_seq_len": setup.max_seq_len, "max_batch_size": setup.max_batch_size}
     if setup.wanted.converter == "whisper":  # There the limit covers the encoder's positions too.
         del settings["max_seq_len"]
     stages = {"tensor": setup.decoder.tp_size, "pipeline": setup.decoder.pp_size}
     settings |= {f"{kind}_parallel_size": size for kind, size in stages.items() if size > 1}
     assignments = [f"{key}={value}" for key, value in settings.items()]
-    assignments += ["enable_chunked_prefill=true"] * chunked
+    assignments += ["enable_chunked_prefill=true"] * setup.needs_chunks
     options = ["--runtime", "pytorch", "--trtllm", str(setup.release)]
     return options + [word for each in assignments for word in ("--set", each)]

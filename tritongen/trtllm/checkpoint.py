@@ -22,6 +22,8 @@ class LatentAttention:
     qk_nope_head_dim: int
     qk_rope_head_dim: int
     v_head_dim: int
+    index_head_dim: int
+    """Of DeepSeek V3.2's sparse attention, which caches it in FP8. Otherwise 0."""
 
 
 LATENT_KEYS = tuple(LatentAttention.__annotations__)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import ceil
+from typing import Any
 
 from tritongen.hub import HubModel
 from tritongen.trtllm import memory
@@ -12,6 +13,8 @@ from tritongen.trtllm.releases import Runtime, Series
 GPUS_IN_A_MACHINE = 8
 USUAL_GPU_COUNTS = (1, 2, 4, *range(GPUS_IN_A_MACHINE, 65, GPUS_IN_A_MACHINE))
 
+_DEFAULT_SEQ_LEN = 8192
+_T5_POSITIONS = 512
 # A rehearsal on a CPU holds its weights in float32, so this is about four billion of them.
 _MOST_TO_REHEARSE = 8 * memory.GIB
 
@@ -42,11 +45,15 @@ class Footprint:
             return self.stored_bytes and self.stored_bytes // self.decoder.world_size
         return sum(map(memory.weight_bytes, self.parts.values()))
 
-    def changed(self, **fields: object) -> "Footprint":
+    @property
+    def default_seq_len(self) -> int:
+        positions = self.decoder.positions or (_T5_POSITIONS if self.encoder else _DEFAULT_SEQ_LEN)
+        return min(positions, _DEFAULT_SEQ_LEN)
+
+    def changed(self, **fields: Any) -> "Footprint":
         """With these fields of both halves replaced."""
         decoder, encoder = (
-            part and replace(part, **fields)  # type: ignore[arg-type]
-            for part in (self.decoder, self.encoder)
+            part and replace(part, **fields) for part in (self.decoder, self.encoder)
         )
         assert decoder
         return replace(self, decoder=decoder, encoder=encoder)

@@ -56,8 +56,9 @@ _PLAIN_LAYERS = {
     *_POSITION_TYPES,
     *("qwen2_moe", "qwen3_moe", "glm4_moe", "llama4", "llama4_text", "mistral3", "phi3"),
     *("gemma", "gemma2", "gemma3", "gemma3_text", "exaone4", "seed_oss", "mt5", "mbart"),
-    *("gpt_oss", "deepseek_v2", "deepseek_v3", "kimi_k2"),
+    *("gpt_oss", "deepseek_v2", "deepseek_v3", "deepseek_v32", "kimi_k2"),
 }
+_NEEDED_IF_LATENT = ("qk_nope_head_dim", "qk_rope_head_dim", "v_head_dim")
 _WIDTH_UNIT = 1024
 _NEEDED = ("vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads")
 
@@ -92,7 +93,7 @@ def why_size_is_unknown(model: HubModel) -> str | None:
     needed = (
         *_NEEDED,
         "intermediate_size",
-        *(LATENT_KEYS[1:] if config.get("kv_lora_rank") else ()),
+        *(_NEEDED_IF_LATENT if config.get("kv_lora_rank") else ()),
     )
     stated = {*stated_by(config), *config}
     if absent := [key for key in needed if key not in stated]:

@@ -74,8 +74,9 @@ def kv_bytes_per_token(model: PretrainedConfig) -> int:
     if model.is_encoder or not model.layers:
         return 0
     if latent := model.latent:  # Each tensor rank keeps the whole of it.
-        width = (latent.kv_lora_rank + latent.qk_rope_head_dim) * ceil(model.layers / model.pp_size)
-        return width * (1 if model.kv_cache_quant_algo else _dtype_bytes(model.dtype))
+        size = 1 if model.kv_cache_quant_algo else _dtype_bytes(model.dtype)
+        layer = (latent.kv_lora_rank + latent.qk_rope_head_dim) * size + latent.index_head_dim
+        return layer * ceil(model.layers / model.pp_size)
     heads = _kv_heads(model.kv_heads_by_layer, model.tp_size * model.cp_size)
     on_stage = heads * ceil(model.layers / model.pp_size) // model.layers
     return _kv_bytes(on_stage, model.head_size, model.dtype, model.kv_cache_quant_algo)

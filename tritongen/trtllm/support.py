@@ -16,7 +16,7 @@ ANY = "TensorRT-LLM"
 INT8_KV_CACHE = "an INT8 KV cache"
 HOST_KV_OFFLOAD = "host KV offload"
 
-_NEWER_GPU = "use a newer GPU, or convert the model again without it."
+_NEWER_GPU = "use a newer GPU, or weights that are stored or converted another way."
 _MATRIX = "the support matrix"
 _BLACKWELL = range(100, 120)
 

@@ -54,7 +54,7 @@ def build_flag_removed(flags: Flags) -> Iterator[Problem]:
         if flag.until < flags.series and not given.matches:
             vague = flag.name in GONE_AT_SOME_POINT
             last = "" if vague else f": its last release is {series_text(flag.until)}"
-            unsure = _on_the_way_from(flag.until, flags) or (
+            unsure = _is_dev_build_after(flag.until, flags) or (
                 vague and flags.series == (1, 2) and flags.release.version.is_prerelease
             )
             yield Problem(
@@ -74,7 +74,7 @@ def build_flag_removed(flags: Flags) -> Iterator[Problem]:
             )
 
 
-def _on_the_way_from(last: Series, flags: Flags) -> bool:
+def _is_dev_build_after(last: Series, flags: Flags) -> bool:
     return flags.release.version.is_devrelease and flags.series == (last[0], last[1] + 1)
 
 
@@ -90,9 +90,9 @@ def build_flag_value(flags: Flags) -> Iterator[Problem]:
                 f"{quoted(' '.join(given.values))} belongs to no flag.",
                 "give the flags alone, or the command from `trtllm-build` on.",
             )
-        elif given.flag and (problem := _objection(given, given.flag, flags.series)):
+        elif given.flag and (problem := _value_fault(given, given.flag, flags.series)):
             # Its form changed somewhere among these development builds.
-            unsure = given.flag.name == "use_fused_mlp" and _on_the_way_from((0, 12), flags)
+            unsure = given.flag.name == "use_fused_mlp" and _is_dev_build_after((0, 12), flags)
             # The list of GPUs may have grown since it was read.
             unsure |= given.flag.name == "cluster_key" and flags.series > LAST_READ
             yield Problem(
@@ -104,7 +104,7 @@ def build_flag_value(flags: Flags) -> Iterator[Problem]:
             )
 
 
-def _objection(given: Given, flag: Flag, series: Series) -> str | None:
+def _value_fault(given: Given, flag: Flag, series: Series) -> str | None:
     written = quoted(" ".join(given.values))
     if flag.takes == "values":
         choices = flag.choices(series) or given.values

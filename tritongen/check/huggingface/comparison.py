@@ -20,6 +20,10 @@ _FIX = "give the very model that was converted, or convert this one again."
 # The converters write a gate into the activation's name, and treat GELU's approximations alike.
 _ACTIVATIONS = {"silu": "silu|swi", "gelu": "ge[gl]", "relu2": "relu2|squared"}
 # Phi-3's converter writes these keys in place of rotary_scaling.
+_TRANSFORMERS_5 = (
+    "convert it again with the commands of `tritongen recipe --runtime engine`. transformers 5 "
+    "saved this model, and the version 4 in NVIDIA's images ignores its rope_parameters."
+)
 _LONGROPE = {
     "longrope_scaling_short_factors": "short_factor",
     "longrope_scaling_long_factors": "long_factor",
@@ -70,7 +74,9 @@ def engine_model_mismatch(pair: Comparison) -> Iterator[Problem]:
             yield Problem(
                 f"{key} is {_shown(ours[key])} in the {pair.noun} and {_shown(theirs)} in the "
                 "model. Nothing fails on that, but the answers can be fluent nonsense.",
-                _FIX,
+                _TRANSFORMERS_5
+                if key.startswith("rotary") and "rope_parameters" in config
+                else _FIX,
                 key,
             )
 

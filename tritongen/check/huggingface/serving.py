@@ -63,14 +63,14 @@ def check_alone(model: HubModel, request: Request) -> Report:
     release, gpu, count = request.builder, request.gpu, request.gpus or 1
     runtime = request.runtime or default_runtime(model, release)
     findings = check_runs(model, runtime, release)
-    subject = f"a Hugging Face model, on the {runtime} runtime of TensorRT-LLM {release}"
+    subject = f"a Hugging Face model, for TensorRT-LLM {release} with --runtime {runtime}"
     if gpu:
         if not (splits := footprint_of(model, runtime).splits(count)):
             raise InputError(
                 f"{model.source} cannot be split over {count} GPUs", "give other --gpus."
             )
-        findings += check_gpu(model.source, splits[0], release, gpu)
-        subject += f" and {count} x {gpu}"
+        findings += check_gpu(model.source, splits[0], release, gpu, splits[0].default_seq_len)
+        subject += f", on {count} x {gpu}"
     return Report(model.source, subject, findings, "--runtime")
 
 
