@@ -46,6 +46,11 @@ def test_every_pattern_compiles():
         ("quantization-unsupported", "We don't support mixed precision in QuantConfig"),
         ("limit-exceeded", "Actual batch size 9 exceeds max 8"),
         ("unsupported-feature", "CP don't support MoE tp/ep yet"),
+        ("unsupported-feature", "Only FP8 KV cache is supported for now"),
+        ("kv-cache-too-small", "The manager requires 67 KV cache blocks"),
+        ("kv-cache-fault", "No free slots"),
+        ("cache-transfer-failed", "Error in kv cache transfer for generation requests."),
+        ("settings-conflict", "Guides cannot be used together with beams"),
         ("file-missing", "File does not exist: /m/a.npy"),
     ],
 )
@@ -61,6 +66,7 @@ def test_words_that_explain_an_error_never_make_one(rule, words):
         ("engine-config-skew", "KeyError: 'max_draft_len'", "read_config.py"),
         ("kernel-compiler-failed", "OddError: 3", "/site-packages/flashinfer/jit/core.py"),
         ("hub-unreachable", "ReadTimeout: timed out", "/site-packages/huggingface_hub/a.py"),
+        ("quantization-unsupported", "KeyError: 'a'", "/modelopt/torch/export/layer_utils.py"),
         ("llm-arguments", "ValueError: no", "/tensorrt_llm/llmapi/llm_args.py"),
     ],
 )
@@ -98,6 +104,16 @@ def test_an_error_before_the_one_that_is_explained_is_not_taken_for_a_second_cau
 def test_an_uncaught_exception_of_native_code_is_read_for_its_cause():
     text = f"terminate called after throwing an instance of 'X'\n  what():  {FAILED}No XQA kernels"
     assert rules(text) == ["log-attention-kernel"]
+
+
+def test_a_message_of_several_lines_is_read_whole():
+    text = f"RuntimeError: {FAILED}\n  status == NIXL_SUCCESS\n  (transferAgent.cpp:9)"
+    assert rules(text) == ["log-cache-transfer-failed"]
+
+
+def test_an_export_that_modelopt_only_warns_of_is_a_failure():
+    text = "export.py:9: UserWarning: Cannot export model to the model_config."
+    assert rules(text) == ["log-quantization-unsupported"]
 
 
 def test_a_later_crash_is_folded_into_the_first_cause():

@@ -69,6 +69,7 @@ LINES = {
     "log-graph-capture-failed": "CUDA error: operation not permitted when stream is capturing",
     "log-release-fault": traceback("/site-packages/tensorrt_llm/a.py", "f()", "NameError: 'f'"),
     "log-guide-failed": "RuntimeError: [09:00:00] /cpp/grammar_parser.cc:9: EBNF parser error",
+    "log-setting-named": "tensorrt_llm.RequestError: Too slow. Please increase stream_interval.",
     "log-executor-hung": "Hang detected after 300 seconds.",
     "log-worker-failed": "RuntimeError: Executor worker returned error",
     "log-build-option-overridden?": "Overriding reduce_fusion to False",

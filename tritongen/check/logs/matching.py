@@ -29,6 +29,7 @@ _HARMLESS = re.compile(
 )
 _STUB_FAILED = re.compile(r"\s*Failed to (?:pre)?initialize Python stub")
 _INFER_FAILED = re.compile(r"(?:\[request id: [^\]]{0,200}\] )?Infer failed: ")
+_EXPORT_FAILED = re.compile("Cannot export model")  # ModelOpt only warns of it.
 _ANSWERED_500 = re.compile(r'\S{1,60} - "POST /\S{1,200} HTTP/1.1" 500')
 FAILURE_AT_INFO_LEVEL = f"{_STUB_FAILED.pattern}|{_INFER_FAILED.pattern}"
 _SAYS_ERROR = re.compile(
@@ -46,6 +47,8 @@ _compiled = cache(re.compile)
 
 def signature_of(event: Event, runtime: Runtime | None = None) -> Signature | None:
     """By its own words, or else by its form."""
+    if event.level == "warning" and _EXPORT_FAILED.match(event.message):
+        return _signature(event.message, "error", event.component, event.trace, runtime)
     if event.level != "info":
         return _signature(event.message, event.level, event.component, event.trace, runtime)
     # Routine lines can quote anything, a user's prompt included. Only these are failures.

@@ -126,13 +126,16 @@ _FEATURES = (
         Option("kv_cache_config.enable_block_reuse", "enable_kv_cache_reuse"),
         r"(?:block|cache).reuse",
     ),
+    Feature(
+        "the KV cache", Option("kv_cache_config", ""), "(?!)", r"kvCacheManager\.|blockManager"
+    ),
     Feature("the overlap scheduler", Option("disable_overlap_scheduler", ""), r"\boverlap"),
     Feature("the sampler", Option("sampler_type", ""), r"(?:trtllm|torch)_?sampler"),
     Feature("beam search", Option("max_beam_width", "--max_beam_width"), r"beam.?(?:search|width)"),
     Feature(
         "chunked prefill",
         Option("enable_chunked_prefill", "enable_chunked_context"),
-        r"chunked.(?:prefill|context)",
+        r"chunk(?:ed)?.(?:prefill|context)",
     ),
     Feature("pipeline stages", _OPTIONS["ppsize"], r"pipeline.parallel"),
     Feature(

@@ -263,7 +263,8 @@ hardware:
     - can.t start new thread
     - pthread_create failed
     - ibv_\w{1,30}.{0,200}cannot allocate memory
-    - max locked memory
+  errors:
+    - words: max locked memory
   summary: The process reached its limit of open files, of threads or of locked memory.
   fix: >-
     raise `ulimit -n`, `-u` or `-l`. For a container, use --ulimit nofile, --pids-limit or --ulimit
@@ -313,7 +314,10 @@ hardware:
     - words: fit even a single sequence
     - words: '`default_max_tokens` \(-?\d+\) must be greater'
       stage: load
-  summary: The KV cache is too small for one sequence of the full length.
+    - words: insufficient kv cache|kv cache.{0,60}(?:insufficient|too small|not enough)|not enough kv cache
+    - words: requires \d+ kv cache blocks
+  summary: >-
+    The KV cache is too small for one sequence of the full length, or for the waiting requests.
   fix: >-
     raise kv_cache_free_gpu_mem_fraction or max_tokens_in_paged_kv_cache, or build with a smaller
     --max_seq_len.
@@ -481,13 +485,14 @@ hardware:
     - words: nixl|ucx wrapper|ucxx|ucp worker
     - within: '[Tt]ransceiver|cache_transmission'
       words: ucx|timed? ?out|connect
+    - words: (?:error|fail\w*|timeout|timed out).{0,40}cache transfer|cache transfer.{0,40}(?:fail|time)
   summary: >-
     Disaggregated serving could not set up or use the KV cache transfer between its context and
     generation servers, which runs over NIXL or UCX.
   fix: >-
-    give both servers the same cache_transceiver_config.backend and KV cache settings, keep the
-    image's own NIXL and UCX, and check that UCX_TLS and UCX_NET_DEVICES allow CUDA memory and a
-    device that exists.
+    give both servers the same cache_transceiver_config.backend and KV cache settings, and a
+    max_tokens_in_buffer above the longest prompt. Keep the image's own NIXL and UCX, and check
+    UCX_TLS and UCX_NET_DEVICES.
   evidence: >-
     TensorRT-LLM 1.3.0rc3 source; TensorRT-LLM #10024, #18373; dynamo #6671
 
@@ -1392,8 +1397,9 @@ converting:
 - id: log-vocabulary-download
   role: cause
   patterns:
-    - (?:download|load)(?:ing)? vocab file
-    - openaipublic\.blob
+    - (?:error|failed).{0,60}(?:download|load)(?:ing)? vocab file
+  errors:
+    - words: openaipublic\.blob
   summary: >-
     gpt-oss's chat format, Harmony, downloads a tiktoken vocabulary when it is first used, and the
     server could not get it.
@@ -1611,6 +1617,8 @@ converting:
   errors:
     - raised_in: in (?:_update_from|load)_(?:hf|modelopt)_quant_config
     - words: quant\w{0,9}\b.{0,80}(?:not? |un|n.t |only )support|(?:not? |un|n.t |only )support.{0,80}quant
+    - raised_in: /(?:modelopt|ammo)/torch/export/
+    - words: quantconfig. object has no field
   summary: This release cannot quantise or export the model in this way, or with this split.
   fix: >-
     choose another --qformat or a smaller --tp_size, and use the nvidia-modelopt and transformers
@@ -1630,7 +1638,7 @@ converting:
         use the model in another quantisation, or a later release. `tritongen check MODEL` tells.
   evidence: >-
     TensorRT-LLM #1084, #1676; TensorRT-LLM 0.16 and 1.3.0rc3 source; the enum errors of CPython
-    3.11
+    3.11; Model-Optimizer #153, #271, #1079
 
 - id: log-weights-unexpected
   role: cause
@@ -1728,9 +1736,9 @@ installation:
     - unable to load shared library
     - version .(?:glibc|cxxabi)\w{0,3}_[\d.]+. not found
     - operator torchvision::\w+ does not exist
-    - built against .{1,40} but|compiled with .{1,60} but|were compiled with different cuda
   errors:
     - words: _opnamespace. .trtllm. object has no attribute
+    - words: (?:built against|compiled with) .{1,60} but|were compiled with different cuda
   summary: >-
     A library does not fit the others, as when TensorRT-LLM or PyTorch was upgraded inside an image.
   fix: use the image that ships your TensorRT-LLM release, and install no other version in it.
@@ -1936,6 +1944,7 @@ serving:
     - no free blocks left
   errors:
     - words: freeblock|not enough (?:blocks|pages)|no free block|run out of .{0,20}mamba cache blocks
+    - words: \bno free slots
   summary: >-
     The KV cache manager ran out of blocks, or failed one of its own checks, as it has in the code
     for block reuse (inferred).
@@ -1944,13 +1953,19 @@ serving:
     kv_cache_free_gpu_mem_fraction. Otherwise set enable_kv_cache_reuse to false, or try a later
     release.
   variants:
+    - words: no free slots
+      summary: >-
+        The executor ran out of slots for sequences. That is a fault of its own, which has been
+        traced to the overlap scheduler.
+      fix: set disable_overlap_scheduler to true, or try a later release.
     - runtime: pytorch
       fix: >-
         if blocks ran out, use the scheduler policy GUARANTEED_NO_EVICT and raise
         kv_cache_config.free_gpu_memory_fraction. Otherwise set kv_cache_config.enable_block_reuse
         to false, or try a later release.
   evidence: >-
-    TensorRT-LLM #699, #1279, #2708; TensorRT-LLM 0.16's reference on memory
+    TensorRT-LLM #699, #1279, #2708; TensorRT-LLM 0.16's reference on memory; TensorRT-LLM #9628,
+    #16278
 
 - id: log-scheduler-policy
   role: cause
@@ -2335,10 +2350,14 @@ general:
     - (?:world_size|tp_size \* cp_size|moe_cluster_size) must equal
     - enable_lm_head_tp_in_adp requires
     - should only be enabled with parallel_size|should be only used with adp
-    - for kvcachemanagerv2
     - is not consistent with the (?:engine|checkpoint).s
     - attn_cp_size must be 1
     - pp_partition\)=\d+ does not match
+  errors:
+    - words: (?:not be|n.t be|never) (?:used|enabled|combined|set) (?:together|with|when)|mutually exclusive
+    - words: (?:not |in)compatible with .{0,40}(?:decoding|scheduler|reuse|graph|parallel|prefill|lora)
+    - words: due to kv cache reuse
+    - words: for kvcachemanagerv2
   summary: Two settings exclude each other, or do not add up.
   fix: change or remove one of them.
   evidence: >-
@@ -2387,6 +2406,7 @@ general:
   errors:
     - words: (?:not|n.t) (?:yet |currently )?(?:be )?(?:support(?!ed between| item| index| the)|implemented)
     - words: unsupported (?!operand|format|pickle|global)|only (?:support|implemented)
+    - words: \bonly .{1,80} (?:is|are) (?:currently )?supported
   summary: >-
     This release does not support what the line names, or not together with another option or with
     this model.
@@ -2415,6 +2435,15 @@ general:
       summary: A size is beyond one of the configured limits.
       fix: stay within the limit that the line names, or raise it.
   evidence: TensorRT-LLM 0.16 and 1.3.0rc3 source; tensorrtllm_backend 0.19 source
+
+- id: log-setting-named
+  role: cause
+  errors:
+    - words: (?:please|try|consider|\.) (?:to )?(?:(?:in|de)creas|reduc|(?:en|dis)abl|set)\w{0,4} (?:the )?\W?[a-z]+[_.][a-z_.]+
+      within: tensorrt_llm|TensorRT-LLM
+  summary: TensorRT-LLM stopped over one of its settings, and its message says what to change.
+  fix: make the change that the quoted line asks for.
+  evidence: TensorRT-LLM 1.3.0rc3 source
 
 # Failures that do not show their cause. They come last, since they often quote one.
 symptoms:

@@ -10,6 +10,7 @@ from tritongen.triton.logs.files import MAX_LINE
 from tritongen.triton.logs.lines import EXCEPTION, INFO_HEADER, TRACEBACK, Event, Part, parse
 
 _MOST_FRAMES = 64
+_LONG_MESSAGE = 600
 _MOST_WRITERS = 256
 _DIGITS = re.compile(r"\d")
 # pydantic goes on with a line for each field's name, and indented lines for what is wrong with it.
@@ -133,11 +134,7 @@ def _with_backtraces(events: Iterable[Event]) -> Iterator[Event]:
     waiting: dict[str, Event] = {}
     for event in events:
         before = waiting.pop(event.container, None)
-        if (
-            before
-            and _FIELD_OR_REASON.match(event.message)
-            and _VALIDATION_ERROR.search(before.message)
-        ):
+        if before and _continues(before, event):
             event = event._replace(part=Part.DETAIL, level=before.level)
         if before and event.part is not Part.NONE:
             waiting[event.container] = _joined(before, event)
@@ -149,6 +146,16 @@ def _with_backtraces(events: Iterable[Event]) -> Iterator[Event]:
         else:
             waiting[event.container] = event
     yield from waiting.values()
+
+
+def _continues(before: Event, event: Event) -> bool:
+    """Whether the line is a further line of an error's message."""
+    if event.level or event.part is not Part.NONE or event.trace:
+        return False
+    if _VALIDATION_ERROR.search(before.message):
+        return bool(_FIELD_OR_REASON.match(event.message))
+    is_error = before.level == "error" or EXCEPTION.match(before.message)
+    return bool(is_error) and event.message.startswith("  ") and len(before.message) < _LONG_MESSAGE
 
 
 def _joined(before: Event, event: Event) -> Event:
