@@ -156,6 +156,18 @@ def test_the_frames_alone_show_the_runtime_and_an_import_does_not():
     assert "--max_batch_size" in words and "On PyTorch, " in words
 
 
+@pytest.mark.parametrize(("release", "is_pytorch"), [("0.20.0", False), ("1.2.1", True)])
+def test_a_quiet_log_of_llm_is_taken_for_its_releases_default_runtime(release, is_pytorch):
+    banner = f"[TensorRT-LLM] TensorRT LLM version: {release}\n"
+    _, words = only(banner + "[TRT-LLM] [E] Failed to initialize executor on rank 0: out of memory")
+    assert ("--max_batch_size" not in words) == is_pytorch
+
+
+def test_a_segmentation_fault_names_the_library_in_its_native_frames():
+    frame = '  File "<unknown>", line 0, in tensorrt_llm::allreduce()'
+    assert "here in tensorrt_llm" in only(f"!!!!!!! Segfault encountered !!!!!!!\n{frame}")[1]
+
+
 @pytest.mark.parametrize("signature", signatures().values(), ids=lambda each: each.id)
 def test_no_fix_on_pytorch_speaks_of_an_engines_options(signature):
     own = [

@@ -196,6 +196,12 @@ def test_one_replica_that_never_starts_is_seen_among_many_with_like_names():
     assert found("-", stdin="".join(lines[:-1])) == ["log-inconclusive?"]
 
 
+def test_a_log_of_too_many_containers_is_refused_and_never_merged(monkeypatch):
+    monkeypatch.setattr("tritongen.check.logs.outcome.MAX_CONTAINERS", 2)
+    result = run("-", stdin="".join(f"llama-{number} | {STARTED}" for number in range(3)))
+    assert (result.exit_code, "more than 2 containers" in result.stdout) == (2, True)
+
+
 def test_a_gzip_file_that_is_cut_off_before_any_failure_is_unreadable():
     result = run("-", stdin=gzip.compress(START.encode())[:-12])
     assert (result.exit_code, "damaged gzip" in result.stdout) == (2, True)

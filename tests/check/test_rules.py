@@ -59,7 +59,10 @@ def test_the_rule_reference_is_current():
     )
 
 
-def test_the_rules_import_nothing_heavy():
-    script = "import sys, tritongen.check.rules, tritongen.check.paths; print(*sys.modules)"
+def test_the_rules_import_nothing_heavy_and_load_no_log_signatures():
+    script = (
+        "import sys, tritongen.check.verdict, tritongen.check.paths, tritongen.check.logs as logs;"
+        "assert logs.signatures.cache_info().currsize == 0; print(*sys.modules)"
+    )
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "torch", "transformers", "rich", "google.protobuf"} & set(modules)

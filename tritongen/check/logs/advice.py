@@ -10,9 +10,7 @@ from tritongen.check.logs.matching import meets
 from tritongen.check.logs.occurrence import Occurrence
 from tritongen.check.logs.progress import Stage
 from tritongen.check.logs.signature import PROCESS_DIED, SETTINGS_CONFLICT, LogRole, Signature
-from tritongen.errors import InputError
 from tritongen.trtllm.gpus import Gpu, find_gpu
-from tritongen.trtllm.releases import Release
 from tritongen.trtllm.support import gpu_conflict
 
 
@@ -88,7 +86,7 @@ def _on_gpu(found: Occurrence, usual: Advice) -> Advice | None:
             "use an Ampere or newer GPU.",
         )
     if _predates_gpu(found):
-        release = _release(found)
+        release = found.progress.release
         name = f"TensorRT-LLM {release}" if release else "This release"
         return Advice(
             f"{name}, or its PyTorch, is older than the GPU{f', {gpu},' if gpu else ''} and has no "
@@ -100,7 +98,7 @@ def _on_gpu(found: Occurrence, usual: Advice) -> Advice | None:
 
 
 def _predates_gpu(found: Occurrence) -> bool:
-    gpu, release = _gpu(found), _release(found)
+    gpu, release = _gpu(found), found.progress.release
     if release and gpu and (conflict := gpu_conflict(release, gpu)):
         return conflict.needs_newer_release
     return found.progress.gpu_is_unknown and (gpu is None or gpu.sm >= _BLACKWELL)
@@ -109,13 +107,6 @@ def _predates_gpu(found: Occurrence) -> bool:
 def _gpu(found: Occurrence) -> Gpu | None:
     own = _OWN_SM.search(found.words.lower())
     return find_gpu(own[1] if own else found.progress.gpu)
-
-
-def _release(found: Occurrence) -> Release | None:
-    try:
-        return Release.parse(found.progress.version)
-    except InputError:
-        return None
 
 
 def _on_conflict(found: Occurrence, usual: Advice) -> Advice | None:
@@ -206,11 +197,11 @@ def _stray_tensorrt(found: Occurrence) -> str:
     if not library:
         return ""
     seen = f"Its backtrace runs through a separate TensorRT {library[1]}, in {library[0]}"
-    release = _release(found)
+    release = found.progress.release
     needed = release.tensorrt if release else set()
     if not needed:
         return f"{seen}, which may not be the one that TensorRT-LLM was built for."
-    wanted = f"TensorRT-LLM {found.progress.version} needs {' or '.join(sorted(needed))}"
+    wanted = f"TensorRT-LLM {release} needs {' or '.join(sorted(needed))}"
     return "" if library[1] in needed else f"{seen}, but {wanted}."
 
 

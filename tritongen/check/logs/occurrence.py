@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tritongen.check.logs.progress import LogProgress, Stage
 from tritongen.runtime.description import Runtime
 from tritongen.triton.logs import REPLY, Event
+from tritongen.trtllm import features
 
 # Scripts and functions in a traceback, a backtrace or a shell's message.
 _PROGRAMS = {
@@ -37,8 +38,9 @@ _PYTORCH = re.compile(
     r'/_torch/[^"\n]{1,200}", line \d+, in (?!<module>)|TorchLlmArgs|_TorchLLM|torch_ext::'
     r"|with PyTorch backend|Error in event loop"
 )
+_LLM_WORKER = re.compile(r"initialize executor on rank|Executor worker|executor/worker\.py")
 _IN_GENERATE = re.compile(r'llmapi/llm\.py", line \d+, in generate')
-_PYTHON_FRAME = re.compile(r'File "(.*)", line (\d+), in (\S+)(?:\n *(?!File ")(.*))?')
+_PYTHON_FRAME = re.compile(r'File "(?!<unknown>)(.*)", line (\d+), in (\S+)(?:\n *(?!File ")(.*))?')
 _NATIVE_FRAMES = re.compile(r"\s\d +0x[0-9a-f]{6}")
 _LONGEST = 2000
 
@@ -101,7 +103,11 @@ class Occurrence:
     def runtime(self) -> Runtime | None:
         if _PYTORCH.search(self.context):
             return "pytorch"
-        return self.logged_runtime or ("engine" if self._program() else None)
+        if self.logged_runtime or self._program():
+            return self.logged_runtime or "engine"
+        release = self.progress.release
+        is_default = release and release.series in features.PYTORCH_BY_DEFAULT
+        return "pytorch" if is_default and _LLM_WORKER.search(self.context) else None
 
     @property
     def stage(self) -> Stage | None:

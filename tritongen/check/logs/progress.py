@@ -1,10 +1,13 @@
 """How far a log shows that its conversion, build, server or benchmark got, and on what."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 
+from tritongen.errors import InputError
 from tritongen.runtime.description import Runtime
+from tritongen.trtllm.releases import Release
 
 
 class Stage(Enum):
@@ -24,10 +27,11 @@ _MILESTONES = {
     "built": r"Total time of building all engines|Engine serialized",
     "triton_starting": r"Pinned memory pool is created|Unable to allocate pinned|starting Triton",
     "triton_loading": r"loading: |successfully loaded '|TRITONBACKEND_(?:Model)?Initialize",
-    "engine_loading": r"Engine version \S+ found|Loaded engine size|Using LLM with TensorRT",
+    "engine_loading": r"Engine version \S+ found|Loaded engine size|Using LLM with TensorRT"
+    r"|Loading Model: ",
     "pytorch_starting": r"Using LLM with (?:PyTorch|AutoDeploy)",
     "pytorch_loading": r"Model init total|Loading safetensors weights|Prefetching [\d.]+ ?GB",
-    "loading": r"rank \d+ using Mpi\w+Session|Preparing to run \w+ benchmark|Loading Model: ",
+    "loading": r"rank \d+ using Mpi\w+Session|Preparing to run \w+ benchmark",
     "listening": r"Started (?:HTTP|GRPCInference|Sagemaker HTTP|Vertex AI HTTP)Service at",
     "serving": r"ready: HTTP |Uvicorn running on|Application startup complete"
     r'|HTTP request: \d /v2|Process for ModelInfer|\S{1,60} - "POST /v1/\S{1,60} HTTP/1.1" 200',
@@ -70,7 +74,7 @@ class LogProgress:
     serving: bool = False
     stopping: bool = False
     runtime: Runtime | None = None
-    version: str = ""
+    release: Release | None = None
     gpu: str = ""
     """Its name or its SM."""
     gpu_is_unknown: bool = False
@@ -118,7 +122,8 @@ class LogProgress:
         elif name == "stopping":
             self.stopping = True
         elif name == "version":
-            self.version = milestone["release"]
+            with suppress(InputError):
+                self.release = Release.parse(milestone["release"])
         elif name == "capability":
             self.gpu = milestone["major"] + milestone["minor"]
         elif name == "unknown_gpu":

@@ -91,9 +91,10 @@ _RELAYED = re.compile(
 )
 _USERS_FIELD = re.compile(r'"(?:prompt|text_input|text_output|content|text)"\s*:')
 _PARTS = re.compile(
-    r"(?P<PYTHON_FRAME>File \"[^\"]*\", line \d+,)"
+    # TensorRT-LLM's handler for segmentation faults writes native frames as Python does.
+    r"(?P<PYTHON_FRAME>File \"(?!<unknown>)[^\"]*\", line \d+,)"
     r"|(?P<NATIVE_FRAME>\d{1,3}# |\d{1,3} +(?:0x|/)|\[ ?\d{1,3}\] \S*[/(\[]|frame #\d|#\d+ +0x"
-    r"|=+ backtrace|At:$|\S+\(\d+\): \S+$)"
+    r"|File \"<unknown>|=+ backtrace|At:$|\S+\(\d+\): \S+$)"
     r"|(?P<DETAIL>what\(\):|Signal(?: code)?: |Failing at address|\| +\| +\| )"
     r"|(?P<HEADING>Exception ignored |--- Logging error)"
 )
