@@ -1,5 +1,6 @@
 """The adapter to `tensorrt_llm.LLM`, against a double."""
 
+import asyncio
 import sys
 
 import numpy as np
@@ -69,6 +70,21 @@ def test_tokens_follow_the_backends_contract_on_either_sampler(producer, options
 def test_progress_is_reported_at_each_token_even_for_a_whole_reply(producer, streaming):
     events = run(producer, streaming=streaming)
     assert [event.beams[0].tokens for event in events] == [[10], [10, 11], *[[10, 11, 12]] * 2]
+
+
+def test_responses_that_have_piled_up_are_reported_together(producer, monkeypatch):
+    async def all_but_the_last_at_once(result):
+        for _ in range(3):
+            result._step(result.outputs[0])
+            yield result
+        await asyncio.sleep(0.001)
+        result._step(result.outputs[0])
+        result.finished = True
+        yield result
+
+    monkeypatch.setattr(tensorrt_llm._Result, "__aiter__", all_but_the_last_at_once)
+    events = run(producer, streaming=True)
+    assert [(len(event.beams[0].tokens), event.done) for event in events] == [(3, False), (3, True)]
 
 
 def test_each_token_has_its_log_prob(producer):
@@ -211,6 +227,12 @@ def test_whisper_gets_a_waveform_and_a_text_prompt_and_can_say_no_speech(start):
     *_, event = run(producer, prompt=[50, 52], encoder_input=np.zeros(160, np.float32))
     assert producer._llm.inputs["prompt"] == "<|startoftranscript|><|de|>"
     assert event.beams[0].tokens == [tensorrt_llm.NO_SPEECH]
+
+
+def test_whisper_does_not_load_where_its_suppressed_tokens_cannot_be_cleared(start, monkeypatch):
+    monkeypatch.setattr(tensorrt_llm.LLM, "__init__", lambda self, **arguments: None)
+    with pytest.raises(RuntimeError, match="transcribe noise as words"):
+        start("1.4.0rc1", {"model": "whisper"}, decoder_prompt=[50], control_tokens=["<|en|>"])
 
 
 @pytest.mark.parametrize(

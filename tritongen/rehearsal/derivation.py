@@ -12,13 +12,14 @@ from tritongen.rehearsal.settings import RehearsedEngine
 from tritongen.runtime.engine.contract import Contract
 from tritongen.triton import pbtxt
 from tritongen.triton.engine_models import ConfiguredEngine, engine_models
+from tritongen.trtllm import features
 from tritongen.trtllm.contract import contract_of
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.loading import refusals
 from tritongen.trtllm.parameters import Value, effective, widest_window
 from tritongen.trtllm.placement import conflicts
 from tritongen.trtllm.planned import plan_engine
-from tritongen.trtllm.releases import OLDEST, Release, series_text
+from tritongen.trtllm.releases import Release, series_text
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS, inputs_of
 
 _NOT_REHEARSED = dict.fromkeys(
@@ -99,6 +100,7 @@ def _on_engine(
     contract = contract_of(engine, release, values, decoupled)
     build = engine.decoder
     can_reuse = build.use_paged_context_fmha and not build.gather_context_logits
+    reuses_by_default = release.series in features.KV_REUSE_BY_DEFAULT
     return RehearsedEngine(
         contract=replace(
             contract,
@@ -111,8 +113,7 @@ def _on_engine(
         revision=revision,
         normalize_log_probs=bool(values.get("normalize_log_probs", 1)),
         guide_vocabulary=_guide_vocabulary(model, values),
-        reuses_kv_cache=can_reuse
-        and bool(values.get("enable_kv_cache_reuse", release.series >= (0, 19))),
+        reuses_kv_cache=can_reuse and bool(values.get("enable_kv_cache_reuse", reuses_by_default)),
         load_errors=errors,
     )
 
@@ -165,4 +166,5 @@ def _guess(model: ConfiguredEngine) -> Release:
     """The oldest release that has every tensor of the config."""
     tensors = [INPUTS.get(tensor.name) for tensor in model.config.input]
     tensors += [OUTPUTS.get(tensor.name) for tensor in model.config.output]
-    return Release.parse(series_text(max((t.since for t in tensors if t), default=OLDEST)))
+    since = max((t.since for t in tensors if t), default=features.KNOWN_BACKEND.first)
+    return Release.parse(series_text(since))

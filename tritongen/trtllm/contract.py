@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from tritongen.runtime.engine.contract import Contract
+from tritongen.trtllm import features
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.parameters import Value
 from tritongen.trtllm.releases import Release
@@ -53,8 +54,8 @@ def contract_of(
         longest_encoder_input=engine.longest_encoder_input,
         n_mels=encoder.n_mels if encoder else None,
         logits_dtype=logits_dtype(engine, release),
-        sends_fillers=release.series <= (0, 13),
-        filler_spans_prompt=release.series <= (0, 12),
-        always_sends_sequence_index=release.series in ((0, 14), (0, 15)),
+        sends_fillers=release.series in features.FILLER_OUTPUTS,
+        filler_spans_prompt=release.series in features.FILLER_SPANS_PROMPT,
+        always_sends_sequence_index=release.series in features.SEQUENCE_INDEX_ALWAYS_SENT,
         refused=refused,
     )

@@ -3,12 +3,12 @@
 import asyncio
 import re
 import threading
-import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
 from ..inputs import EngineError, EngineUnavailable, RequestError
+from ..transformers4 import readable_model
 from .contract import Contract
 from .llm_requests import LlmRequests
 from .producer import Beam, Cancel, Job, Listener, Progress
@@ -18,6 +18,7 @@ _CLIENT_ERRORS = re.compile(
     "should not exceed max_num_tokens|`default_max_tokens`|Token ID out of range"
     "|is not equal to max_beam_width|Guided decoding error"
 )
+_DRAFT_MODEL = "speculative_model_dir"
 _SHUT_DOWN = "LLM is shutting down"
 
 
@@ -119,13 +120,17 @@ def _load(arguments: Mapping[str, Any], contract: Contract, cpp_sampler: bool) -
 
     if contract.adapters and "lora_config" not in arguments:
         raise ValueError("without lora_config, LLM() would ignore the adapters: render again")
-    # It turns sections into their classes, in place. `LLM()` takes no dict as speculative_config.
-    arguments = update_llm_args_with_extra_dict({}, deepcopy(dict(arguments)))
+    arguments = deepcopy(dict(arguments))
+    arguments["model"] = readable_model(arguments["model"], arguments.get("revision"))
+    if draft := (speculation := arguments.get("speculative_config", {})).get(_DRAFT_MODEL):
+        speculation[_DRAFT_MODEL] = readable_model(draft)
+    # It turns sections into their classes: `LLM()` takes no dict as `speculative_config`.
+    arguments = update_llm_args_with_extra_dict({}, arguments)
     sampler = {"sampler_type": "TRTLLMSampler"} if cpp_sampler else {}
     tokenizes = "guided_decoding_backend" in arguments or bool(contract.control_tokens)
     llm = LLM(**arguments, **sampler, skip_tokenizer_init=not tokenizes)
     if contract.control_tokens:
-        _suppress_nothing(llm)
+        _clear_suppressed_tokens(llm)
     return llm
 
 
@@ -149,17 +154,19 @@ def _translated(error: Exception) -> Exception:
     return error
 
 
-def _suppress_nothing(llm: Any) -> None:
+def _clear_suppressed_tokens(llm: Any) -> None:
     """Leaves it to each request's bad words which of Whisper's tokens are suppressed.
 
     `LLM()` would ban those of the generation config, the no-speech token and the tasks among them,
     and has no public switch for that.
     """
     if not hasattr(llm, "_generation_config"):
-        warnings.warn(
-            "LLM() may suppress the no-speech token, and so hear words in noise", stacklevel=1
+        llm.shutdown()
+        raise RuntimeError(
+            "this TensorRT-LLM may suppress Whisper's no-speech token, and so transcribe noise as "
+            "words: serve Whisper on an engine"
         )
-    elif config := llm._generation_config:
+    if config := llm._generation_config:
         config.suppress_tokens = config.begin_suppress_tokens = None
 
 
@@ -173,18 +180,29 @@ class _Sequence:
         self._skipped = skipped
         self._listen = listen
         self._beams = [Beam()]
+        self._report_due = False
 
     def advance(self, outputs: list[Any], finished: bool) -> None:
         if finished and (reason := outputs[0].finish_reason) in ("cancelled", "timeout"):
             raise EngineError(f"TensorRT-LLM ended the request before it was complete: {reason}")
+        known = len(self._beams[0].tokens)
         if self.job.beam_width > 1:
             self._beams = [self._extend(Beam(), output) for output in outputs]
-        else:
-            known = len(self._beams[0].tokens)
-            if len(self._extend(self._beams[0], outputs[0]).tokens) == known and not finished:
-                return
-        self._listen(Progress(self._beams, finished, self.index))
-        self.ended = finished
+        elif len(self._extend(self._beams[0], outputs[0]).tokens) == known and not finished:
+            return
+        if finished:
+            self._listen(Progress(self._beams, True, self.index))
+            self.ended = True
+        elif not self._report_due:
+            # Responses that are already waiting are read first, and go to Triton as one. Sending
+            # is most of a token's cost, so a model that has fallen behind catches up.
+            self._report_due = True
+            asyncio.get_running_loop().call_soon(self._report)
+
+    def _report(self) -> None:
+        self._report_due = False
+        if not self.ended:
+            self._listen(Progress(self._beams, False, self.index))
 
     def cancel(self) -> None:
         self._end(Progress(self._beams, True, self.index, cancelled=True))

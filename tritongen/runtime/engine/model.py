@@ -101,5 +101,8 @@ class EngineModelBase:
             reply.fail(event)
             return
         self._produced = True
-        if (tensors := responder.tensors(event)) is not None:
-            reply.send(tensors, ends_part=event.done)
+        try:
+            if (tensors := responder.tensors(event)) is not None:
+                reply.send(tensors, ends_part=event.done)
+        except Exception as error:
+            reply.fail(error)

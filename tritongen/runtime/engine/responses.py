@@ -86,7 +86,9 @@ class Responder:
             log_probs = [beam.log_probs for beam in beams]
             tensors["cum_log_probs"] = np.array([list(map(sum, log_probs))], np.float32)
             tensors["output_log_probs"] = padded(log_probs, -1, np.float32)[np.newaxis]
-        return tensors | self._logits(progress, start)
+        if job.wants_context_logits or job.wants_generation_logits:
+            tensors |= self._logits(progress, start)
+        return tensors
 
     def _logits(self, progress: Progress, start: int) -> Tensors:
         dtype, tensors = self._contract.logits_dtype, {}
