@@ -13,11 +13,11 @@ from tritongen.hub import HubModel
 IMAGE = "nvcr.io/nvidia/tritonserver:26.07-trtllm-python-py3"
 ANSWERS = {
     "docker": 'echo "$DOCKER_INFO"',
-    "nvidia-smi": "printf '%s\\n' $DRIVERS",
+    "nvidia-smi": "case $1 in *memory*) echo $GPU_MIB;; *) printf '%s\\n' $DRIVERS;; esac",
     "df": "printf 'Filesystem\\n/dev/a 0 0 %s 0%% /\\n' $((FREE_GIB * 1048576))",
     **dict.fromkeys(("git", "hf", "tritongen"), ":"),
 }
-MACHINE = {"DRIVERS": "590.44.01 590.44.01", "FREE_GIB": "900", "FAILING": "nothing"}
+MACHINE = {"DRIVERS": "590.44.01 590.44.01", "FREE_GIB": "900", "GPU_MIB": "81559", "FAILING": "-"}
 
 
 @pytest.fixture
@@ -69,6 +69,7 @@ def test_it_keeps_a_path_as_text_and_stops_at_the_first_failure(run, tmp_path):
         ("driver", {"FAILING": "nvidia-smi*"}),
         ("driver", {"DRIVERS": "550.54.15 550.54.15"}),
         ("gpus", {"DRIVERS": "590.44.01"}),
+        ("gpus", {"GPU_MIB": "40960"}),
         ("disk", {"FREE_GIB": "125"}),
         ("disk", {"FREE_GIB": "150", "FAILING": "docker image*"}),
         ("token", {"FAILING": "hf*"}),

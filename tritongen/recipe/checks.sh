@@ -27,6 +27,10 @@ Upgrade it. Data-centre GPUs may work through CUDA's forward compatibility: to t
 TRITONGEN_SKIP=driver."
 found=$(grep -c . <<<"$drivers") || true
 ((found >= gpus)) || stop gpus "This recipe is for $gpus GPUs, and the machine has $found."
+found=$(nvidia-smi --query-gpu=memory.total --format=csv,noheader,nounits --id=0) || true
+if [[ $found =~ ^[0-9]+$ ]] && ((found < gpu_mib)); then
+  stop gpus "This recipe needs about $gpu_mib MiB on each GPU, and the first has $found."
+fi
 
 to_pull_gib=0
 if ! docker image inspect "$image" >/dev/null 2>&1; then

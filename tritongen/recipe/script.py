@@ -12,7 +12,7 @@ from tritongen.documents import read_bytes, write_bytes
 from tritongen.errors import InputError
 from tritongen.recipe.setup import Setup
 from tritongen.recipe.steps import RecipeStep, pytorch_options, steps_of, written_bytes
-from tritongen.trtllm.memory import GIB
+from tritongen.trtllm.memory import GIB, reserve_bytes
 
 _MARK = "Written by `tritongen recipe`"
 # An estimate: Triton's compatibility table lists 14 to 30 GB, and layers grow when unpacked.
@@ -88,11 +88,21 @@ def _needs(setup: Setup, steps: list[RecipeStep]) -> str:
         "image_gib": _IMAGE_GIB if image else 0,
         "driver": image.driver if image else 0,
         "gpus": setup.decoder.world_size,
+        "gpu_mib": _least_gpu_bytes(setup) // 2**20,
         "programs": f"({shlex.join(sorted(programs))})",
         "outputs": f"({shlex.join(outputs)})",
         "disk_gib": ceil(sum(outputs.values()) / GIB),
     }
     return "".join(f"{name}={value}\n" for name, value in variables.items()) + "\n"
+
+
+def _least_gpu_bytes(setup: Setup) -> int:
+    """A card of the same name may be smaller than the one that the recipe assumed."""
+    fit, gpus = setup.fit, setup.decoder.world_size
+    one_request = setup.max_seq_len * fit.kv_bytes_per_token if fit else 0
+    serving = (setup.footprint.weight_bytes or 0) + one_request
+    quantising = setup.unquantized_bytes // gpus if setup.calibrates else 0
+    return max(serving, quantising) + reserve_bytes(setup.max_num_tokens)
 
 
 def _model_checks(setup: Setup) -> str:

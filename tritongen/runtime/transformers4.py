@@ -29,8 +29,8 @@ def _config(saved: Document) -> Document:
         return config
     if isinstance(rope.get("full_attention"), dict):  # Gemma 3 has one for each kind of layer.
         del config["rope_parameters"]
-        if "sliding_attention" in rope:
-            config["rope_local_base_freq"] = rope["sliding_attention"]["rope_theta"]
+        if isinstance(local := rope.get("sliding_attention"), dict) and "rope_theta" in local:
+            config["rope_local_base_freq"] = local["rope_theta"]
         rope = rope["full_attention"]
     top_level = {key: rope[key] for key in ("rope_theta", "partial_rotary_factor") if key in rope}
     scaling = {key: value for key, value in rope.items() if key not in top_level}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 from typing import Any
 
+from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.trtllm import memory
 from tritongen.trtllm.checkpoint import PretrainedConfig
@@ -135,9 +136,12 @@ def has_room_for_weights(model: Footprint, usable: int) -> bool:
 
 
 def can_rehearse_on_a_cpu(model: HubModel) -> bool:
-    """Whether the model is small enough to suggest it."""
-    unquantised = footprint_of(model, "engine").changed(quant_algo=None)
-    return (unquantised.weight_bytes or 0) <= _MOST_TO_REHEARSE
+    """Whether to suggest that: false for a model that is known to be large."""
+    try:
+        size = footprint_of(model, "engine").changed(quant_algo=None).weight_bytes
+    except InputError:  # Such as sizes that differ by layer.
+        size = stored_bytes(model)
+    return (size or 0) <= _MOST_TO_REHEARSE
 
 
 def _takes_ranks(model: PretrainedConfig, tp: int) -> bool:

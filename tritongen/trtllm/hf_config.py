@@ -106,7 +106,7 @@ def require_hugging_face(model: HubModel) -> None:
     kind = kind_of_config(model.config) if model.config else kind_of(model.folder)
     if kind is Kind.UNKNOWN:
         raise InputError(
-            f"{model.source} has no model's config.json", "give the Hugging Face model."
+            f"{model.source} has no model's config.json", "give the whole Hugging Face model."
         )
     if kind is not Kind.HUGGING_FACE:
         then = (
@@ -153,7 +153,7 @@ def as_checkpoint(model: HubModel, half: Half = "decoder") -> PretrainedConfig:
     tied = config.values.get("tie_word_embeddings", str(model_type).startswith("gemma"))
     stated["tie_word_embeddings"] = bool(tied) and architecture != "DecoderModel"
     stated["mlp_type"] = int(gated)
-    stated |= {key: config.values.get(key) for key in LATENT_KEYS}
+    stated |= {key: config.values.get(key) or None for key in LATENT_KEYS}
     stored = stored_quantization(model)
     stated["quantization"] = {"quant_algo": stored.weights, "kv_cache_quant_algo": stored.cache}
     sizes = Fields(config.path, stated)
@@ -162,7 +162,7 @@ def as_checkpoint(model: HubModel, half: Half = "decoder") -> PretrainedConfig:
         stated.setdefault(
             "head_size", sizes.size("hidden_size") // sizes.size("num_attention_heads")
         )
-        for key in (*_NEEDED, "num_key_value_heads", "head_size"):
+        for key in (*_NEEDED, "num_key_value_heads", "head_size", *LATENT_KEYS):
             sizes.size(key, default=1)  # Refuses what is not a size.
         stated["intermediate_size"] = _mlp_width(config, sizes)
     return model_from(sizes)

@@ -6,6 +6,7 @@ from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.trtllm.engine import Build, Engine
 from tritongen.trtllm.fields import Fields
+from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.hf_config import (
     as_checkpoint,
     require_hugging_face,
@@ -19,7 +20,8 @@ _FALLBACK_POSITIONS = 2048
 
 
 def plan_engine(model: HubModel, release: Release) -> Engine:
-    if not (values := model.config):
+    values = model.config
+    if not values and kind_of(model.folder) is Kind.UNKNOWN:
         raise InputError(
             f"{model.source} has no config.json to plan from",
             "give the whole Hugging Face model, or its engine with --engine.",

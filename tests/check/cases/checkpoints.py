@@ -251,8 +251,8 @@ CASES = [
         "two cache types",
         "build-flag-conflict build-flag-deprecated?",
         "0.16.0",
-        "--paged_kv_cache enable --kv_cache_type disabled",
-        "--kv_cache_type disabled",
+        "--paged_kv_cache enable --kv_cache_type continuous",
+        "--kv_cache_type continuous",
     ),
     flags("blocks", "build-flag-conflict?", "0.16.0", "--tokens_per_block 48", "--tokens_p 32"),
     flags(

@@ -56,6 +56,7 @@ def check_build(
         {key: getattr(plan, key) for key in limits.KEYS},
         None if command.switch("weight_streaming") else gpu,
         command.values.get("speculative_decoding_mode") == "draft_tokens_external",
+        has_kv_cache=command.values.get("kv_cache_type", "").lower() != "disabled",
     )
     on_flags = apply(flags.RULES, plan)
     return on_flags + findings + apply(PLAN_RULES, plan) + apply(limits.RULES, sizes)

@@ -108,13 +108,13 @@ def _check_one(
     mode, draft_len = build.speculative_decoding_mode, options.get("max_draft_len", int)
     sizes = limits.Limits(
         config,
-        # Without a cache, no length is too long for the memory.
-        replace(model, kv_heads_by_layer=()) if build.kv_cache_type == "disabled" else model,
+        model,
         built.release.series,
         values,
         None if build.weight_streaming else gpu,
         takes_draft_tokens=mode == _EXTERNAL_DRAFT or (mode == 1 and bool(draft_len)),
         file_size=max((file.size for file in files.present), default=0),
+        has_kv_cache=build.kv_cache_type != "disabled",
     )
     return [
         *ranks.check_ranks(files),

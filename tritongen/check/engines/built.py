@@ -90,22 +90,6 @@ def engine_without_inflight_batching(built: Built) -> Iterator[Problem]:
     )
 
 
-@rule("engine-without-kv-cache", "error", "TensorRT-LLM #2443", "0.13 on")
-def engine_without_kv_cache(built: Built) -> Iterator[Problem]:
-    """A model that generates was built without a KV cache, so it gives one token and no more."""
-    generates = (
-        built.model.needs_paged_attention and "Classification" not in built.model.architecture
-    )
-    if generates and built.build.kv_cache_type == "disabled":
-        yield Problem(
-            "kv_cache_type is disabled. Without a KV cache the engine can produce only one token "
-            "for each request, and it aborts when it is asked for more.",
-            "build again with --kv_cache_type paged. For an engine that only scores its prompts, "
-            "use --allow engine-without-kv-cache.",
-            "kv_cache_type",
-        )
-
-
 @rule("engine-release-mismatch", "error", "Triton's compatibility table; tensorrtllm_backend #531")
 def engine_release_mismatch(built: Built) -> Iterator[Problem]:
     """The engine was built by another release than the one in `--trtllm`. A warning where the two
@@ -172,7 +156,6 @@ def engine_built_for_other_gpu(built: Built) -> Iterator[Problem]:
 BUILT_RULES = (
     engine_header,
     engine_without_inflight_batching,
-    engine_without_kv_cache,
     engine_release_mismatch,
     engine_without_image,
     awq_fp8_kv_cache_paged_fmha,

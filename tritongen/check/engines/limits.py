@@ -27,6 +27,7 @@ class Limits:
     takes_draft_tokens: bool = False
     file_size: int = 0
     """Of an engine's largest rank file."""
+    has_kv_cache: bool = True
     planned_weights: int | None = None
     """A rank's bytes, where they are not those of `model` alone."""
 
@@ -95,6 +96,21 @@ def decoder_prompt_length(limits: Limits) -> Iterator[Problem]:
         )
 
 
+@rule("engine-without-kv-cache", "error", "TensorRT-LLM #2443", "0.13 on")
+def engine_without_kv_cache(limits: Limits) -> Iterator[Problem]:
+    """A model that generates is built without a KV cache, so it gives one token and no more."""
+    model = limits.model
+    generates = model.needs_paged_attention and "Classification" not in model.architecture
+    if generates and not limits.has_kv_cache:
+        yield Problem(
+            "kv_cache_type is disabled. Without a KV cache the engine can produce only one token "
+            "for each request, and it aborts when it is asked for more.",
+            "build with --kv_cache_type paged. For an engine that only scores its prompts, use "
+            "--allow engine-without-kv-cache.",
+            "kv_cache_type",
+        )
+
+
 @rule("draft-tokens-unused", "warning", "backend source")
 def draft_tokens_unused(limits: Limits) -> Iterator[Problem]:
     """The engine is built to verify another model's draft tokens, which no rendered model sends."""
@@ -135,7 +151,7 @@ def gpu_memory(limits: Limits) -> Iterator[Problem]:
             fix,
             certain=False,
         )
-    elif tokens and per_token * tokens > room:
+    elif tokens and limits.has_kv_cache and per_token * tokens > room:
         yield Problem(
             f"max_seq_len is {tokens}: one such sequence takes {gib(per_token * tokens)} of KV "
             f"cache. By an estimate that ignores activations, {gpu} has {gib(room)} for it, or "
@@ -150,6 +166,7 @@ RULES = (
     whisper_encoder_length,
     whisper_decoder_length,
     decoder_prompt_length,
+    engine_without_kv_cache,
     draft_tokens_unused,
     gpu_memory,
 )
