@@ -8,14 +8,18 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
 import openai
 import pytest
 import requests
+from tritonclient.grpc import InferenceServerClient
 
+from tests.stack.test_health import GATED, gate
 from tests.stack.tools import (
     add_engine,
     add_pytorch,
@@ -31,16 +35,18 @@ from tests.support.tokenizers import SMALL_VOCABULARY, write_model
 from tests.support.triton import (
     ECHO_BACKEND,
     generate,
+    infer,
     joined,
     open_stream,
     rendered,
+    row,
     serving,
     stream,
 )
 from tests.support.waiting import until
 from tritongen.errors import Fault, InputError
 from tritongen.runtime.settings import REHEARSAL_VARIABLE
-from tritongen.serve.launch import Launch
+from tritongen.serve.launch import Launch, ServerCommand, started
 from tritongen.serve.rehearsal import rehearsal_command
 
 FREE_PORTS = ["--http-port", "0", "--grpc-port", "0", "--metrics-port", "0"]
@@ -81,9 +87,9 @@ def served(repository, environment, *flags):
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             line = process.stdout.readline()
-            ready = re.match(r"ready: HTTP (127\.0\.0\.1:\d+)", line)
+            ready = re.match(r"ready: HTTP (127\.0\.0\.1:\d+), gRPC (\S+),", line)
             openai = line.partition("OpenAI ")[2].strip()
-            yield SimpleNamespace(http=ready[1], openai=openai, process=process)
+            yield SimpleNamespace(http=ready[1], grpc=ready[2], openai=openai, process=process)
         finally:
             process.terminate()
 
@@ -137,6 +143,77 @@ def test_the_gateway_is_served_with_its_key_and_drains_before_triton_stops(tmp_p
         server.process.terminate()
         assert "".join(chunk.choices[0].text for chunk in (first, *chunks)) == text
         assert server.process.wait(60) == 0
+
+
+def test_sigterm_lets_an_ensembles_grpc_stream_finish(tmp_path, repository):
+    environment = tritonserver_on_path(tmp_path, repository, True, GATED) | {"GATES": str(tmp_path)}
+    inputs = {"text_input": row("the"), "max_tokens": row(2000), "stream": row(True)}
+    with served(repository, environment) as server, ThreadPoolExecutor() as pool:
+        with gate(tmp_path, "ramble") as reached:
+            replies = pool.submit(infer, server, "ensemble", inputs)
+            reached()
+            server.process.terminate()
+            time.sleep(2)
+            # Triton has not been told to stop, so it still takes requests.
+            assert (
+                generate(server, "ensemble", text_input="Hi", max_tokens=5)["text_output"] == "Hi"
+            )
+        assert all(isinstance(reply, dict) for reply in replies.result())
+        assert server.process.wait(60) == 0
+
+
+def test_a_large_form_body_does_not_crash_triton(repository):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    with serving(repository) as server:
+        url = f"http://{server.http}/v2/models/ensemble/generate"
+        body = json.dumps({"text_input": "Hi", "max_tokens": 5}) + " " * 64 * 2**20
+        assert requests.post(url, body, headers=form, timeout=120).json()["text_output"] == "Hi"
+
+
+@pytest.mark.parametrize(
+    "flags, host",
+    [
+        (["--host=0.0.0.0"], "0.0.0.0"),
+        (["--host=0.0.0.0", "--openai-port=0"], "127.0.0.1"),
+        (["--host=0.0.0.0", "--openai-port=0", "--triton-host=0.0.0.0"], "0.0.0.0"),
+    ],
+)
+def test_behind_a_gateway_triton_stays_on_loopback_unless_asked(monkeypatch, flags, host):
+    def running(launch, *_):
+        raise InputError(f"Triton on {launch.host}.")
+
+    monkeypatch.setattr("tritongen.serve.server.running", running)
+    monkeypatch.setattr("tritongen.serve.gateway.gateway", lambda *_: nullcontext())
+    assert f"Triton on {host}." in tritongen("serve", "repo", *flags, status=2)
+
+
+def test_beyond_loopback_the_logging_trace_and_shared_memory_routes_need_the_admin_key(
+    repository, monkeypatch
+):
+    # The server is told that it is public, though it listens on loopback.
+    monkeypatch.setattr("tritongen.serve.launch.is_loopback", lambda host: False)
+    monkeypatch.setenv("TRITONGEN_ADMIN_KEY", "synthetic-key")
+    with serving(repository) as server:
+        for route in ("logging", "trace/setting", "systemsharedmemory/status"):
+            url = f"http://{server.http}/v2/{route}"
+            assert requests.get(url, headers={"admin-key": ""}, timeout=60).status_code == 403
+            assert requests.get(url, headers={"admin-key": "synthetic-key"}, timeout=60).ok
+        with (
+            InferenceServerClient(server.grpc) as client,
+            pytest.raises(Exception, match="restricted"),
+        ):
+            client.update_log_settings({"log_error": False})
+        assert generate(server, "ensemble", text_input="Hi", max_tokens=5)["text_output"] == "Hi"
+
+
+def test_an_admin_key_that_is_not_set_is_random():
+    def key():
+        command = started(ServerCommand(["echo", "logging:admin-key="], {}))
+        environment = {"PATH": os.environ["PATH"], "TRITONGEN_ADMIN_KEY": ""}
+        return subprocess.check_output(command, env=environment, text=True).partition("=")[2]
+
+    assert re.fullmatch("[0-9a-f]{32}\n", key())
+    assert key() != key()
 
 
 def test_one_port_cannot_serve_twice(repository):

@@ -1,6 +1,6 @@
 """`tritongen stack compose`, as the real Compose reads it."""
 
-from pathlib import Path
+import shutil
 
 import pytest
 
@@ -8,15 +8,16 @@ from tests.stack.tools import (
     AWKWARD,
     add_engine,
     add_pytorch,
+    base_image,
     compose_config,
     composed,
-    edit_manifest,
+    edit_settings,
+    set_parameter,
     stack,
     written,
 )
 from tests.support.tokenizers import write_model
 from tests.support.triton import rendered
-from tritongen.stack import health
 
 REPOSITORY = "/opt/tritongen/repository"
 
@@ -39,14 +40,14 @@ def gpus(service):
 def test_an_engine_gets_its_releases_image_its_mounts_and_nvidias_limits(tmp_path):
     repository = add_engine(tmp_path / "repo", engine_path="/engines/llama")
     service = triton(repository)
-    assert service["image"] == "nvcr.io/nvidia/tritonserver:25.05-trtllm-python-py3"
+    assert base_image(service) == "nvcr.io/nvidia/tritonserver:25.05-trtllm-python-py3"
     assert binds(service) == {
         REPOSITORY: str(repository),
         "/engines/llama": str(tmp_path / "engine"),
     }
     assert gpus(service) == 1
     assert int(service["shm_size"]) == 2 * 2**30
-    assert service["ulimits"] == {"memlock": -1, "stack": 67108864}
+    assert service["ulimits"] == {"memlock": -1}
     assert "mpirun" not in service["command"]
 
 
@@ -71,25 +72,43 @@ def test_the_container_has_every_gpu_that_a_rank_is_put_on(tmp_path, ranks, sett
     assert gpus(triton(add_engine(tmp_path / "repo", ranks=ranks, settings=settings))) == expected
 
 
+def test_a_gpu_that_a_template_names_counts_as_one_that_is_set(tmp_path):
+    template = tmp_path / "mine/models/engine.pbtxt.j2"
+    template.parent.mkdir(parents=True)
+    template.write_text(
+        '{% extends "tritongen/models/engine.pbtxt.j2" %}{% block extra %}\n'
+        'parameters { key: "gpu_device_ids", value { string_value: "3" } }\n{% endblock %}'
+    )
+    assert gpus(triton(add_engine(tmp_path / "repo", templates=tmp_path / "mine"))) == 4
+
+
+def test_a_deployment_whose_folders_were_deleted_is_neither_checked_nor_mounted(tmp_path):
+    repository = add_engine(add_engine(tmp_path / "repo"), "b")
+    for folder in repository.glob("*_b"):
+        shutil.rmtree(folder)
+    service = triton(repository)
+    assert service["healthcheck"]["test"][-2:] == ["--ready", "tensorrt_llm_bls"]
+    assert binds(service).keys() == {REPOSITORY, str(tmp_path / "engine")}
+    assert "mpirun" not in service["command"]
+
+
 def test_several_engines_are_orchestrated_and_each_is_health_checked(tmp_path):
     repository = add_engine(tmp_path / "repo")
     service = triton(add_engine(repository, "b", settings={"gpu_device_ids": "1"}))
     assert service["environment"]["TRTLLM_ORCHESTRATOR"] == "1"
     assert "--cuda-memory-pool-byte-size=1:0" in service["command"]
     assert gpus(service) == 2
-    assert service["healthcheck"]["test"][-2:] == ["ensemble", "ensemble_b"]
+    assert service["healthcheck"]["test"][-2:] == ["tensorrt_llm_bls", "tensorrt_llm_bls_b"]
 
 
-def test_the_health_check_travels_in_the_file_to_the_path_that_is_run(tmp_path):
-    project = composed(add_engine(tmp_path / "repo"), "--stall-timeout", "40")
-    service = project["services"]["triton"]
-    (config,) = service["configs"]
-    assert project["configs"][config["source"]]["content"] == Path(health.__file__).read_text()
-    assert service["healthcheck"]["test"] == [
-        *("CMD", "python3", config["target"]),
-        *("--stall-timeout=40", "--ready", "ensemble"),
-    ]
+def test_the_health_check_and_the_drain_run_from_the_repository(tmp_path):
+    service = triton(add_engine(tmp_path / "repo"), "--stall-timeout=40", "--drain-timeout=7")
+    script = ["env", f"PYTHONPATH={REPOSITORY}/tensorrt_llm_bls/1"]
+    script += ["python3", "-m", "runtime.health_check"]
+    flags = ["--stall-timeout=40", "--ready", "tensorrt_llm_bls"]
+    assert service["healthcheck"]["test"] == ["CMD", *script, *flags]
     assert service["healthcheck"]["timeout"] == "1m0s"
+    assert service["pre_stop"][0]["command"][4:] == [*script, "--drain=7"]
 
 
 def test_awkward_paths_stay_text(tmp_path):
@@ -136,7 +155,7 @@ def test_a_mount_that_only_its_owner_can_read_is_warned_of(tmp_path, private):
 
 def test_a_settings_relative_path_needs_no_mount_of_its_own(tmp_path):
     repository = add_engine(tmp_path / "repo", engine_path="/engine")
-    edit_manifest(repository, settings={"xgrammar_tokenizer_info_path": "info.json"})
+    set_parameter(repository, "tensorrt_llm", "xgrammar_tokenizer_info_path", "info.json")
     assert binds(triton(repository)).keys() == {REPOSITORY, "/engine"}
 
 
@@ -146,14 +165,20 @@ def test_deployments_of_one_engine_share_its_mount(tmp_path):
 
 
 def test_the_pytorch_runtime_mounts_local_weights_and_starts_no_mpirun(tmp_path):
-    repository = add_pytorch(tmp_path / "repo", tensor_parallel_size="2", max_beam_width="3")
+    repository = add_pytorch(tmp_path / "repo", tensor_parallel_size="2")
     service, weights = triton(repository), str(tmp_path / "model")
     assert binds(service) == {REPOSITORY: str(repository), weights: weights}
     assert gpus(service) == 2
     assert "mpirun" not in service["command"]
     assert "HF_TOKEN" not in service["environment"]
-    assert service["healthcheck"]["test"][-1] == "ensemble:3"
     assert "not yet been run on TensorRT-LLM" in stack("compose", repository).stderr
+
+
+def test_adapters_and_a_draft_model_are_mounted(tmp_path):
+    repository = add_pytorch(tmp_path / "repo")
+    edit_settings(repository, "Contract", adapters={"sql": "/adapters/sql"})
+    edit_settings(repository, "LLM", speculative_config={"speculative_model_dir": "/draft"})
+    assert binds(triton(repository)).items() >= {("/adapters/sql",) * 2, ("/draft",) * 2}
 
 
 def test_weights_from_the_hub_get_a_cache_and_the_shells_token(tmp_path):

@@ -1,4 +1,4 @@
-"""The health check against the real Triton, run as in a container: with no package to import."""
+"""The health check against the real Triton, run as in a container: with no package installed."""
 
 import os
 import signal
@@ -16,17 +16,19 @@ import requests
 from tests.stack.tools import add_engine, add_pytorch, free_ports, stub_of
 from tests.support.triton import WHISPER, generate, rendered, serving, stream
 from tests.support.waiting import until
+from tritongen.runtime import health_check
 from tritongen.serve.server import Launch, running
-from tritongen.stack import health
 
+PACKAGE = Path(health_check.__file__).parents[1]
 GATED = Path(__file__).with_name("gated.py")
 SCRIPTED_WHISPER = Path(__file__).parents[1] / "live/hears_german.py"
 
 
 def check_ports(http, metrics, *arguments, stall=60):
     ports = [f"--http-port={http}", f"--metrics-port={metrics}"]
-    command = [sys.executable, "-I", "-S", health.__file__, *ports, f"--stall-timeout={stall}"]
-    result = subprocess.run([*command, *arguments], capture_output=True, text=True, timeout=120)
+    command = [sys.executable, "-E", "-S", "-m", "runtime.health_check", *ports]
+    command += [f"--stall-timeout={stall}", *arguments]
+    result = subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True, timeout=120)
     assert result.stderr == ""
     return result.returncode, result.stdout.strip()
 
@@ -152,12 +154,11 @@ def test_an_engine_error_fails_with_its_text(server, gates):
 
 
 def test_one_bad_model_fails_the_server(server):
-    status, message = check(server, "ensemble", "a b", "preprocessing")
+    status, message = check(server, "ensemble", "a b")
     assert status == 1
-    answers, unknown, other = message.splitlines()
+    answers, unknown = message.splitlines()
     assert answers == "ensemble: answers"
     assert unknown.startswith("a b: Request for unknown model")
-    assert other == "preprocessing: this model is not an ensemble"
 
 
 def test_a_hung_engine_fails_although_it_keeps_accepting_requests(server, gates):
@@ -216,12 +217,12 @@ def test_whisper_is_checked_with_its_bls_model(tmp_path):
         assert check(server, "ensemble_asr") == (0, "ensemble_asr: answers")
         # What the check does while the engine works.
         ports = (int(address.rpartition(":")[2]) for address in (server.http, server.metrics))
-        api = health.TritonApi("127.0.0.1", *ports, stall_timeout=60)
-        models = health.describe(api, "ensemble_asr", 1)
-        health.ping_around_engine(api, models, 60)
+        api = health_check.TritonApi("127.0.0.1", *ports, stall_timeout=60)
+        models = health_check.describe(api, "ensemble_asr")
+        health_check.ping_around_engine(api, models, 60)
         os.kill(stub_of(server.process.pid, "whisper_bls_asr"), signal.SIGKILL)
-        with pytest.raises(health.Unhealthy, match="from whisper_bls_asr"):
-            health.ping_around_engine(api, models, 60)
+        with pytest.raises(health_check.Unhealthy, match="from whisper_bls_asr"):
+            health_check.ping_around_engine(api, models, 60)
         assert check(server, "ensemble_asr")[0] == 1
         server.process.kill()
 
@@ -232,7 +233,32 @@ def test_a_server_that_listens_and_never_replies_fails():
         assert check_ports(port, port, "ensemble", stall=0.2) == (1, "ensemble: timed out")
 
 
-def test_the_pytorch_runtime_is_asked_at_its_one_beam_width(tmp_path):
+def test_an_engine_with_beams_is_asked_at_its_width_and_seen_to_die(tmp_path):
+    """The PyTorch runtime refuses any other width."""
     with serving(add_pytorch(tmp_path / "repo", max_beam_width="2")) as server:
-        assert check(server, "ensemble:2") == (0, "ensemble: answers")
-        assert check(server, "ensemble")[0] == 1
+        assert check(server) == (0, "ensemble: answers")
+        os.kill(stub_of(server.process.pid, "tensorrt_llm"), signal.SIGKILL)
+        assert check(server)[0] == 1
+        server.process.kill()
+
+
+def test_an_ensemble_of_one_step_is_checked(tmp_path, gates):
+    with serving(add_engine(tmp_path / "repo", version="0.16.0"), GATED) as server:
+        assert check(server) == (0, "ensemble: answers")
+        with rambling(server, gates):
+            assert check(server) == (0, "ensemble: busy, and making progress")
+        with gate(gates, "hang"):
+            assert check(server, stall=3)[0] == 1
+
+
+def test_draining_waits_for_a_stream_and_not_for_a_hung_engine(server, gates):
+    with ThreadPoolExecutor() as pool:
+        with rambling(server, gates):
+            drained = pool.submit(check, server, "--drain=100")
+            assert check(server, "--drain=2") == (0, "")
+            assert not drained.done()
+        assert drained.result() == (0, "")
+        with gate(gates, "hang") as reached:
+            pool.submit(generate, server, "ensemble", text_input="the", max_tokens=1)
+            reached()
+            assert check(server, "--drain=1000") == (0, "")

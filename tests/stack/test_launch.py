@@ -13,14 +13,12 @@ from tests.stack.tools import (
     AWKWARD,
     add_engine,
     composed,
-    edit_manifest,
     loopback_only,
     objects,
     pod,
     tool,
 )
 from tests.support.waiting import until
-from tritongen.formats.manifest import ROLES
 from tritongen.serve.launch import Launch, triton_command
 from tritongen.trtllm.placement import Placement
 
@@ -54,13 +52,15 @@ def every_rank(rank):
         *("--grpc-address=0.0.0.0", "--grpc-port=8001"),
         *("--metrics-address=0.0.0.0", "--metrics-port=8002"),
         f"--backend-config=python,shm-region-prefix-name=rank{rank}_",
+        "--http-restricted-api=logging,trace,shared-memory:admin-key=" + AWKWARD,
+        "--grpc-restricted-protocol=logging,trace,shared-memory:admin-key=" + AWKWARD,
         "--disable-auto-complete-config",
     ]
 
 
 def from_compose(repository):
     service = composed(repository)["services"]["triton"]
-    return service["command"], service["environment"]
+    return service["command"], {k: v for k, v in service["environment"].items() if v}
 
 
 def from_kubernetes(repository):
@@ -68,20 +68,19 @@ def from_kubernetes(repository):
     # The kubelet reads "$$" as "$", and would take any other "$(" for a variable.
     assert not any("$" in argument.replace("$$", "") for argument in container["args"])
     command = [re.sub(r"\$\$", "$", argument) for argument in container["args"]]
-    return command, {entry["name"]: entry["value"] for entry in container["env"]}
+    return command, {
+        entry["name"]: entry["value"] for entry in container["env"] if "value" in entry
+    }
 
 
 def start(folder, command, environment, program):
-    """With `program` for Triton. The two paths of the image lead into `folder`."""
+    """With `program` for Triton. It is written to `folder`."""
     recorder = folder / "recorder"
     recorder.write_text(program)
     recorder.chmod(0o755)
-    local = {
-        "/opt/tritonserver/bin/tritonserver": recorder,
-        "/opt/tritongen/repository/requirements.txt": folder / "repo" / "requirements.txt",
-    }
+    local = {"/opt/tritonserver/bin/tritonserver": recorder}
     path = [Path(sys.executable).parent, tool("mpirun").parent, os.environ["PATH"]]
-    variables = {"PATH": os.pathsep.join(map(str, path)), "PIP_NO_INDEX": "1"}
+    variables = {"PATH": os.pathsep.join(map(str, path)), "TRITONGEN_ADMIN_KEY": AWKWARD}
     return subprocess.Popen(
         [*loopback_only(), *(local.get(argument, argument) for argument in command)],
         env=os.environ | environment | variables,
@@ -100,12 +99,11 @@ def run(folder, command, environment):
 @pytest.mark.parametrize("platform", [from_compose, from_kubernetes])
 def test_each_rank_gets_its_own_arguments_and_every_core(tmp_path, platform):
     repository = add_engine(tmp_path / "repo", ranks=2)
-    edit_manifest(repository, models={**{role: role for role in ROLES}, "engine": AWKWARD})
     status, ranks = run(tmp_path, *platform(repository))
     assert status == 0
     assert [rank["arguments"] for rank in ranks] == [
         every_rank(0),
-        [*every_rank(1), "--model-control-mode=explicit", f"--load-model={AWKWARD}"],
+        [*every_rank(1), "--model-control-mode=explicit", "--load-model=tensorrt_llm"],
     ]
     assert [(rank["size"], rank["orchestrator"], rank["cores"]) for rank in ranks] == [
         ("2", None, sorted(os.sched_getaffinity(0)))
@@ -132,18 +130,12 @@ def test_several_engines_run_as_one_orchestrating_rank(tmp_path):
     repository = add_engine(add_engine(tmp_path / "repo"), "b", ranks=2)
     status, (rank,) = run(tmp_path, *from_kubernetes(repository))
     assert (status, rank["size"], rank["orchestrator"]) == (0, "1", "1")
-    assert rank["stack"] == 67108864
+    assert rank["stack"] == 160 * 2**20
     assert rank["arguments"] == [
         *every_rank(0),
         *("--cuda-memory-pool-byte-size=0:0", "--cuda-memory-pool-byte-size=1:0"),
         *("--pinned-memory-pool-byte-size=0", "--enable-peer-access=false"),
     ]
-
-
-def test_the_server_does_not_start_without_its_requirements(tmp_path):
-    repository = add_engine(tmp_path / "repo")
-    (repository / "requirements.txt").write_text("numpy<0.1\n")
-    assert run(tmp_path, *from_compose(repository)) == (1, [])
 
 
 def test_more_ranks_than_cores_all_start_on_an_awkward_repository_path(tmp_path):

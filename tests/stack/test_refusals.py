@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.stack.tools import add_engine, edit_manifest, stack, written
+from tests.stack.tools import add_engine, set_parameter, stack, written
 from tests.support.tokenizers import write_model
 from tests.support.triton import rendered
 
@@ -22,13 +22,14 @@ def repository(tmp_path):
 
 def test_an_unknown_release_asks_for_an_image(tmp_path):
     repository = add_engine(tmp_path / "repo", version="1.2.0rc6")
-    assert "1.2.0rc6\n  fix: give --image" in refusal("compose", repository)
-    assert 'image: "mine:1"' in written("compose", repository, "--image", "mine:1")
+    message = refusal("compose", repository)
+    assert "NVIDIA has no Triton image with TensorRT-LLM 1.2.0rc6\n  fix: give --image" in message
+    assert "FROM mine:1 AS" in written("compose", repository, "--image", "mine:1")
 
 
 def test_engines_of_different_releases_are_refused_even_with_an_image(repository):
     add_engine(repository, "b")
-    edit_manifest(repository, trtllm="0.20.0")
+    set_parameter(repository, "tensorrt_llm_bls", "trtllm", "0.20.0")
     message = refusal("kubernetes", repository, "--image", "mine:1")
     assert "tensorrt_llm is for 0.20.0, tensorrt_llm_b is for 0.19.0" in message
 
@@ -39,7 +40,7 @@ def test_a_rehearsal_only_repository_is_refused(tmp_path):
 
 
 def test_a_folder_that_tritongen_did_not_render_is_refused(tmp_path):
-    assert "has no tritongen.json" in refusal("compose", tmp_path)
+    assert "describes a deployment" in refusal("compose", tmp_path)
 
 
 @pytest.mark.parametrize("second", ["/engine", "/engine/inner"])
@@ -50,19 +51,16 @@ def test_two_engines_cannot_be_mounted_over_each_other(tmp_path, second):
 
 
 @pytest.mark.parametrize(
-    "fields, cause",
+    "key, value, cause",
     [
-        ({"engine_path": "/opt"}, "keeps the repository in /opt/tritongen"),
-        ({"engine_path": "/a/../b"}, "not a plain absolute path"),
-        ({"engine_path": "/a:b"}, "has a colon"),
-        ({"engine_path": 7}, "is damaged"),
-        ({"models": {"engine": "tensorrt_llm"}}, "is damaged"),
-        ({"settings": {"gpu_device_ids": "first"}}, "is damaged"),
-        ({"settings": {"num_nodes": "2"}}, "spans several machines"),
+        ("gpt_model_path", "/opt", "keeps the repository in /opt/tritongen"),
+        ("gpt_model_path", "/a/../b", "not a plain absolute path"),
+        ("gpt_model_path", "/a:b", "has a colon"),
+        ("num_nodes", "2", "spans several machines"),
     ],
 )
-def test_a_manifest_that_no_container_fits_is_refused_with_the_cause(repository, fields, cause):
-    edit_manifest(repository, **fields)
+def test_a_config_that_no_container_fits_is_refused_with_the_cause(repository, key, value, cause):
+    set_parameter(repository, "tensorrt_llm", key, value)
     assert cause in refusal("kubernetes", repository)
 
 
@@ -76,7 +74,12 @@ def test_a_folder_whose_name_yaml_cannot_hold_is_refused(repository):
     [
         ("compose", "--name", "Two Words"),
         ("compose", "--host", "localhost"),
+        ("compose", "--triton-host", "localhost"),
         ("compose", "--image", ""),
+        ("dockerfile", "--gateway-image", "a\nRUN id"),
+        ("kubernetes", "--registry", "two words"),
+        ("kubernetes", "--cache-claim", "Not_A_Name"),
+        ("kubernetes", "--scraper-namespace", ""),
         ("compose", "--gpus", "first"),
         ("compose", "--gpus", "0,1"),
         ("compose", "--openai-port", "0"),

@@ -4,7 +4,17 @@ import pytest
 
 from tests.stack.test_compose import REPOSITORY, binds
 from tests.stack.test_refusals import refusal
-from tests.stack.tools import add_engine, compose_config, composed, listed, stack, written
+from tests.stack.tools import (
+    add_engine,
+    base_image,
+    compose_config,
+    composed,
+    listed,
+    set_parameter,
+    stack,
+    written,
+)
+from tritongen.stack.images import GATEWAY_BASE
 from tritongen.trtllm.parameters import KV_FRACTION
 from tritongen.trtllm.releases import Release
 
@@ -42,8 +52,8 @@ def test_each_repository_gets_its_own_server_image_ports_and_gpus(pair):
     assert devices(project) == {"triton-llama": ["0", "1"], "triton-small": ["2"]}
     assert order(project) == {}
     first, second = project["services"].values()
-    assert "25.05" in first["image"]
-    assert second["image"] == Release.parse("0.20.0").image
+    assert "25.05" in base_image(first)
+    assert base_image(second) == Release.parse("0.20.0").image
     assert [port["published"] for port in first["ports"]] == ["8000", "8001", "8002"]
     assert [port["published"] for port in second["ports"]] == ["8010", "8011", "8012"]
     for service, repository in zip((first, second), pair, strict=True):
@@ -52,7 +62,7 @@ def test_each_repository_gets_its_own_server_image_ports_and_gpus(pair):
             "/engine": str(repository.parent / "engine"),
         }
         assert service["working_dir"] == REPOSITORY
-        assert service["healthcheck"]["test"][-1] == "ensemble"
+        assert service["healthcheck"]["test"][-1] == "tensorrt_llm_bls"
     # Only ranks that never listen are started in explicit mode.
     assert not any("model-control" in word for word in second["command"])
     assert not any("model-control" in w for w in first["command"][: first["command"].index(":")])
@@ -67,7 +77,7 @@ def test_each_server_gets_a_smoke_test(pair):
 
 def test_images_are_given_for_each_release(pair):
     services = composed(*pair, "--image", "a:1", "--image", "b:1")["services"]
-    assert [service["image"] for service in services.values()] == ["a:1", "b:1"]
+    assert [base_image(service) for service in services.values()] == ["a:1", "b:1"]
     assert "once for each repository" in refusal("compose", *pair, "--image", "a:1")
     assert "3 times for 2" in refusal("compose", *pair, *["--image", "a:1"] * 3)
 
@@ -114,48 +124,71 @@ def test_each_kubernetes_service_selects_its_own_pods(pair):
         selected = [
             name for name, pod in pods.items() if selector <= pod["metadata"]["labels"].items()
         ]
-        assert selected == [service["metadata"]["name"]]
+        assert selected == [service["metadata"]["name"].removesuffix("-headless")]
     llama, small, gateway = (pod["spec"]["containers"][0] for pod in pods.values())
     assert [each["resources"]["limits"]["nvidia.com/gpu"] for each in (llama, small)] == [2, 1]
-    assert [
-        [m["subPath"] for m in c["volumeMounts"] if "subPath" in m] for c in (small, gateway)
-    ] == [
-        ["triton-small/repository", "triton-small/tensorrt_llm/engine"],
-        ["triton-llama/repository"],
-    ]
-    assert "resources" not in gateway
-    assert {"triton-llama:8001", "triton-small:8001"} <= {*gateway["args"]}
+    assert "nvidia" not in str(gateway["resources"])
+    headless = [item["metadata"]["name"] for item in found if item["spec"].get("clusterIP")]
+    assert gateway["args"][:2] == [f"--url=dns:///{name}:8001" for name in headless]
+    budgets = [item["spec"]["selector"] for item in found if item["kind"] == "PodDisruptionBudget"]
+    assert budgets == [{"matchLabels": pod["metadata"]["labels"]} for pod in pods.values()]
     (key,) = (entry for entry in gateway["env"] if entry["name"] == "TRITONGEN_API_KEY")
     assert key["valueFrom"]["secretKeyRef"]["name"] == "triton-llama-small-gateway"
 
 
-def test_one_gateway_runs_from_the_first_repository_and_takes_its_key_from_the_shell(
-    pair, monkeypatch
-):
+def test_one_gateway_serves_all_and_takes_its_key_from_the_shell(pair, monkeypatch):
     monkeypatch.setenv("TRITONGEN_API_KEY", "synthetic-key")
     for platform in ("kubernetes", "compose"):
         result = stack(platform, *pair, "--openai-port", "9000")
         assert "synthetic-key" not in result.output
     services = compose_config("-", {"TRITONGEN_API_KEY": "other"}, result.stdout)["services"]
     gateway = services["gateway"]
-    assert gateway["image"] == services["triton-llama"]["image"]
-    assert binds(gateway) == {REPOSITORY: str(pair[0])}
-    assert gateway["command"][4:] == [
-        *(f"{REPOSITORY}/gateway-requirements.txt", "python3", f"{REPOSITORY}/gateway.pyz"),
-        *("--url", "triton-llama:8001", "--url", "triton-small:8001"),
-        *("--host", "0.0.0.0", "--port", "9000"),
+    assert (base_image(gateway), binds(gateway)) == (GATEWAY_BASE, {})
+    assert gateway["command"] == [
+        *("--url=triton-llama:8001", "--url=triton-small:8001", "--host=0.0.0.0", "--port=8080"),
+        *("--workers=1", "--drain-seconds=60", "--open"),
     ]
     assert gateway["environment"]["TRITONGEN_API_KEY"] == "other"
     assert [(p["host_ip"], p["published"]) for p in gateway["ports"]] == [("127.0.0.1", "9000")]
     assert "deploy" not in gateway
 
 
-def test_a_gateway_that_cannot_run_or_protect_is_reported(pair, tmp_path):
+def test_the_gateway_gets_a_worker_for_each_128_of_the_batch(tmp_path):
+    repository = add_engine(tmp_path / "repo")
+    set_parameter(repository, "tensorrt_llm_bls", "max_batch_size", "512")
+    assert (
+        "--workers=4" in composed(repository, "--openai-port=80")["services"]["gateway"]["command"]
+    )
+
+
+def published(text, key="synthetic-key"):
+    services = compose_config("-", {"TRITONGEN_API_KEY": key}, text)["services"]
+    return {name: {p["host_ip"] for p in service["ports"]} for name, service in services.items()}
+
+
+def test_only_the_gateway_is_public_unless_triton_is_asked_for(pair):
+    flags = ["compose", pair[0], "--openai-port=9000", "--host=0.0.0.0"]
+    result = stack(*flags)
+    assert published(result.stdout) == {"gateway": {"0.0.0.0"}, "triton": {"127.0.0.1"}}
+    assert "warning" not in result.stderr
+    result = stack(*flags, "--triton-host=0.0.0.0")
+    assert published(result.stdout)["triton"] == {"0.0.0.0"}
+    assert "warning: Triton's own ports are published on 0.0.0.0" in result.stderr
+
+
+@pytest.mark.parametrize("variables", [{}, {"TRITONGEN_API_KEY": ""}])
+def test_a_public_gateway_does_not_start_without_a_key_unless_it_is_open(pair, variables):
+    flags = ["compose", pair[0], "--openai-port=9000", "--host=0.0.0.0"]
+    with pytest.raises(AssertionError, match="the gateway is public, so set a key"):
+        compose_config("-", variables, written(*flags))
+    assert '"--open"' not in written(*flags)
+    gateway = compose_config("-", variables, written(*flags, "--open"))["services"]["gateway"]
+    assert "--open" in gateway["command"]
+
+
+def test_a_gateway_that_cannot_run_is_reported(pair, tmp_path):
     assert "a port of the service triton-small" in refusal("compose", *pair, "--openai-port", 8011)
-    assert "warning" not in stack("compose", *pair, "--openai-port", 9000).stderr
-    public = stack("compose", *pair, "--openai-port", 9000, "--host", "0.0.0.0")
-    assert "Triton's own ports, which ask for no key" in public.stderr
     old = add_engine(tmp_path / "old")
     (old / "gateway.pyz").unlink()
-    assert "render it again" in refusal("compose", old, "--openai-port", 9000)
+    assert "gateway.pyz is missing" in refusal("compose", old, "--openai-port", 9000)
     assert "gateway:" not in written("compose", old)

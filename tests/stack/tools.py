@@ -16,6 +16,7 @@ from tests.support.engines import write_engine
 from tests.support.tokenizers import SMALL_VOCABULARY, write_model
 from tests.support.triton import rendered
 from tritongen.cli import main
+from tritongen.templating import quote
 
 ROOT = Path(__file__).resolve().parents[2]
 AWKWARD = 'it\'s a "$HOME" ${x} $(id) `id` $$ #é'
@@ -92,15 +93,24 @@ def add_pytorch(repository, name="", hub_id=None, allow=(), **settings):
         allow=allow,
     )
     if hub_id:
-        edit_manifest(repository, weights=hub_id)
+        edit_settings(repository, "LLM", model=hub_id)
     return repository
 
 
-def edit_manifest(repository, **fields):
-    path = repository / "tritongen.json"
-    manifest = json.loads(path.read_text())
-    manifest["deployments"][0].update(fields)
-    path.write_text(json.dumps(manifest))
+def edit_settings(repository, section, **fields):
+    """Changes what the PyTorch runtime's engine model reads."""
+    path = repository / "tensorrt_llm/1/settings.json"
+    settings = json.loads(path.read_text())
+    settings[section].update(fields)
+    path.write_text(json.dumps(settings))
+
+
+def set_parameter(repository, model, key, value):
+    """Edits a config by hand. Of two entries for one key, the later counts."""
+    with (repository / model / "config.pbtxt").open("a") as config:
+        config.write(
+            f"parameters {{ key: {quote(key)} value {{ string_value: {quote(value)} }} }}\n"
+        )
 
 
 def stack(*arguments):
@@ -124,9 +134,13 @@ def compose_config(file, variables=None, text=None):
         capture_output=True,
         text=True,
     )
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, result.stderr) == (0, ""), result.stderr
     # It prints a file that could be read again, and so doubles each dollar that it has kept.
     return json.loads(result.stdout.replace("$$", "$"))
+
+
+def base_image(service):
+    return service["build"]["dockerfile_inline"].split()[1]
 
 
 def composed(repository, *flags):
@@ -144,7 +158,8 @@ def listed(repository, *flags):
 
 
 def objects(repository, *flags):
-    return {item["kind"]: item for item in listed(repository, *flags)}
+    """The first object of each kind, which is the server's."""
+    return {item["kind"]: item for item in reversed(listed(repository, *flags))}
 
 
 def pod(found, kind="Deployment"):

@@ -1,18 +1,22 @@
 """`tritongen stack`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tritongen.results import printable
+from tritongen.runtime.health import STALL_TIMEOUT_S
 
 if TYPE_CHECKING:
-    from tritongen.stack.platforms import Document
+    from tritongen.stack.output import Document
+
+_Command = Callable[..., None]
 
 _SECONDS = click.IntRange(1, 86_400)
-_SHARED = (
+_IMAGE_OPTIONS = (
     click.argument(
         "repositories", metavar="REPO...", nargs=-1, required=True, type=click.Path(path_type=Path)
     ),
@@ -31,8 +35,23 @@ _SHARED = (
         "images",
         metavar="IMAGE",
         multiple=True,
-        help="Triton's, once or for each REPO. [default: NVIDIA's for the engine's release]",
+        help="The Triton image to build on: once for all, or for each REPO. "
+        "[default: NVIDIA's for the repository's release]",
     ),
+    click.option(
+        "--gateway-image",
+        metavar="IMAGE",
+        help="The Python image to build the gateway on. [default: Python's official slim image]",
+    ),
+    click.option(
+        "--templates",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="A folder with your own templates under stack/, such as stack/compose.yml.j2.",
+    ),
+)
+_SERVING_OPTIONS = (
+    *_IMAGE_OPTIONS,
     click.option(
         "--openai-port",
         type=click.IntRange(1, 65535),
@@ -40,10 +59,10 @@ _SHARED = (
         help="Add a gateway that serves the OpenAI API for every REPO on this port.",
     ),
     click.option(
-        "--templates",
-        type=click.Path(path_type=Path),
-        metavar="DIR",
-        help="A folder with your own stack/compose.yml.j2 or stack/kubernetes.yml.j2.",
+        "--open",
+        "is_open",
+        is_flag=True,
+        help="Let the gateway be published beyond loopback with no API key.",
     ),
     click.option(
         "--smoke-image",
@@ -61,21 +80,32 @@ _SHARED = (
     click.option(
         "--stall-timeout",
         type=_SECONDS,
-        default=120,
+        default=STALL_TIMEOUT_S,
         show_default=True,
         metavar="S",
         help="An engine that has work and makes no progress for this long is unhealthy.",
     ),
+    click.option(
+        "--drain-timeout",
+        type=_SECONDS,
+        default=60,
+        show_default=True,
+        metavar="S",
+        help="How long running requests may take when a container is stopped.",
+    ),
 )
 
 
-def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_SHARED):
-        command = option(command)
-    return command
+def _with(options: Sequence[Callable[[_Command], _Command]]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
-@click.group(short_help="Write the compose or Kubernetes file that serves repositories.")
+@click.group(short_help="Write the Compose file, Kubernetes objects or Dockerfile for serving.")
 def stack() -> None:
     """Write the file that serves rendered repositories on GPUs, each with a server of its own.
 
@@ -85,9 +115,15 @@ def stack() -> None:
 
 
 @stack.command()
-@_shared_options
+@_with(_SERVING_OPTIONS)
 @click.option(
-    "--host", default="127.0.0.1", show_default=True, help="The address to publish the ports on."
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to publish on. With --openai-port, only the gateway goes beyond loopback.",
+)
+@click.option(
+    "--triton-host", metavar="HOST", help="Another address for Triton, which asks for no key."
 )
 @click.option(
     "--gpus",
@@ -98,50 +134,72 @@ def stack() -> None:
 def compose(
     output: Path | None,
     force: bool,
-    templates: Path | None,
     host: str,
+    triton_host: str | None,
     gpus: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Write a Docker Compose file with a service for each REPO."""
-    from tritongen.stack import plan, platforms
-    from tritongen.templating import Templates
+    """Write a Docker Compose file that builds and runs a server for each REPO."""
+    from tritongen.stack.compose import compose
+    from tritongen.stack.plan import StackOptions, plan_stack
 
-    planned = plan.plan_stack(plan.StackOptions(**options))
-    _deliver(platforms.compose(planned, Templates(templates), host, gpus, output), output, force)
+    planned = plan_stack(StackOptions(**options))
+    _deliver(compose(planned, host, triton_host, gpus, output), output, force)
 
 
 @stack.command()
-@_shared_options
+@_with(_SERVING_OPTIONS)
+@click.option("--registry", metavar="HOST/PATH", help="Where you will push the stack's images.")
 @click.option(
     "--replicas",
     type=click.IntRange(0, 2**31 - 1),
     default=1,
     metavar="N",
-    help="How many pods for each server. [default: 1]",
+    help="How many pods each server has, and the gateway. [default: 1]",
+)
+@click.option(
+    "--surge",
+    is_flag=True,
+    help="In an update, start a new pod before an old one stops. It needs a spare pod's GPUs.",
 )
 @click.option(
     "--claim",
     metavar="NAME",
     help="A PersistentVolumeClaim with the repository and engines. [default: the nodes' folders]",
 )
-def kubernetes(
-    output: Path | None,
-    force: bool,
-    templates: Path | None,
-    replicas: int,
-    claim: str | None,
-    **options: Any,
-) -> None:
-    """Write a Deployment, a Service and a smoke Job for each REPO.
+@click.option(
+    "--cache-claim",
+    metavar="NAME",
+    help="A PersistentVolumeClaim that keeps weights from the hub. [default: a folder of the node]",
+)
+@click.option(
+    "--scraper-namespace",
+    metavar="NAME",
+    default="monitoring",
+    show_default=True,
+    help="With a gateway, the namespace whose pods may read Triton's metrics.",
+)
+def kubernetes(output: Path | None, force: bool, **options: Any) -> None:
+    """Write the Kubernetes objects that serve each REPO, and print how to build their images."""
+    from tritongen.stack.kubernetes import ClusterOptions, kubernetes
+    from tritongen.stack.plan import StackOptions, plan_stack
 
-    The Job needs --smoke-image, since tritongen's image is in no registry.
+    cluster = ClusterOptions(**{f.name: options.pop(f.name) for f in fields(ClusterOptions)})
+    chosen = StackOptions(**options)
+    _deliver(kubernetes(plan_stack(chosen), chosen, cluster), output, force)
+
+
+@stack.command()
+@_with(_IMAGE_OPTIONS)
+def dockerfile(output: Path | None, force: bool, **options: Any) -> None:
+    """Write a Dockerfile with a stage for the gateway, and one for each REPO's server.
+
+    A server's stage adds the pinned packages that NVIDIA's image lacks, and changes no others.
     """
-    from tritongen.stack import plan, platforms
-    from tritongen.templating import Templates
+    from tritongen.stack.dockerfile import dockerfile
+    from tritongen.stack.plan import StackOptions
 
-    planned = plan.plan_stack(plan.StackOptions(**options))
-    _deliver(platforms.kubernetes(planned, Templates(templates), replicas, claim), output, force)
+    _deliver(dockerfile(StackOptions(**options), output), output, force)
 
 
 def _deliver(document: "Document", output: Path | None, force: bool) -> None:

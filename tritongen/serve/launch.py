@@ -1,16 +1,23 @@
 """What to serve and where, and the command line that does it. `stack` uses the same one."""
 
+import ipaddress
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.errors import InputError
-from tritongen.formats.manifest import Manifest
-from tritongen.serve import drain
+from tritongen.triton.engine_models import ConfiguredEngine
 from tritongen.trtllm.placement import Placement, conflicts, gpu_count, needs_orchestrator
 
 NO_AUTO_COMPLETE = "--disable-auto-complete-config"
+LOOPBACK = "127.0.0.1"
+
+# Every supported image has these flags. start.sh adds the key.
+_RESTRICTED = [
+    f"--{flag}=logging,trace,shared-memory:admin-key="
+    for flag in ("http-restricted-api", "grpc-restricted-protocol")
+]
 
 
 @dataclass(frozen=True)
@@ -18,7 +25,7 @@ class Launch:
     repository: Path
     rehearse: bool = False
     weights: str | None = None
-    host: str = "127.0.0.1"
+    host: str = LOOPBACK
     http_port: int = 0
     """0 picks a free port."""
     grpc_port: int = 0
@@ -34,16 +41,28 @@ class ServerCommand:
     """What to add to the inherited one."""
 
 
-def placements_of(manifest: Manifest) -> list[Placement]:
-    """The engines that would run on GPUs."""
-    for deployment in manifest.deployments:
-        if deployment.rehearsal_only:
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def triton_host(host: str, chosen: str | None, has_gateway: bool) -> str:
+    """Triton asks for no key, so behind a gateway it stays on loopback unless it is moved."""
+    return chosen or (LOOPBACK if has_gateway and not is_loopback(host) else host)
+
+
+def placements_of(engines: Sequence[ConfiguredEngine]) -> list[Placement]:
+    """Where these engines would run on GPUs."""
+    for engine in engines:
+        if engine.rehearsal_only:
             raise InputError(
-                f"{deployment.models['engine']} was rendered without an engine, so this "
-                "repository is for rehearsal only",
-                "add --rehearse, or render again with --engine or --engine-path.",
+                f"{engine.folder.name} was rendered without an engine, so this repository is for "
+                "rehearsal only",
+                "run `tritongen serve --rehearse`, or render again with --engine or --engine-path.",
             )
-    return [deployment.placement for deployment in manifest.deployments]
+    return [engine.placement for engine in engines]
 
 
 def placement_warnings(placements: Sequence[Placement]) -> list[str]:
@@ -75,9 +94,10 @@ def triton_command(
             f"--metrics-address={launch.host}",
             f"--metrics-port={launch.metrics_port}",
             f"--backend-config=python,shm-region-prefix-name={shm_prefix}{rank}_",
+            *([] if is_loopback(launch.host) else _RESTRICTED),
         ]
 
-    mpirun = [python, "-I", "-c", Path(drain.__file__).read_text("utf-8")]
+    mpirun = [python, "-I", "-c", _script("mpirun.py")]
     # Without --oversubscribe, Open MPI pins a rank to one core, with all its Python models.
     mpirun += ["mpirun", "--allow-run-as-root", "--oversubscribe"]
     if needs_orchestrator(placements):
@@ -95,6 +115,15 @@ def triton_command(
         arguments += [":", "-n", "1", *server(rank), NO_AUTO_COMPLETE]
         arguments += ["--model-control-mode=explicit", f"--load-model={engine.model}"]
     return ServerCommand(arguments, {})
+
+
+def started(command: ServerCommand) -> list[str]:
+    """The whole command line: start.sh sets the limits and the admin key, then runs `command`."""
+    return ["/bin/sh", "-c", _script("start.sh"), "sh", *command.arguments]
+
+
+def _script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")
 
 
 def ascii_path(folder: Path, scratch: Path) -> Path:

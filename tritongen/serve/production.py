@@ -23,9 +23,7 @@ def production_command(
     if launch.weights:
         raise InputError("--weights is for a rehearsal", "add --rehearse.")
     manifest = read_manifest(launch.repository)
-    placements = placements_of(manifest) if manifest else []
-    models = engine_models(launch.repository, manifest)
-    placements += [model.placement for model in models if not model.deployment]
+    placements = placements_of([*engine_models(launch.repository, manifest)])
     for warning in placement_warnings(placements):
         warn(warning)
     executable = shutil.which("tritonserver")

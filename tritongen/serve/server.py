@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tritongen.errors import InputError
+from tritongen.runtime.health_check import TritonApi
+from tritongen.runtime.health_metrics import drain
 from tritongen.runtime.settings import REHEARSAL_VARIABLE
-from tritongen.serve.launch import Launch, ascii_path
+from tritongen.serve.launch import Launch, ascii_path, started
 from tritongen.serve.log import Follower, failure
 from tritongen.serve.process import Process, dead_children, supervised
 from tritongen.serve.production import production_command
@@ -26,6 +28,7 @@ __all__ = ["Launch", "RunningServer", "running"]
 _POLL_S = 0.05
 # A little over the time that Triton itself gives to running requests.
 _GRACE_S, _REHEARSAL_GRACE_S = 35, 8
+_DRAIN_S = 30
 # Triton notices most Python models that fail within this time. For the others it waits for ever.
 _UNNOTICED_S = 5
 
@@ -45,6 +48,11 @@ class RunningServer:
             self.follower.catch_up()
             time.sleep(4 * _POLL_S)
         raise failure(f"Triton ended with status {self.process.returncode}", self.log)
+
+    def drain(self) -> None:
+        """Waits for running requests to end. A second signal kills Triton, which ends the wait."""
+        host, _, port = self.metrics.rpartition(":")
+        drain(TritonApi(host.strip("[]"), 0, int(port)).metrics, _DRAIN_S)
 
 
 @contextmanager
@@ -78,7 +86,7 @@ def running(
         log = scratch / "triton.log"
         process = stack.enter_context(
             supervised(
-                command.arguments,
+                started(command),
                 inherited | command.environment,
                 # Paths in the configs may be relative to the repository.
                 launch.repository,
@@ -121,13 +129,13 @@ def _reserve_ports(launch: Launch, stack: ExitStack) -> Launch:
 
 
 def _await_readiness(server: RunningServer, timeout: float | None) -> None:
-    started = time.monotonic()
+    began = time.monotonic()
     died_at: dict[str, float] = {}
     while not _is_ready(server.http):
         server.follower.catch_up()
         if server.process.poll() is not None:
             raise failure("Triton did not start", server.log)
-        if timeout is not None and time.monotonic() - started > timeout:
+        if timeout is not None and time.monotonic() - began > timeout:
             raise failure(f"Triton was not ready after {timeout:g} s", server.log)
         now = time.monotonic()
         for pid in dead_children(server.process):

@@ -1,1 +1,1 @@
-"""Compose and Kubernetes files for a rendered repository, and the health check that they run."""
+"""Compose files, Kubernetes objects and Dockerfiles that serve rendered repositories."""

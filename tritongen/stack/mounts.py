@@ -1,41 +1,42 @@
 """The folders that a server reads: where each is on the host, and where the configs expect it."""
 
+import hashlib
 import os
 import shlex
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from tritongen.errors import InputError
-from tritongen.formats.manifest import Deployment, Manifest
+from tritongen.triton.deployments import Deployed
 
 HOME = PurePosixPath("/opt/tritongen")
 """In the container. Not /models, which people choose for their engines."""
 REPOSITORY = HOME / "repository"
 
-_FILE_SETTING = "xgrammar_tokenizer_info_path"
-_PATH_SETTINGS = (_FILE_SETTING, "lora_prefetch_dir")
+_SAMPLE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Mount:
     label: str
-    """A relative path that says what it is. Its place in a Kubernetes volume claim."""
+    """A relative path that says what it is."""
     source: Path
     target: PurePosixPath
+    is_file: bool = False
 
     @property
-    def is_file(self) -> bool:
-        return self.label.endswith(_FILE_SETTING)
+    def is_here(self) -> bool:
+        return os.access(self.source, os.F_OK)
 
 
-def has_local_weights(deployment: Deployment) -> bool:
-    return PurePosixPath(deployment.weights).is_absolute()
-
-
-def mounts_of(repository: Path, manifest: Manifest) -> tuple[Mount, ...]:
-    wanted = [mount for deployment in manifest.deployments for mount in _read_by(deployment)]
+def mounts_of(repository: Path, deployments: Sequence[Deployed]) -> tuple[Mount, ...]:
+    wanted = [
+        Mount(f"{each.placement.model}/{path.label}", path.source, path.target, path.is_file)
+        for each in deployments
+        for path in each.host_paths
+    ]
     kept: list[Mount] = []
     # Outer folders first, so that what lies inside one is not mounted again.
     for mount in sorted(wanted, key=lambda mount: mount.target):
@@ -51,20 +52,28 @@ def mounts_of(repository: Path, manifest: Manifest) -> tuple[Mount, ...]:
     return (Mount("repository", repository.resolve(), REPOSITORY), *kept)
 
 
-def _read_by(deployment: Deployment) -> Iterator[Mount]:
-    paths = {key: deployment.settings.get(key) for key in _PATH_SETTINGS}
-    paths["engine"] = deployment.engine_path
-    if deployment.runtime == "pytorch" and has_local_weights(deployment):
-        paths["weights"] = deployment.weights
-    for role, path in paths.items():
-        # Triton runs in the repository, so a setting's relative path lies inside that mount.
-        if path and not (role in _PATH_SETTINGS and _stays_inside(PurePosixPath(path))):
-            source = (deployment.engine_source or path) if role == "engine" else path
-            yield Mount(f"{deployment.models['engine']}/{role}", Path(source), PurePosixPath(path))
+def fingerprint(mounts: Sequence[Mount]) -> str:
+    """A digest of the files' names, sizes, and first and last MiB: an engine is too large to read.
+
+    What this user cannot read adds only its name.
+    """
+    digest = hashlib.sha256()
+    for mount in mounts:
+        for path in sorted([mount.source, *mount.source.rglob("*")]):
+            name = path.relative_to(mount.source)
+            if "__pycache__" not in name.parts:
+                digest.update(os.fsencode(name) + b"\0" + _sample(path))
+    return digest.hexdigest()[:12]
 
 
-def _stays_inside(path: PurePosixPath) -> bool:
-    return not path.is_absolute() and ".." not in path.parts
+def _sample(path: Path) -> bytes:
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        return b""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(_SAMPLE_BYTES)
+        file.seek(max(size - _SAMPLE_BYTES, len(head)))
+        return b"%d\0" % size + head + file.read()
 
 
 def _refuse_unmountable(mount: Mount) -> None:
@@ -81,9 +90,13 @@ def _refuse_unmountable(mount: Mount) -> None:
     )
 
 
-def access_problems(mount: Mount) -> Iterator[str]:
-    """What would keep the container from reading it, if this machine is the host."""
-    if not os.access(mount.source, os.F_OK):
+def access_warnings(mounts: Sequence[Mount]) -> Iterator[str]:
+    """What would keep a container from reading them, if this machine is the host."""
+    return (f"warning: {problem}" for mount in mounts for problem in _access_problems(mount))
+
+
+def _access_problems(mount: Mount) -> Iterator[str]:
+    if not mount.is_here:
         yield f"{mount.source} is not on this machine. It must be where the server runs."
         return
     paths = [mount.source.resolve(), *mount.source.rglob("*")]

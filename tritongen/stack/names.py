@@ -29,13 +29,19 @@ def server_names(chosen: str | None, repositories: Sequence[Path]) -> list[str]:
         return [stack]
     folders = [repository.resolve() for repository in repositories]
     names: list[str] = []
+    taken = {f"{stack}-gateway"}
     for position, folder in enumerate(folders):
         if folder in folders[:position]:
             raise InputError(f"{folder} is given twice", "list each repository once.")
         plain = _joined(chosen or "triton", folder.name)
         numbered = (f"{plain}-{number}" if number > 1 else plain for number in count(1))
-        names.append(next(n for n in numbered if n not in (*names, f"{stack}-gateway")))
+        names.append(next(n for n in numbered if taken.isdisjoint(_services(n))))
+        taken.update(_services(names[-1]))
     return names
+
+
+def _services(server: str) -> tuple[str, str]:
+    return server, f"{server}-headless"
 
 
 def _joined(*parts: str) -> str:

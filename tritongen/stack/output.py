@@ -1,12 +1,20 @@
 """Writing a stack's file without losing edits. The first line holds a checksum of the rest."""
 
 import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.documents import write_bytes
 from tritongen.errors import InputError
 
 _HEADER = b"# Written by tritongen stack, which will not overwrite your edits. Checksum: "
+
+
+@dataclass(frozen=True)
+class Document:
+    text: str
+    notes: list[str]
+    """What its reader should know, or has yet to do."""
 
 
 def _with_checksum(body: bytes) -> bytes:

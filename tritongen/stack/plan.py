@@ -1,52 +1,46 @@
 """The containers that serve some repositories, whichever platform runs them."""
 
-import hashlib
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.errors import InputError
-from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
-from tritongen.runtime.gateway import ARCHIVE, REQUIREMENTS
-from tritongen.serve.launch import Launch, placements_of, triton_command
-from tritongen.stack import health
-from tritongen.stack.mounts import HOME, REPOSITORY, Mount, has_local_weights, mounts_of
+from tritongen.runtime.description import Description
+from tritongen.runtime.health_check import LOOKUP_TIMEOUT_S
+from tritongen.serve.launch import (
+    Launch,
+    placement_warnings,
+    placements_of,
+    started,
+    triton_command,
+)
+from tritongen.stack import images
+from tritongen.stack.images import Image
+from tritongen.stack.mounts import HOME, REPOSITORY, Mount, fingerprint, mounts_of
 from tritongen.stack.names import server_names, stack_name
+from tritongen.templating import Templates
+from tritongen.triton.deployments import Deployed, read_deployments
 from tritongen.trtllm.placement import Placement, gpu_count
+from tritongen.trtllm.releases import NEWEST_KNOWN
 
 PORTS = {"http": 8000, "grpc": 8001, "metrics": 8002}
 
 _TRITON = "/opt/tritonserver/bin/tritonserver"
-_HEALTH_SCRIPT = HOME / "health" / "health.py"
-# The command follows as arguments, so that the shell never reads it. pip needs no network if the
-# image already has the requirements.
-_START = 'python3 -m pip install --quiet --requirement "$1" && shift && exec "$@"'
-_PIP_ENVIRONMENT = {"PIP_BREAK_SYSTEM_PACKAGES": "1"}
 
 
 @dataclass(frozen=True)
 class StackOptions:
     repositories: Sequence[Path]
-    name: str | None
-    images: Sequence[str]
-    smoke_image: str | None
-    openai_port: int | None
-    load_timeout: int
-    stall_timeout: int
-
-
-@dataclass(frozen=True)
-class HealthScript:
-    script: str
-    path: str
-    timeout: int
-    """Long enough for the check to give its own verdict."""
-    command: list[str]
-
-    def of(self, server: "Server", ready: bool) -> list[str]:
-        """With `ready`, it also fails until the models have loaded."""
-        return [*self.command, *(["--ready"] if ready else []), *server.health_targets]
+    name: str | None = None
+    images: Sequence[str] = ()
+    gateway_image: str | None = None
+    templates: Path | None = None
+    smoke_image: str | None = None
+    openai_port: int | None = None
+    is_open: bool = False
+    load_timeout: int = 0
+    stall_timeout: int = 0
+    drain_timeout: int = 0
 
 
 @dataclass(frozen=True)
@@ -55,7 +49,8 @@ class Server:
 
     name: str
     repository: Path
-    image: str
+    descriptions: list[Description]
+    image: Image
     command: list[str]
     environment: Mapping[str, str]
     placements: list[Placement]
@@ -63,13 +58,17 @@ class Server:
     """The repository comes first."""
     hub_cache: str | None
     """Where the server keeps the weights that it downloads, if it downloads any."""
-    health_targets: list[str]
     digest: str
-    """Of the manifest, so that a repository that was rendered again restarts the server."""
+    """Of all that is mounted, so that a new render or a new engine restarts the server."""
 
     @property
     def gpus(self) -> int:
         return gpu_count(self.placements)
+
+    @property
+    def processes(self) -> int:
+        """The instances of its BLS models."""
+        return sum(description.processes for description in self.descriptions)
 
     @property
     def shared_memory_gib(self) -> int:
@@ -78,21 +77,52 @@ class Server:
 
 
 @dataclass(frozen=True)
+class HealthCheck:
+    """The commands that run `runtime.health_check`, which ships in each BLS model's folder."""
+
+    stall_timeout: int
+    drain_timeout: int
+
+    @property
+    def timeout(self) -> int:
+        """Long enough for the check to give its own verdict."""
+        return self.stall_timeout + 4 * LOOKUP_TIMEOUT_S
+
+    def of(self, server: Server, ready: bool) -> list[str]:
+        """With `ready`, it also fails until the models have loaded."""
+        flags = [f"--stall-timeout={self.stall_timeout}", *(["--ready"] if ready else [])]
+        return self._command(server, *flags, *(each.models["bls"] for each in server.descriptions))
+
+    def drain(self, server: Server) -> list[str]:
+        return self._command(server, f"--drain={self.drain_timeout}")
+
+    def _command(self, server: Server, *arguments: str) -> list[str]:
+        folder = REPOSITORY / _code_folder(server.descriptions)
+        return ["env", f"PYTHONPATH={folder}", "python3", "-m", "runtime.health_check", *arguments]
+
+
+@dataclass(frozen=True)
 class GatewayContainer:
     """The OpenAI API before all the servers."""
 
-    source: Server
-    """The server whose image and repository it runs from."""
+    image: Image
     port: int
+    """Where clients find it."""
+    workers: int
+    drain_timeout: int
+    is_open: bool
+    """Whether the user lets it be published with no key."""
+    container_port = 8080
 
-    @property
-    def environment(self) -> Mapping[str, str]:
-        return _PIP_ENVIRONMENT
-
-    def command(self, hosts: Sequence[str]) -> list[str]:
-        urls = [word for host in hosts for word in ("--url", f"{host}:{PORTS['grpc']}")]
-        gateway = ["python3", str(REPOSITORY / ARCHIVE), *urls]
-        return _started(REQUIREMENTS, [*gateway, "--host", "0.0.0.0", "--port", str(self.port)])
+    def arguments(self, hosts: Sequence[str], needs_key: bool) -> list[str]:
+        return [
+            *(f"--url={host}:{PORTS['grpc']}" for host in hosts),
+            "--host=0.0.0.0",
+            f"--port={self.container_port}",
+            f"--workers={self.workers}",
+            f"--drain-seconds={self.drain_timeout}",
+            *([] if needs_key else ["--open"]),
+        ]
 
 
 @dataclass(frozen=True)
@@ -101,32 +131,59 @@ class Stack:
     servers: list[Server]
     gateway: GatewayContainer | None
     smoke_image: str | None
-    health: HealthScript
+    health: HealthCheck
     load_timeout: int
+    templates: Templates
+
+    @property
+    def images(self) -> list[Image]:
+        """The gateway's is first, since Docker's old builder builds every stage before a target."""
+        gateways = [self.gateway.image] if self.gateway else []
+        return [*gateways, *(server.image for server in self.servers)]
 
     def smoke_command(self, host: str) -> list[str]:
         url = f"{host}:{PORTS['http']}"
         return ["tritongen", "smoke", "--url", url, "--wait", str(self.load_timeout)]
 
+    def render(self, template: str, **variables: object) -> str:
+        shared = {"stack": self, "ports": PORTS, "repository": REPOSITORY}
+        return self.templates.render(f"stack/{template}", shared | variables)
+
+    def notes(self) -> Iterator[str]:
+        for server in self.servers:
+            gpus = f"{server.gpus} GPU{'s' * (server.gpus > 1)}"
+            yield f"{server.name}: {server.image.base} on {gpus}"
+            yield from placement_warnings(server.placements)
+        for image in self.images:
+            if image.unpinned:
+                yield (
+                    f"warning: {image.name} gets the newest {', '.join(image.unpinned)} at each "
+                    "build. Pin it with == in your requirements.txt.j2."
+                )
+        if any(each.on_pytorch for server in self.servers for each in server.placements):
+            yield "note: tritongen's PyTorch runtime has not yet been run on TensorRT-LLM."
+
 
 def plan_stack(options: StackOptions) -> Stack:
-    repositories = options.repositories
-    manifests = [_manifest(repository) for repository in repositories]
+    repositories, templates = options.repositories, Templates(options.templates)
+    deployed = [_deployments(repository) for repository in repositories]
     names = server_names(options.name, repositories)
-    images = _images(manifests, options.images)
-    servers = list(map(_server, names, repositories, manifests, images))
+    bases = _base_images(deployed, options.images)
+    servers = [
+        _server(name, repository, each, images.server_image(name, base, repository, templates))
+        for name, repository, each, base in zip(names, repositories, deployed, bases, strict=True)
+    ]
+    name = stack_name(options.name, repositories)
+    if options.smoke_image is not None:
+        images.checked_reference("--smoke-image", options.smoke_image)
     return Stack(
-        name=stack_name(options.name, repositories),
+        name=name,
         servers=servers,
-        gateway=_gateway(servers, options.openai_port) if options.openai_port else None,
-        smoke_image=_checked_image("--smoke-image", options.smoke_image),
-        health=HealthScript(
-            script=Path(health.__file__).read_text("utf-8"),
-            path=str(_HEALTH_SCRIPT),
-            timeout=options.stall_timeout + 4 * health.LOOKUP_TIMEOUT_S,
-            command=["python3", str(_HEALTH_SCRIPT), f"--stall-timeout={options.stall_timeout}"],
-        ),
+        gateway=_gateway(f"{name}-gateway", servers, options, templates),
+        smoke_image=options.smoke_image,
+        health=HealthCheck(options.stall_timeout, options.drain_timeout),
         load_timeout=options.load_timeout,
+        templates=templates,
     )
 
 
@@ -142,30 +199,33 @@ def one_for_each(flag: str, values: Sequence[str], repositories: int) -> Sequenc
     return values
 
 
-def _manifest(repository: Path) -> Manifest:
-    manifest = read_manifest(repository)
-    if not (manifest and manifest.deployments):
+def _deployments(repository: Path) -> list[Deployed]:
+    deployments = read_deployments(repository)
+    if not deployments:
         raise InputError(
-            f"{repository} has no {FILE_NAME} that lists a deployment",
+            f"no config in {repository} describes a deployment",
             "give the folder that `tritongen render` wrote.",
         )
-    deployments = manifest.deployments
-    if any(deployment.release != deployments[0].release for deployment in deployments):
-        listed = ", ".join(f"{d.models['engine']} is for {d.trtllm}" for d in deployments)
+    if any(each.release != deployments[0].release for each in deployments):
+        listed = ", ".join(f"{d.placement.model} is for {d.release}" for d in deployments)
         raise InputError(
             f"one server has one TensorRT-LLM release, but {listed}",
             "build the engines with one release, or render them into separate repositories.",
         )
-    for deployment in deployments:
-        if int(deployment.settings.get("num_nodes", 1)) > 1:
+    for each in deployments:
+        if each.engine.parameters.get("num_nodes", "1") != "1":
             raise InputError(
-                f"{deployment.models['engine']} spans several machines, and a container has one",
+                f"{each.placement.model} spans several machines, and a container has one",
                 "launch it with your cluster's MPI, or render again without --set num_nodes.",
             )
-    return manifest
+    return deployments
 
 
-def _server(name: str, repository: Path, manifest: Manifest, image: str) -> Server:
+def _code_folder(descriptions: Sequence[Description]) -> str:
+    return f"{descriptions[0].models['bls']}/1"
+
+
+def _server(name: str, repository: Path, deployments: Sequence[Deployed], image: Image) -> Server:
     launch = Launch(
         Path(REPOSITORY),
         host="0.0.0.0",
@@ -173,57 +233,47 @@ def _server(name: str, repository: Path, manifest: Manifest, image: str) -> Serv
         grpc_port=PORTS["grpc"],
         metrics_port=PORTS["metrics"],
     )
-    placements = placements_of(manifest)
+    descriptions = [each.description for each in deployments]
+    images.rendered_file(repository, f"{_code_folder(descriptions)}/runtime/health_check.py")
+    placements = placements_of([each.engine for each in deployments])
     triton = triton_command(_TRITON, launch, placements)
-    downloads = any(
-        d.runtime == "pytorch" and not has_local_weights(d) for d in manifest.deployments
-    )
-    cache = str(HOME / "huggingface") if downloads else None
+    cache = str(HOME / "huggingface") if any(each.downloads for each in deployments) else None
+    mounts = mounts_of(repository, deployments)
     return Server(
         name=name,
         repository=repository,
+        descriptions=descriptions,
         image=image,
-        command=_started("requirements.txt", triton.arguments),
-        environment={
-            **_PIP_ENVIRONMENT,
-            **({"HF_HOME": cache} if cache else {}),
-            **triton.environment,
-        },
+        command=started(triton),
+        environment={**({"HF_HOME": cache} if cache else {}), **triton.environment},
         placements=placements,
-        mounts=mounts_of(repository, manifest),
+        mounts=mounts,
         hub_cache=cache,
-        health_targets=[_health_target(deployment) for deployment in manifest.deployments],
-        digest=hashlib.sha256(manifest.to_bytes()).hexdigest()[:16],
+        digest=fingerprint(mounts),
     )
 
 
-def _started(requirements: str, command: Sequence[str]) -> list[str]:
-    return ["sh", "-c", _START, "sh", str(REPOSITORY / requirements), *command]
+def _gateway(
+    name: str, servers: Sequence[Server], options: StackOptions, templates: Templates
+) -> GatewayContainer | None:
+    if not options.openai_port:
+        return None
+    base = images.GATEWAY_BASE if options.gateway_image is None else options.gateway_image
+    images.checked_reference("--gateway-image", base)
+    texts = (d for server in servers for d in server.descriptions if d.kind == "text")
+    return GatewayContainer(
+        image=images.gateway_image(name, base, servers[0].repository, templates),
+        port=options.openai_port,
+        workers=max((description.processes for description in texts), default=1),
+        drain_timeout=options.drain_timeout,
+        is_open=options.is_open,
+    )
 
 
-def _gateway(servers: Sequence[Server], port: int) -> GatewayContainer:
-    for server in servers:
-        files = (ARCHIVE, REQUIREMENTS)
-        if missing := [name for name in files if not (server.repository / name).is_file()]:
-            raise InputError(
-                f"--openai-port needs {missing[0]}, which {server.repository} lacks",
-                "render it again with this version of tritongen.",
-            )
-    return GatewayContainer(servers[0], port)
-
-
-def _checked_image(flag: str, image: str | None) -> str | None:
-    if image is not None and not re.fullmatch(r"[A-Za-z0-9\[][\w.:/@\[\]-]*", image, re.ASCII):
-        raise InputError(
-            f"{flag} {image!r:.120} is not an image reference", "write it like REGISTRY/NAME:TAG."
-        )
-    return image
-
-
-def _images(manifests: Sequence[Manifest], chosen: Sequence[str]) -> Sequence[str]:
-    releases = [manifest.deployments[0].release for manifest in manifests]
+def _base_images(deployed: Sequence[Sequence[Deployed]], chosen: Sequence[str]) -> Sequence[str]:
+    releases = [deployments[0].release for deployments in deployed]
     for image in chosen:
-        _checked_image("--image", image)
+        images.checked_reference("--image", image)
     if len(chosen) == 1 and any(release != releases[0] for release in releases):
         raise InputError(
             "one image has one TensorRT-LLM release, but the repositories are for "
@@ -231,16 +281,11 @@ def _images(manifests: Sequence[Manifest], chosen: Sequence[str]) -> Sequence[st
             "give --image once for each repository, in their order.",
         )
     if chosen:
-        return one_for_each("--image", chosen, len(manifests))
+        return one_for_each("--image", chosen, len(releases))
     for release in (release for release in releases if not release.image):
         raise InputError(
-            f"no NVIDIA image is known to ship TensorRT-LLM {release}",
-            "give --image, a Triton image with exactly that release.",
+            f"NVIDIA has no Triton image with TensorRT-LLM {release}",
+            "give --image, an image of your own with Triton and exactly that release. Or build "
+            f"and render for {NEWEST_KNOWN}, the newest release that has an image.",
         )
     return [str(release.image) for release in releases]
-
-
-def _health_target(deployment: Deployment) -> str:
-    model, beams = deployment.models["ensemble"], deployment.engine.decoder.max_beam_width
-    # The PyTorch runtime takes no beam width but its largest.
-    return f"{model}:{beams}" if deployment.runtime == "pytorch" and beams > 1 else model
