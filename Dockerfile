@@ -11,7 +11,9 @@ ARG TORCH_INDEX_URL
 COPY pyproject.toml constraints.txt ./
 COPY scripts/install.py scripts/
 COPY tritongen/__init__.py tritongen/
-RUN touch README.md && mkdir templates && python3 scripts/install.py .venv
+# xgrammar brings 1 GB of OpenAI's GPU compiler, also named triton, which a CPU never loads.
+RUN touch README.md && mkdir templates && python3 scripts/install.py .venv \
+    && pip uninstall --quiet --yes triton
 
 COPY templates templates
 COPY tritongen tritongen

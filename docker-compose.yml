@@ -3,7 +3,7 @@
 #   docker compose up                 serves Llama and Whisper on localhost, and tests them
 #   docker compose run --rm smoke     exits with the smoke suite's verdict
 #
-# The OpenAI API is at http://localhost:8080/v1.
+# Llama is on port 8000, Whisper on 8010, and the OpenAI API for both at http://localhost:8080/v1.
 # For your own engine on a GPU, `tritongen stack compose` writes the file.
 name: tritongen
 
@@ -20,15 +20,26 @@ x-tritongen: &tritongen
     - model_repos:${TRITONGEN_ROOT:-/app}/model_repos
   init: true
 
+x-server: &server
+  <<: *tritongen
+  depends_on:
+    render: { condition: service_completed_successfully }
+  shm_size: 2gb  # each Python model talks to Triton through it; Docker's default is 64 MB
+  stop_grace_period: 45s  # running requests get 30 s, then Triton stops
+
+x-health: &health
+  start_period: 15m  # the first start downloads the weights
+  interval: 30s
+  timeout: 140s
+  retries: 2
+
 services:
   render:
     <<: *tritongen
     command: [tritongen, render, "${TRITONGEN_ROOT:-/app}/tritongen.yaml"]
 
   triton:
-    <<: *tritongen
-    depends_on:
-      render: { condition: service_completed_successfully }
+    <<: *server
     command:
       - tritongen
       - serve
@@ -38,15 +49,12 @@ services:
       - --http-port=${TRITONGEN_HTTP_PORT:-8000}
       - --grpc-port=${TRITONGEN_GRPC_PORT:-8001}
       - --metrics-port=${TRITONGEN_METRICS_PORT:-8002}
-      - --openai-port=${TRITONGEN_OPENAI_PORT:-8080}
     ports:
       - 127.0.0.1:${TRITONGEN_HTTP_PORT:-8000}:${TRITONGEN_HTTP_PORT:-8000}
       - 127.0.0.1:${TRITONGEN_GRPC_PORT:-8001}:${TRITONGEN_GRPC_PORT:-8001}
       - 127.0.0.1:${TRITONGEN_METRICS_PORT:-8002}:${TRITONGEN_METRICS_PORT:-8002}
-      - 127.0.0.1:${TRITONGEN_OPENAI_PORT:-8080}:${TRITONGEN_OPENAI_PORT:-8080}
-    shm_size: 2gb  # each Python model talks to Triton through it; Docker's default is 64 MB
-    stop_grace_period: 45s  # the gateway gives running requests 30 s, then Triton stops
     healthcheck:
+      <<: *health
       test:
         - CMD
         - python3
@@ -56,20 +64,61 @@ services:
         - --http-port=${TRITONGEN_HTTP_PORT:-8000}
         - --metrics-port=${TRITONGEN_METRICS_PORT:-8002}
         - ensemble
+
+  # On a GPU, an encoder-decoder cannot share a server with another engine.
+  whisper:
+    <<: *server
+    command:
+      - tritongen
+      - serve
+      - ${TRITONGEN_ROOT:-/app}/model_repos/demo-whisper
+      - --rehearse
+      - --host=${TRITONGEN_LISTEN:-0.0.0.0}
+      - --http-port=${TRITONGEN_WHISPER_HTTP_PORT:-8010}
+      - --grpc-port=${TRITONGEN_WHISPER_GRPC_PORT:-8011}
+      - --metrics-port=${TRITONGEN_WHISPER_METRICS_PORT:-8012}
+    ports:
+      - 127.0.0.1:${TRITONGEN_WHISPER_HTTP_PORT:-8010}:${TRITONGEN_WHISPER_HTTP_PORT:-8010}
+      - 127.0.0.1:${TRITONGEN_WHISPER_GRPC_PORT:-8011}:${TRITONGEN_WHISPER_GRPC_PORT:-8011}
+      - 127.0.0.1:${TRITONGEN_WHISPER_METRICS_PORT:-8012}:${TRITONGEN_WHISPER_METRICS_PORT:-8012}
+    healthcheck:
+      <<: *health
+      test:
+        - CMD
+        - python3
+        - -m
+        - tritongen.stack.health
+        - --ready
+        - --http-port=${TRITONGEN_WHISPER_HTTP_PORT:-8010}
+        - --metrics-port=${TRITONGEN_WHISPER_METRICS_PORT:-8012}
         - ensemble_whisper
-      start_period: 15m  # the first start downloads the weights
-      interval: 30s
-      timeout: 140s
-      retries: 2
+
+  gateway:
+    <<: *tritongen
+    depends_on: &servers
+      triton: { condition: service_healthy }
+      whisper: { condition: service_healthy }
+    command:
+      - tritongen
+      - gateway
+      - --url=${TRITONGEN_SERVER:-triton}:${TRITONGEN_GRPC_PORT:-8001}
+      - --url=${TRITONGEN_SERVER:-whisper}:${TRITONGEN_WHISPER_GRPC_PORT:-8011}
+      - --host=${TRITONGEN_LISTEN:-0.0.0.0}
+      - --port=${TRITONGEN_OPENAI_PORT:-8080}
+      - --open  # it is published on loopback only, so TRITONGEN_API_KEY is optional
+    ports:
+      - 127.0.0.1:${TRITONGEN_OPENAI_PORT:-8080}:${TRITONGEN_OPENAI_PORT:-8080}
+    stop_grace_period: 40s
 
   smoke:
     <<: *tritongen
-    depends_on:
-      triton: { condition: service_healthy }
+    depends_on: *servers
     command:
-      - tritongen
-      - smoke
-      - --url=${TRITONGEN_SERVER:-triton}:${TRITONGEN_HTTP_PORT:-8000}
+      - sh
+      - -c
+      - tritongen smoke --url="$$0" && tritongen smoke --url="$$1"
+      - ${TRITONGEN_SERVER:-triton}:${TRITONGEN_HTTP_PORT:-8000}
+      - ${TRITONGEN_SERVER:-whisper}:${TRITONGEN_WHISPER_HTTP_PORT:-8010}
 
 volumes:
   huggingface:

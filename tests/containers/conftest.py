@@ -15,6 +15,7 @@ from tests.stack.tools import ROOT
 from tests.support.triton import LLAMA, WHISPER, rendered
 from tritongen.serve.launch import Launch
 from tritongen.serve.rehearsal import rehearsal_command
+from tritongen.stack.images import GATEWAY_BASE
 from tritongen.trtllm.parameters import KV_FRACTION
 
 KEPT = os.environ.get("TRITONGEN_TEST_STORAGE")
@@ -33,15 +34,44 @@ def engine():
 
 
 @pytest.fixture(scope="session")
-def image(engine):
-    tag = f"localhost/tritongen-test-{secrets.token_hex(4)}"
-    arguments = {}
+def python_image(engine):
     # .ci/tools installs debootstrap on the machines that it gives Podman, which reach no registry.
-    if engine.program == "podman" and shutil.which("debootstrap"):
-        arguments = {"BASE_IMAGE": local_base(engine), "TORCH_INDEX_URL": ""}
-    engine.build(tag, arguments)
-    yield tag
-    engine.call("rmi", *(["--no-prune"] if KEPT else []), tag)
+    is_offline = engine.program == "podman" and shutil.which("debootstrap")
+    return local_base(engine) if is_offline else GATEWAY_BASE
+
+
+@pytest.fixture(scope="session")
+def build(engine):
+    """Builds an image, which is removed at the end."""
+    tags = []
+
+    def build(tag=None, **options):
+        tag = tag or f"localhost/tritongen-test-{secrets.token_hex(4)}"
+        engine.build(tag, **options)
+        tags.append(tag)
+        return tag
+
+    yield build
+    for tag in reversed(tags):
+        engine.call("rmi", *(["--no-prune"] if KEPT else []), tag)
+
+
+@pytest.fixture(scope="session")
+def image(build, python_image):
+    torch_index = {} if python_image == GATEWAY_BASE else {"TORCH_INDEX_URL": ""}
+    return build(arguments={"BASE_IMAGE": python_image, **torch_index})
+
+
+@pytest.fixture(scope="session")
+def triton_image(build, image):
+    """In place of NVIDIA's: it runs as root, has the rehearsal for `tritonserver`, and lacks av."""
+    dockerfile = f"""
+        FROM {image}
+        USER root
+        RUN pip uninstall --yes av
+        COPY tritonserver.py /opt/tritonserver/bin/tritonserver
+    """
+    return build(context=Path(__file__).parent, dockerfile=dockerfile)
 
 
 def local_base(engine):

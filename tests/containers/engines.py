@@ -30,11 +30,12 @@ class ContainerEngine:
     def call(self, *arguments, **options):
         return self.run(self.program, *arguments, **options)
 
-    def build(self, tag, arguments):
+    def build(self, tag, arguments=(), context=ROOT, dockerfile=None):
         """In the machine's own network, from which pip reaches its index."""
-        flags = [f"--build-arg={name}={value}" for name, value in arguments.items()]
-        command = [self.program, "build", "--network=host", "--tag", tag, *flags, ROOT]
-        subprocess.run(command, env=self.environment, check=True)
+        flags = [f"--build-arg={name}={value}" for name, value in dict(arguments).items()]
+        flags += ["--file=-"] if dockerfile else []
+        command = [self.program, "build", "--network=host", "--tag", tag, *flags, context]
+        subprocess.run(command, env=self.environment, input=dockerfile, text=True, check=True)
 
     def state(self, container):
         return json.loads(self.call("inspect", container))[0]["State"]

@@ -39,8 +39,8 @@ class Project:
 
     def up(self, checked, watch=lambda: None):
         """Starts everything, and waits until the services in `checked` are healthy."""
-        self.compose("create", "--no-build")
-        command = [*self.engine.network, *self.command, "up", "--detach", "--no-build"]
+        self.compose("create")
+        command = [*self.engine.network, *self.command, "up", "--detach"]
         with subprocess.Popen(command, env=self.environment) as starting:
             try:
                 for service in checked:

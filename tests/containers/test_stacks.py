@@ -1,13 +1,13 @@
 """The root compose file, and what `stack compose` writes, in real containers."""
 
+import sys
 from copy import deepcopy
-from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.containers.project import offline_models, project
-from tests.stack.tools import ROOT, free_ports, written
+from tests.stack.tools import ROOT, compose_config, free_ports, written
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.containers
@@ -41,45 +41,47 @@ def test_the_image_has_a_cpu_torch_and_no_root(engine, image):
 def test_the_demo_passes_smoke_and_answers_through_its_gateway(engine, image, tmp_path):
     override = tmp_path / "override.yml"
     services = {
-        name: {"image": image, **offline_models()} for name in ("render", "triton", "smoke")
+        name: {"image": image, **offline_models()}
+        for name in ("render", "triton", "whisper", "gateway", "smoke")
     }
     override.write_text(yaml.safe_dump({"services": services}))
-    ports = dict(zip(("HTTP", "GRPC", "METRICS", "OPENAI"), free_ports(4), strict=True))
+    names = [server + port for server in ("", "WHISPER_") for port in ("HTTP", "GRPC", "METRICS")]
+    ports = dict(zip((*names, "OPENAI"), free_ports(7), strict=True))
     variables = {f"TRITONGEN_{name}_PORT": str(port) for name, port in ports.items()}
     with project(engine, [ROOT / "docker-compose.yml", override], variables) as demo:
-        demo.up(["triton"])
+        demo.up(["triton", "whisper"])
         assert engine.call("wait", demo.container("smoke")).strip() == "0"
         assert demo.state("render")["ExitCode"] == 0
         assert_answers(demo.ask_gateway(ports["OPENAI"]))
+        smoke = ["smoke", f"--url=localhost:{ports['HTTP']}", "--only=blank"]
+        engine.run(sys.executable, "-m", "tritongen", *smoke)
         assert demo.health("triton") == "healthy"
         demo.compose("stop")
-        assert demo.state("triton")["ExitCode"] == 0
+        assert {demo.state(name)["ExitCode"] for name in ("triton", "whisper", "gateway")} == {0}
 
 
-def rehearsing(engine, image):
-    """An override that swaps in the rehearsal's image and Triton, and drops what needs a GPU."""
-    triton = f"{Path(__file__).with_name('tritonserver.py')}:/opt/tritonserver/bin/tritonserver:ro"
-    server = {
-        "image": image,
-        **offline_models(),
-        "deploy": "!reset",
-        "ulimits": "!reset",
-    }
-    server["volumes"].append(triton)
+def without_gpus(engine):
+    """An override that drops what needs a GPU, and gives the rehearsal its weights."""
+    server = {**offline_models(), "deploy": "!reset", "ulimits": "!reset"}
     if not engine.network:
         server["ports"] = "!reset"  # They are fixed, and this is the machine's own network.
-    services = {**{name: deepcopy(server) for name in SERVERS}, "gateway": {"image": image}}
+    services = {name: deepcopy(server) for name in SERVERS}
     return yaml.safe_dump({"services": services}).replace("'!reset'", "!reset null")
 
 
 def test_two_generated_servers_start_in_order_answer_fail_visibly_and_stop(
-    engine, image, repositories, tmp_path
+    engine, build, triton_image, python_image, repositories, tmp_path
 ):
     (port,) = free_ports(1)
     files = [tmp_path / "compose.yml", tmp_path / "override.yml"]
     flags = ["--gpus=0", f"--openai-port={port}", f"--load-timeout={LOAD_TIMEOUT_S}"]
+    flags += [f"--image={triton_image}", f"--gateway-image={python_image}"]
     written("compose", *repositories, *flags, "-o", files[0])
-    files[1].write_text(rehearsing(engine, image))
+    files[1].write_text(without_gpus(engine))
+    # Podman's network reaches nothing, so the images are built outside it, and start offline.
+    for service in compose_config(files[0])["services"].values():
+        context, dockerfile = (service["build"][key] for key in ("context", "dockerfile_inline"))
+        build(service["image"], context=context, dockerfile=dockerfile)
     first, second = SERVERS
     with project(engine, files) as stack:
 
@@ -91,6 +93,7 @@ def test_two_generated_servers_start_in_order_answer_fail_visibly_and_stop(
 
         stack.up([*SERVERS, "gateway"], watch=second_waits_for_first)
         assert_answers(stack.ask_gateway(port))
+        assert engine.call("exec", stack.container("gateway"), "id", "-u").strip() == "65532"
 
         engine.call("exec", stack.container(first), "sh", "-c", KILL_ENGINE)
         until(lambda: stack.health(first) == "unhealthy", patience=2 * LOAD_TIMEOUT_S, pause=3)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.stack.tools import ROOT, compose_config
 
@@ -19,14 +20,21 @@ def services():
     return compose_config(COMPOSE)["services"]
 
 
-def test_only_the_server_has_ports_and_they_are_on_loopback(services):
+def test_every_port_is_published_on_loopback(services):
     ports = [
         (name, port["host_ip"], port["published"], port["target"])
         for name, service in services.items()
         for port in service.get("ports", [])
     ]
-    assert ports == [("triton", "127.0.0.1", str(port), port) for port in (8000, 8001, 8002, 8080)]
+    wanted = {"gateway": [8080], "triton": [8000, 8001, 8002], "whisper": [8010, 8011, 8012]}
+    assert ports == [(name, "127.0.0.1", str(p), p) for name in wanted for p in wanted[name]]
     assert int(services["triton"]["shm_size"]) >= 2**30
+
+
+def test_each_repository_of_the_spec_is_served(services):
+    deployments = yaml.safe_load((ROOT / "tritongen.yaml").read_text())["deployments"].values()
+    served = {s["command"][2] for s in services.values() if s["command"][1] == "serve"}
+    assert served == {f"/app/{deployment['output']}" for deployment in deployments}
 
 
 def test_no_service_is_root_and_each_can_write_its_volumes(services):
@@ -52,7 +60,8 @@ def test_the_variables_move_the_services_out_of_containers():
     values = ("/here", "/hub", "::1", "localhost", "7000", "7080")
     variables = {f"TRITONGEN_{name}": value for name, value in zip(names, values, strict=True)}
     services = compose_config(COMPOSE, variables)["services"]
-    wanted = {"/here/model_repos/demo", "--host=::1", "--http-port=7000", "--openai-port=7080"}
+    wanted = {"/here/model_repos/demo", "--host=::1", "--http-port=7000"}
     assert wanted <= {*services["triton"]["command"]}
     assert services["triton"]["environment"]["HF_HOME"] == "/hub"
-    assert "--url=localhost:7000" in services["smoke"]["command"]
+    assert {"--url=localhost:8001", "--port=7080"} <= {*services["gateway"]["command"]}
+    assert "localhost:7000" in services["smoke"]["command"]
