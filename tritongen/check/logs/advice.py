@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tritongen.check.logs import settings
-from tritongen.check.logs.matching import meets
+from tritongen.check.logs.matching import conditions_met_by
 from tritongen.check.logs.occurrence import Occurrence
 from tritongen.check.logs.progress import Stage
 from tritongen.check.logs.signature import PROCESS_DIED, SETTINGS_CONFLICT, LogRole, Signature
@@ -68,10 +68,11 @@ def advice_for(signature: Signature, found: Occurrence) -> Advice:
 
 def _from_data(signature: Signature, found: Occurrence) -> Advice:
     """Where the log does not show its runtime, the fix for each."""
-    if variant := next((each for each in signature.variants if meets(found, each.when)), None):
+    meets = conditions_met_by(found)
+    if variant := next((each for each in signature.variants if meets(each.when)), None):
         return Advice(variant.summary or signature.summary, variant.fix or signature.fix)
     for variant in signature.variants if found.runtime is None else ():
-        if variant.fix and meets(found, replace(variant.when, runtime=None)):
+        if variant.fix and meets(replace(variant.when, runtime=None)):
             return Advice(signature.summary, f"{signature.fix} On PyTorch, {variant.fix}")
     return Advice(signature.summary, signature.fix)
 

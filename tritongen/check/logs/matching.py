@@ -1,6 +1,7 @@
 """Which signature an event of a log falls under."""
 
 import re
+from collections.abc import Callable
 from functools import cache, lru_cache
 
 from tritongen.check.logs.occurrence import Occurrence
@@ -64,28 +65,33 @@ def cause_of(symptom: Signature, found: Occurrence) -> Signature:
     is_bare_death = symptom.id == PROCESS_DIED and "what():" not in found.event.message
     if symptom.role is not LogRole.SYMPTOM or symptom.specific or is_bare_death:
         return symptom
+    meets = conditions_met_by(found)
     for signature in _tried_on(found.runtime):
-        if any(meets(found, condition) for condition in signature.errors):
+        if any(map(meets, signature.errors)):
             return signature
         if signature.id == SETTINGS_CONFLICT and broken_rule(found):
             return signature
     return symptom
 
 
-def meets(found: Occurrence, condition: Condition) -> bool:
+def conditions_met_by(found: Occurrence) -> Callable[[Condition], bool]:
     frame = next(reversed(found.frames), None)
     place = f"{frame.path} in {frame.function}: {frame.code}" if frame else ""
     # A model's folder may have any word in its name.
-    words = _FOLDERS.sub("/", found.words)
+    words = _FOLDERS.sub("/", found.words).lower()
     if frame and frame.code.startswith("assert "):
-        words = f"{words}\n{frame.code}"
-    return bool(
-        _compiled(condition.words, re.MULTILINE).search(words.lower())
-        and _compiled(condition.within).search(found.context)
-        and _compiled(condition.raised_in).search(place)
-        and (condition.stage is None or condition.stage is found.stage)
-        and (condition.runtime is None or condition.runtime == found.runtime)
-    )
+        words = f"{words}\n{frame.code.lower()}"
+
+    def meets(condition: Condition) -> bool:
+        return bool(
+            _compiled(condition.words, re.MULTILINE).search(words)
+            and _compiled(condition.raised_in).search(place)
+            and _compiled(condition.within).search(found.context)
+            and (condition.stage is None or condition.stage is found.stage)
+            and (condition.runtime is None or condition.runtime == found.runtime)
+        )
+
+    return meets
 
 
 def position(signature: Signature, message: str) -> int | None:
