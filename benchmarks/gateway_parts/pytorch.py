@@ -4,7 +4,7 @@ import asyncio
 import sys
 from types import SimpleNamespace
 
-from tests.support.double import tensorrt_llm
+from tests.support import double
 from tritongen.runtime import settings
 from tritongen.runtime.engine.contract import Contract
 from tritongen.runtime.engine.llm_api import LlmProducer
@@ -18,15 +18,15 @@ class Result:
         self.outputs = [SimpleNamespace(token_ids=[], finish_reason=None)]
         self.finished = False
 
-    def aborted(self):
-        return False
+    def abort(self):
+        self.length = len(self.outputs[0].token_ids) + 1
 
     async def __aiter__(self):
         [output] = self.outputs
-        for step in range(self.length):
+        while not self.finished:
             await self.llm.next_step()
-            output.token_ids.append(self.prompt[step % len(self.prompt)])
-            if step + 1 == self.length:
+            output.token_ids.append(self.prompt[len(output.token_ids) % len(self.prompt)])
+            if len(output.token_ids) == self.length:
                 self.finished, output.finish_reason = True, "length"
             yield self
 
@@ -35,8 +35,8 @@ class PacedLlm:
     def __init__(self, **arguments):
         self.step = None
 
-    def generate_async(self, prompt, sampling_params, **options):
-        return Result(self, prompt, sampling_params.max_tokens)
+    def generate_async(self, inputs, sampling_params, **options):
+        return Result(self, inputs, sampling_params.max_tokens)
 
     def next_step(self):
         """One timer wakes every request, as one step of a batch does."""
@@ -51,8 +51,10 @@ class PacedLlm:
 
 
 class TritonPythonModel:
-    def open(self, args):
+    def open_for_pytorch(self, args, errors):
+        sys.path.insert(0, double.__path__[0])
+        import tensorrt_llm
+
         tensorrt_llm.LLM = PacedLlm
-        sys.modules["tensorrt_llm"] = tensorrt_llm
         contract = settings.load(Contract, settings.version_folder(args))
-        return contract, LlmProducer({}, contract)
+        return LlmProducer({}, contract)
