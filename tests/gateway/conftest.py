@@ -1,16 +1,21 @@
+from pathlib import Path
+
 import pytest
 
 from tests.gateway.support import echo_repository, gateway_process
 from tests.support.triton import serving
 
+HERE = Path(__file__).parent
+
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
     root = tmp_path_factory.mktemp("echo")
-    echo_repository(root)
+    echo_repository(root, served_names=("other",))
+    echo_repository(root, "agent", template=(HERE / "agent_template.jinja").read_text())
     echo_repository(root, "wrapped", settings={"wrap_text_input": "true", "max_queue_size": "1"})
     echo_repository(root, "old", "0.12.0", streaming=False, template=None, max_beam_width=2)
-    with serving(root / "repository") as server:
+    with serving(root / "repository", HERE / "scripted_backend.py") as server:
         yield server
 
 

@@ -1,6 +1,7 @@
 """Gateways as users start them: processes, on a free port of the loopback."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -24,8 +25,22 @@ HELLO = [{"role": "user", "content": "Hello big world"}]
 # The echo backend says this over and over, and leaves a mark for each token.
 ENDLESS = {"prompt": "one two three ", "temperature": 0, "extra_body": {"ignore_eos": True}}
 MAX_SEQ_LEN = 8192
+MAX_BATCH_SIZE = 32
 # An echo of the prompt is then the messages, each after the first letter of its role.
 _TEMPLATE = "{% for m in messages %}{{ m.role[0] }}:{{ m.content }};{% endfor %}"
+WEATHER = {
+    "name": "weather",
+    "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
+}
+
+
+def says(script):
+    """In a prompt, this makes the scripted backend reply with the script."""
+    return f"^{script}^"
+
+
+def call_to(city):
+    return f"<tool_call>{json.dumps({'name': 'weather', 'arguments': {'city': city}})}</tool_call>"
 
 
 def echo_repository(root, name="", version="0.19.0", template=_TEMPLATE, max_beam_width=1, **more):
@@ -33,7 +48,8 @@ def echo_repository(root, name="", version="0.19.0", template=_TEMPLATE, max_bea
     model = write_model(root / "models" / (name or "tiny"))
     if template:
         (model / "chat_template.jinja").write_text(template)
-    build = {"max_seq_len": MAX_SEQ_LEN, "max_batch_size": 32, "max_beam_width": max_beam_width}
+    build = {"max_seq_len": MAX_SEQ_LEN, "max_batch_size": MAX_BATCH_SIZE}
+    build["max_beam_width"] = max_beam_width
     engine = write_engine(root / f"engine-{name}", version, SMALL_VOCABULARY, build)
     return rendered(root / "repository", model, engine=engine, name=name, **more)
 
@@ -44,11 +60,15 @@ class RunningGateway:
     process: subprocess.Popen
     log: Path
 
+    @property
+    def root(self):
+        return self.url.removesuffix("/v1")
+
     def client(self, kind=openai.OpenAI, api_key="unused"):
         return kind(base_url=self.url, api_key=api_key, max_retries=0, timeout=TIMEOUT)
 
     def health(self, **options):
-        return requests.get(self.url.removesuffix("/v1") + "/health", timeout=TIMEOUT, **options)
+        return requests.get(self.root + "/health", timeout=TIMEOUT, **options)
 
     def post(self, route, **options):
         return requests.post(f"{self.url}/{route}", timeout=TIMEOUT, **options)
@@ -74,6 +94,11 @@ def gateway_process(folder, *arguments, command=("-m", "tritongen", "gateway"), 
         finally:
             process.kill()
     assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def children_of(process):
+    listings = Path(f"/proc/{process.pid}/task").glob("*/children")
+    return [int(pid) for listing in listings for pid in listing.read_text().split()]
 
 
 def refusal(create, status=400, **fields):

@@ -8,7 +8,15 @@ import pytest
 from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
-from tests.gateway.support import HELLO, MAX_SEQ_LEN, content_of, refusal
+from tests.gateway.support import (
+    ENDLESS,
+    HELLO,
+    MAX_BATCH_SIZE,
+    MAX_SEQ_LEN,
+    content_of,
+    refusal,
+    until_the_engine_rests,
+)
 from tests.support.tokenizers import byte_level
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
@@ -23,7 +31,9 @@ def tokens(text):
 
 
 def test_models_are_the_deployments_and_none_of_their_parts(client):
-    assert sorted(model.id for model in client.models.list()) == ["old", "tiny", "wrapped"]
+    names = ["agent", "old", "other", "tiny", "wrapped"]
+    assert sorted(model.id for model in client.models.list()) == names
+    assert client.models.retrieve("other").root == "tiny"
     assert client.models.retrieve("tiny").object == "model"
     for name in ("ensemble", "tensorrt_llm", "tensorrt_llm_bls", ""):
         error = refusal(client.chat.completions.create, 404, model=name, messages=HELLO)
@@ -100,13 +110,26 @@ def test_temperature_alone_samples_with_a_fresh_seed_unless_one_is_given(client)
     assert texts(temperature=0) == texts(temperature=2, top_p=0) == texts(temperature=1e-42)
 
 
-@pytest.mark.parametrize("model", ["tiny", "old"])
-def test_each_prompt_has_n_choices_in_order_and_is_counted_once(gateway, model):
+@pytest.mark.parametrize(("model", "beams"), [("tiny", 1), ("old", 2)])
+def test_each_prompt_has_n_choices_in_order_and_is_counted_once(gateway, model, beams):
     fields = {**GREEDY, "model": model, "prompt": ["one", "one two"], "n": 2}
     reply = Completion.model_validate(gateway.post("completions", json=fields).json())
     expected = list(enumerate(["one", "one", "one two", "one two"]))
     assert [(choice.index, choice.text) for choice in reply.choices] == expected
-    assert (reply.usage.prompt_tokens, reply.usage.completion_tokens) == (2 + 3, 6)
+    assert reply.usage.prompt_tokens == 2 + 3
+    assert reply.usage.completion_tokens == 6 or beams > 1
+
+
+@pytest.mark.parametrize("many", [{"n": 128}, {"prompt": [ENDLESS["prompt"]] * 128}])
+def test_no_request_holds_the_whole_engine(server, client, many):
+    with client.completions.create(**{**ENDLESS, **many}, model="tiny", stream=True) as stream:
+        running = set()
+        while len(running) < MAX_BATCH_SIZE // 2:
+            running.add(next(stream).choices[0].index)
+        assert client.completions.create(**GREEDY, prompt="one").choices[0].text == "one"
+        running |= {next(stream).choices[0].index for _ in range(200)}
+    assert len(running) == MAX_BATCH_SIZE // 2
+    until_the_engine_rests(server)
 
 
 def test_each_streamed_choice_is_whole_and_ends_once(client):

@@ -16,6 +16,7 @@ import requests
 
 from tests.gateway.support import (
     ENDLESS,
+    children_of,
     echo_repository,
     gateway_process,
     refusal,
@@ -23,9 +24,11 @@ from tests.gateway.support import (
     until_the_engine_rests,
 )
 from tests.support.cli import tritongen
-from tests.support.triton import ECHO_BACKEND
+from tests.support.triton import ECHO_BACKEND, serving
 from tests.support.waiting import until
 from tritongen.render.gateway import gateway_files
+from tritongen.runtime.gateway.options import GatewayOptions, SetupError, api_keys
+from tritongen.runtime.gateway.server import reserved
 from tritongen.serve.server import Launch, running
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
@@ -45,11 +48,12 @@ def test_a_client_that_leaves_stops_the_engine(server, gateway, stream):
     assert steps(server) - before < 4000
 
 
-def test_health_asks_each_deployment_but_leaves_beam_searches_alone(gateway):
+def test_health_asks_each_deployment_even_one_with_beams(server, gateway):
+    until_the_engine_rests(server)
     response = gateway.health()
     details = {check["model"]: check["detail"] for check in response.json()["checks"]}
     assert response.status_code == 200
-    assert details["tiny"] == details["wrapped"] == "answers" and "not asked" in details["old"]
+    assert details == dict.fromkeys(["agent", "old", "tiny", "wrapped"], "answers")
 
 
 def test_the_zipapp_needs_no_tritongen_and_keeps_its_key_to_itself(server, tmp_path):
@@ -108,11 +112,10 @@ def test_a_reply_that_outlasts_the_draining_is_an_error(server, tmp_path):
     until_the_engine_rests(server)
 
 
-def engine_process(server):
-    listings = Path(f"/proc/{server.process.pid}/task").glob("*/children")
-    children = [pid for listing in listings for pid in listing.read_text().split()]
-    [pid] = (p for p in children if "\0tensorrt_llm_0_0" in Path(f"/proc/{p}/cmdline").read_text())
-    return int(pid)
+def process_of(server, model):
+    commands = {p: Path(f"/proc/{p}/cmdline").read_text() for p in children_of(server.process)}
+    [pid] = (pid for pid, command in commands.items() if f"\0{model}_0_0" in command)
+    return pid
 
 
 def test_the_gateway_outlives_its_server_and_its_engine(tmp_path):
@@ -140,8 +143,29 @@ def test_the_gateway_outlives_its_server_and_its_engine(tmp_path):
         with running(launch) as server:
             until(lambda: gateway.health().ok)
             assert create(**ONE).choices[0].text == "one"
-            breaks_off(engine_process(server))
+            breaks_off(process_of(server, "tensorrt_llm"))
             server.process.kill()
+
+
+def test_the_death_of_the_bls_ends_open_requests_and_that_of_a_beam_engine_is_seen(tmp_path):
+    echo_repository(tmp_path, "beams", max_beam_width=2)
+    with (
+        serving(echo_repository(tmp_path)) as server,
+        gateway_process(tmp_path, "--url", server.grpc) as gateway,
+        ThreadPoolExecutor() as pool,
+    ):
+        os.kill(process_of(server, "tensorrt_llm_beams"), signal.SIGKILL)
+        verdicts = {check["model"]: check["healthy"] for check in gateway.health().json()["checks"]}
+        assert verdicts == {"beams": False, "tiny": True}
+        create = gateway.client().completions.create
+        plain = pool.submit(refusal, create, 503, **ENDLESS, model="tiny")
+        until(lambda: steps(server))
+        stream = create(**ENDLESS, model="tiny", stream=True)
+        os.kill(process_of(server, "tensorrt_llm_bls"), signal.SIGKILL)
+        with pytest.raises(openai.APIError, match="is not healthy"):
+            list(stream)
+        assert plain.result()["code"] == "engine_unavailable"
+        server.process.kill()
 
 
 @pytest.mark.parametrize("url", ["localhost", "http://127.0.0.1:8000", "127.0.0.1:99999"])
@@ -159,6 +183,7 @@ def test_a_busy_port_is_named(server, gateway):
     ("environment", "said"),
     [
         ({"TRITONGEN_API_KEY": "sk secret"}, "without spaces"),
+        ({"TRITONGEN_API_KEY": ","}, "must hold one key"),
         ({"TRITONGEN_API_KEY_FILE": os.devnull}, "must hold one key"),
         ({"TRITONGEN_API_KEY_FILE": "sk-secret"}, "No such file"),
         ({"TRITONGEN_API_KEY": "sk-secret", "TRITONGEN_API_KEY_FILE": os.devnull}, "both"),
@@ -169,3 +194,24 @@ def test_a_key_that_cannot_be_used_never_leaves_it_open(server, monkeypatch, env
         monkeypatch.setenv(name, value)
     output = tritongen("gateway", "--url", server.grpc, "--port", 0, status=2)
     assert said in output and "secret" not in output
+
+
+def test_a_key_file_holds_a_key_on_each_line(tmp_path, monkeypatch):
+    (tmp_path / "keys").write_bytes("\ufeffsk-1\r\n\r\nsk-2, sk-3\r\n".encode())
+    monkeypatch.setenv("TRITONGEN_API_KEY_FILE", str(tmp_path / "keys"))
+    assert api_keys() == ("sk-1", "sk-2", "sk-3")
+
+
+@pytest.mark.parametrize("key", [None, ""])
+def test_beyond_loopback_it_needs_a_key_or_to_be_told_that_it_is_open(monkeypatch, key):
+    """A reserved port does not listen, so nothing here can be reached."""
+    monkeypatch.delenv("TRITONGEN_API_KEY", raising=False)
+    if key is not None:
+        monkeypatch.setenv("TRITONGEN_API_KEY", key)
+    with pytest.raises(SetupError, match="--open"), reserved(GatewayOptions("0.0.0.0", 0)):
+        pass
+    with reserved(GatewayOptions("0.0.0.0", 0, open_access=True)) as waiting:
+        assert waiting
+    monkeypatch.setenv("TRITONGEN_API_KEY", "sk-1")
+    with reserved(GatewayOptions("0.0.0.0", 0)) as waiting:
+        assert waiting

@@ -1,12 +1,14 @@
 """What the gateway cannot do, it refuses by name, with OpenAI's shape and status."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 import requests
 
-from tests.gateway.support import HELLO, MAX_SEQ_LEN, refusal
+from tests.gateway.support import ENDLESS, HELLO, MAX_BATCH_SIZE, MAX_SEQ_LEN, refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
 
@@ -19,12 +21,17 @@ BAD_SCHEMA = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"ty
 @pytest.mark.parametrize(
     ("fields", "named"),
     [
-        ({"tools": [TOOL]}, "tools"),
+        ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "custom"),
+        ({"tools": [{"type": "function", "name": "f"}]}, "tools[0]"),
         ({"tool_choice": "required"}, "tool_choice"),
-        ({"messages": [CALL]}, "messages[0].tool_calls"),
-        ({"messages": [{"role": "tool", "content": "1"}]}, "'tool'"),
+        ({"tools": [TOOL], "tool_choice": "any"}, "tool_choice"),
+        ({"functions": [{"name": "f"}]}, "functions"),
+        ({"messages": [CALL]}, "messages[0].tool_calls[0].function.arguments"),
+        ({"messages": [{"role": "function", "content": "1"}]}, "'function'"),
+        ({"reasoning_effort": "some"}, "reasoning_effort"),
+        ({"model": "old", "temperature": 0.5}, "beam search"),
         ({"messages": [{"role": "user", "content": [IMAGE]}]}, "image_url"),
-        ({"messages": [{"role": "user"}]}, "messages[0].content"),
+        ({"messages": [{"role": "user"}]}, "messages[0]: content is required"),
         ({"messages": ["Hello"]}, "messages[0]"),
         ({"messages": []}, "messages"),
         ({"messages": HELLO * 8193}, "8192"),
@@ -59,7 +66,7 @@ def test_a_chat_is_refused_by_name(client, fields, named):
         ({"prompt": [1, 2]}, "token ids"),
         ({"prompt": ""}, "empty"),
         ({"prompt": ["a", "b"], "n": 65}, "128"),
-        ({"prompt": "a" * 2**20, "n": 65}, "64 MiB"),
+        ({"prompt": ["a"] * 128, "stop": ["a"] * 129}, "16384"),
         ({"suffix": "end"}, "suffix"),
         ({"best_of": 2}, "best_of"),
         ({"logprobs": 5}, "logprobs"),
@@ -84,9 +91,16 @@ def test_a_long_prompt_is_told_both_lengths(client, stream):
     assert "9001" in error["message"] and str(MAX_SEQ_LEN - 1) in error["message"]
 
 
-def test_a_full_queue_is_429(client):
-    error = refusal(client.completions.create, 429, model="wrapped", prompt="one " * 20, n=128)
-    assert error["type"] == "rate_limit_error"
+def test_a_full_queue_is_429(gateway, client):
+    with ExitStack() as streams, ThreadPoolExecutor(8) as pool:
+        fields = {**ENDLESS, "model": "wrapped", "stream": True}
+        for _ in range(MAX_BATCH_SIZE):
+            streams.enter_context(client.completions.create(**fields))
+        body = {"model": "wrapped", "prompt": "one"}
+        waiting = [pool.submit(gateway.post, "completions", json=body) for _ in range(8)]
+        response = next(as_completed(waiting)).result()
+        streams.close()
+    assert (response.status_code, response.json()["error"]["type"]) == (429, "rate_limit_error")
     assert client.completions.create(model="tiny", prompt="one", n=128, max_tokens=1).choices
 
 

@@ -11,6 +11,7 @@ _PACKAGES = f"""\
 # What {ARCHIVE} needs. Triton's own models need none of it.
 click>=8.1
 fastapi>=0.115
+prometheus_client>=0.20
 pydantic>=2.9
 python-multipart>=0.0.18
 tritonclient[grpc]>=2.50

@@ -1,6 +1,5 @@
 """The command line of both `tritongen gateway` and a repository's `gateway.pyz`."""
 
-import logging
 import re
 import signal
 import time
@@ -9,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import GatewayOptions, SetupError
+from .options import DNS_SCHEME, MOST_WORKERS, GatewayOptions, SetupError
 
 if TYPE_CHECKING:
     from .server import Gateway
 
 _Command = Callable[..., None]
-_ADDRESS = re.compile(r"(?:grpc://)?((?:[A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5}))/?")
+_ADDRESS = re.compile(
+    rf"(?:grpc://)?((?:(?:{DNS_SCHEME})?[A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]):([0-9]{{1,5}}))/?"
+)
 
 
 def _addresses(context: click.Context, option: click.Parameter, urls: tuple[str, ...]) -> list[str]:
@@ -50,21 +51,38 @@ def _number(flag: str, low: int, high: int, text: str) -> Callable[[_Command], _
     multiple=True,
     required=True,
     callback=_addresses,
-    help="The gRPC address of a Triton server. Give several to join them.",
+    help="The gRPC address of a Triton server. Give several to join them. dns:///HOST:PORT "
+    "balances over every address of a name, such as a headless Service.",
 )
 @click.argument("more", metavar="[HOST:PORT]...", nargs=-1, callback=_addresses)
 @click.option(
     "--host", default=GatewayOptions.host, show_default=True, help="The address to listen on."
 )
 @_number("--port", 0, 65535, "The port to listen on. 0 picks a free one.")
+@click.option(
+    "--open", "open_access", is_flag=True, help="Allow a --host beyond loopback with no API key."
+)
+@_number(
+    "--workers",
+    1,
+    MOST_WORKERS,
+    "How many processes serve. By default, one for each 128 requests of the largest batch size.",
+)
 @_number("--max-body-mib", 1, 1024, "The largest JSON body.")
 @_number("--max-audio-mib", 1, 1024, "The largest audio upload.")
+@_number(
+    "--max-total-mib",
+    1,
+    2**20,
+    "The most that all running uploads may hold. JSON bodies may hold as much again.",
+)
 @_number("--drain-seconds", 0, 86_400, "How long running requests may take after SIGTERM.")
 def gateway(addresses: list[str], more: list[str], **options: Any) -> None:
     """Serve the OpenAI API in front of Triton servers whose repositories tritongen rendered.
 
-    Clients need an API key if TRITONGEN_API_KEY holds one, or TRITONGEN_API_KEY_FILE names a file
-    that does. SIGTERM or Ctrl-C lets running requests finish, and a second one ends them.
+    Clients need an API key if TRITONGEN_API_KEY holds any, or TRITONGEN_API_KEY_FILE names a file
+    that does. Separate several keys by commas or lines. SIGTERM or Ctrl-C lets running requests
+    finish, and a second one ends them.
     """
     from .server import reserved
 
@@ -81,12 +99,12 @@ def _serve_until_signalled(server: "Gateway", addresses: list[str]) -> None:
 
     def stop(*_: object) -> None:
         nonlocal signalled
-        server.cut_off, signalled = signalled, True
+        if signalled:
+            server.cut_off()
+        signalled = True
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger(__package__).setLevel(logging.INFO)
     with server.serving(*addresses) as url:
         click.echo(f"listening: OpenAI API {url}")
         while not signalled:

@@ -1,22 +1,20 @@
 """One Triton server, over gRPC."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+import time
+from collections.abc import AsyncIterator
 from typing import Any
 
 import grpc
-import numpy as np
-from tritonclient.grpc import InferInput, aio
-from tritonclient.utils import InferenceServerException, triton_to_np_dtype
+from tritonclient.grpc import service_pb2, service_pb2_grpc
 
-from .errors import ApiError, from_triton, unavailable
-
-Inputs = Mapping[str, Any]
-"""One row of a request: a value or a list of values for each tensor."""
-Outputs = dict[str, Any]
-"""The first value of each tensor of a response, which of several beams is the best."""
+from .errors import ApiError, TritonError, unavailable
+from .tensors import Inputs as Inputs
+from .tensors import Outputs as Outputs
+from .tensors import outputs_of
 
 _LOOKUP_TIMEOUT_S = 4
+_STREAM_INFER = "/inference.GRPCInferenceService/ModelStreamInfer"
 _CHANNEL = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
@@ -31,58 +29,83 @@ _CHANNEL = [
 class TritonConnection:
     def __init__(self, address: str) -> None:
         self.address = address
-        self._client = aio.InferenceServerClient(address, channel_args=_CHANNEL)
+        self.problem: str | None = None
+        """Why the server is of no use just now."""
+        self._channel = grpc.aio.insecure_channel(address, _CHANNEL)
+        self._service = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
+        self._infer = self._channel.stream_stream(
+            _STREAM_INFER, response_deserializer=service_pb2.ModelStreamInferResponse.FromString
+        )
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._channel.close()
 
     async def configs(self) -> list[Any]:
         """Those of the models that are ready."""
-        client, timeout = self._client, _LOOKUP_TIMEOUT_S
+        service, timeout = self._service, _LOOKUP_TIMEOUT_S
         try:
-            index = await client.get_model_repository_index(client_timeout=timeout)
-            names = sorted({model.name for model in index.models if model.state == "READY"})
+            ready = service_pb2.RepositoryIndexRequest(ready=True)
+            index = await service.RepositoryIndex(ready, timeout=timeout)
             replies = await asyncio.gather(
-                *(client.get_model_config(name, client_timeout=timeout) for name in names)
+                *(
+                    service.ModelConfig(service_pb2.ModelConfigRequest(name=name), timeout=timeout)
+                    for name in sorted({model.name for model in index.models})
+                )
             )
-        except InferenceServerException as error:
-            raise self._unreachable(error.message()) from None
+        except grpc.RpcError as error:
+            raise _unreachable(self.address, error.details()) from None
         return [reply.config for reply in replies]
 
-    async def infer(
-        self, model: str, types: Mapping[str, str], inputs: Inputs, take: Callable[[Outputs], None]
-    ) -> None:
-        """Gives each response to `take`. Cancelling this cancels the request in Triton.
+    def call(self, message: bytes) -> "Call":
+        """Each request has a gRPC stream of its own, because Triton cancels only whole streams."""
 
-        Each request has a gRPC stream of its own, because Triton cancels only whole streams.
-        """
+        # Unlike a list, a generator lets go of a large message once it has been sent.
+        async def once() -> AsyncIterator[bytes]:
+            yield message
 
-        async def request() -> AsyncIterator[dict[str, Any]]:
-            yield {"model_name": model, "inputs": tensors}
+        try:
+            return Call(self._infer(once()), self.address)
+        except grpc.aio.UsageError as closed:
+            raise _unreachable(self.address, str(closed)) from None
 
-        tensors = [_tensor(name, types[name], value) for name, value in inputs.items()]
-        responses = self._client.stream_infer(request())
-        failure, finished = None, False
+
+class Call:
+    """One request in Triton."""
+
+    def __init__(self, stream: Any, address: str) -> None:
+        self.last_heard = time.monotonic()
+        self._stream = stream
+        self._address = address
+        self._failure: ApiError | None = None
+        self._broken_off = False
+
+    async def read(self) -> Outputs | None:
+        """The next response, or None after the last."""
         try:
             # To the end even after an error, so that a finished stream is not cancelled.
-            async for result, error in responses:
-                if error:
-                    failure = failure or from_triton(error.message())
-                elif outputs := result.get_response().outputs:
-                    values = {out.name: result.as_numpy(out.name).item(0) for out in outputs}
-                    finished = "finish_reason" in values
-                    take(values)
+            while (message := await self._stream.read()) is not grpc.aio.EOF:
+                if message.error_message:
+                    self._failure = self._failure or TritonError(message.error_message)
+                elif not self._failure and (outputs := outputs_of(message.infer_response)):
+                    self.last_heard = time.monotonic()
+                    return outputs
         except grpc.RpcError as error:
-            failure = failure or self._unreachable(error.details())
-        finally:
-            responses.cancel()
-        if not finished:
-            raise failure or unavailable(f"Triton at {self.address} ended the reply unfinished")
+            self._failure = self._failure or _unreachable(self._address, error.details())
+        except asyncio.CancelledError:
+            if not self._broken_off:
+                raise
+        if self._failure:
+            raise self._failure
+        return None
 
-    def _unreachable(self, reason: str) -> ApiError:
-        return unavailable(f"Triton does not answer gRPC at {self.address}: {reason}")
+    def cancel(self) -> None:
+        self._stream.cancel()
+
+    def break_off(self, error: ApiError) -> None:
+        """Makes `read` raise the error."""
+        self._failure, self._broken_off = error, True
+        self.cancel()
 
 
-def _tensor(name: str, datatype: str, value: Any) -> Any:
-    row = np.array([value if isinstance(value, list) else [value]], triton_to_np_dtype(datatype))
-    return InferInput(name, row.shape, datatype).set_data_from_numpy(row)
+def _unreachable(address: str, reason: str) -> ApiError:
+    return unavailable(f"Triton does not answer gRPC at {address}: {reason}")

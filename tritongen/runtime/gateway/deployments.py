@@ -1,98 +1,79 @@
-"""What a server offers, read from the configs of its orchestrating (BLS) models."""
+"""The names that clients ask for, and the choice among the replicas behind each."""
 
-import re
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+import random
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
 
-from tritonclient.grpc import model_config_pb2
-
-from .connection import Inputs, Outputs, TritonConnection
+from ..description import Description
+from . import metrics
 from .errors import ApiError
+from .record import current_request
+from .replicas import Replica
+from .tensors import Inputs, Outputs
 
-Kind = Literal["text", "speech"]
-
-# An input that only this kind of BLS has. NVIDIA's own BLS models send no finish_reason.
-_MARKS: dict[Kind, str] = {"text": "return_num_output_tokens", "speech": "audio"}
-_UNNAMED: dict[Kind, str] = {"text": "llm", "speech": "whisper"}
-
-
-@dataclass
-class Activity:
-    running: int = 0
-    last_response: float = float("-inf")
-    failing: bool = False
-    """Whether a request has found the engine unavailable since the last response."""
+# Few, in case it is the request that kills the servers.
+_MOST_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
 class ListedModel:
-    connection: TritonConnection
-    model: str
-    """Triton's name for it."""
     name: str
-    kind: Kind
-    streams: bool
-    inputs: Mapping[str, str]
-    """The datatype of each."""
-    parameters: Mapping[str, str]
-    mixes_beam_widths: bool
-    """Whether requests of several widths can meet in the engine, which some executors fail."""
-    activity: Activity = field(default_factory=Activity, compare=False)
+    replicas: Sequence[Replica]
+    adapter: str = ""
 
     @property
-    def hf_model(self) -> str:
-        return self.parameters.get("hf_model", "")
+    def description(self) -> Description:
+        return self.replicas[0].description
 
-    @property
-    def beams(self) -> Inputs:
-        """What each request needs, where the engine takes only one width of beam search."""
-        width = int(self.parameters.get("beam_width", 1))
-        return {"beam_width": width} if width > 1 else {}
+    async def responses(self, inputs: Inputs) -> AsyncGenerator[Outputs, None]:
+        """From the least busy replica, or from the next if that fails before it has answered."""
+        inputs = {**inputs, "adapter": self.adapter} if self.adapter else inputs
+        untried = random.sample(self.replicas, len(self.replicas))
+        answered = False
+        with metrics.RUNNING.labels(self.name).track_inprogress():
+            for attempt in range(1, _MOST_ATTEMPTS + 1):
+                untried.sort(key=lambda replica: (replica.is_suspect, len(replica.calls)))
+                responses = untried.pop(0).responses(inputs, current_request.get().id)
+                try:
+                    async with aclosing(responses):
+                        async for outputs in responses:
+                            answered = True
+                            yield outputs
+                    return
+                except ApiError as error:
+                    if error.status != 503 or answered or not untried or attempt == _MOST_ATTEMPTS:
+                        raise
 
-    async def infer(self, inputs: Inputs, take: Callable[[Outputs], None]) -> None:
-        def noted(outputs: Outputs) -> None:
-            self.activity.last_response = time.monotonic()
-            self.activity.failing = False
+    async def infer(self, inputs: Inputs, take: Callable[[Outputs], None] | None = None) -> Outputs:
+        """The response to a request that has only one."""
+        [outputs] = [outputs async for outputs in self.responses(inputs)]
+        if take:
             take(outputs)
-
-        self.activity.running += 1
-        try:
-            await self.connection.infer(self.model, self.inputs, inputs, noted)
-        except ApiError as error:
-            self.activity.failing |= error.status == 503
-            raise
-        finally:
-            self.activity.running -= 1
+        return outputs
 
 
-def deployments_of(connection: TritonConnection, configs: Sequence[Any]) -> list[ListedModel]:
-    parameters = {
-        config.name: {key: value.string_value for key, value in config.parameters.items()}
-        for config in configs
-    }
-    return [found for config in configs if (found := _deployment(connection, config, parameters))]
-
-
-def _deployment(
-    connection: TritonConnection, config: Any, parameters: Mapping[str, Mapping[str, str]]
-) -> ListedModel | None:
-    """None for an ensemble, one of its steps, or a model that tritongen did not render."""
-    inputs = {tensor.name: _datatype(tensor) for tensor in config.input}
-    kind = next((kind for kind, mark in _MARKS.items() if mark in inputs), None)
-    outputs = {tensor.name for tensor in config.output}
-    if not kind or config.platform == "ensemble" or not outputs >= {"text_output", "finish_reason"}:
-        return None
-    own = parameters[config.name]
-    engine = parameters.get(own.get("engine_model", config.name.replace("_bls", "", 1)), {})
-    mixes = kind == "text" and engine.get("max_beam_width", "1") != "1"
-    suffix = re.sub("^(tensorrt_llm|whisper)_bls_?", "", config.name)
-    name = own.get("served_model_name") or suffix or _UNNAMED[kind]
-    streams = config.model_transaction_policy.decoupled
-    return ListedModel(connection, config.name, name, kind, streams, inputs, own, mixes)
-
-
-def _datatype(tensor: Any) -> str:
-    name: str = model_config_pb2.DataType.Name(tensor.data_type).removeprefix("TYPE_")
-    return "BYTES" if name == "STRING" else name
+def by_name(replicas_by_url: Mapping[str, Sequence[Replica]]) -> dict[str, ListedModel]:
+    """Namesakes are replicas if they are one model, or behind one URL. Others are told apart."""
+    namesakes = defaultdict(list)
+    for url, replicas in replicas_by_url.items():
+        for replica in replicas:
+            described = replica.description
+            for name in dict.fromkeys([described.served_model_name, *described.served_names]):
+                namesakes[name].append((url, replica, ""))
+            for name in described.adapters:
+                namesakes[name].append((url, replica, name))
+    models = {}
+    for name, group in namesakes.items():
+        sources = {(r.description.hf_model, r.description.models["bls"], a) for _, r, a in group}
+        places = defaultdict(list)
+        for url, replica, adapter in group:
+            places[url, replica.description.models["bls"], adapter].append(replica)
+        if len(sources) == 1 or len(places) == 1:
+            models[name] = ListedModel(name, [replica for _, replica, _ in group], group[0][2])
+            continue
+        for (url, bls, adapter), replicas in places.items():
+            full_name = f"{name}@{url}/{bls}"
+            models[full_name] = ListedModel(full_name, replicas, adapter)
+    return models

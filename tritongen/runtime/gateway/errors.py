@@ -1,6 +1,5 @@
 """Errors in OpenAI's shape, and which of them each of Triton's errors is."""
 
-import re
 from typing import Any
 
 from .. import error_codes
@@ -10,15 +9,9 @@ _BY_TRITON_CODE = {
     error_codes.INVALID_REQUEST: (400, None),
     error_codes.PROMPT_TOO_LONG: (400, "context_length_exceeded"),
     error_codes.QUEUE_FULL: (429, "queue_full"),
+    error_codes.INVALID_OUTPUT: (500, "invalid_output"),
+    error_codes.INTERNAL_ERROR: (500, "internal_error"),
     error_codes.ENGINE_UNAVAILABLE: (503, "engine_unavailable"),
-}
-# The errors of repositories that tritongen 0.1.0 rendered have no code.
-_UNCODED = {
-    error_codes.PROMPT_TOO_LONG: re.compile(r"Prompt length \("),
-    error_codes.INVALID_REQUEST: re.compile(
-        "^(text_input|stop_words|TEXT_PREFIX|a TEXT_PREFIX|(the )?audio|unknown language) "
-        "|English-only"
-    ),
 }
 
 
@@ -30,13 +23,21 @@ class ApiError(Exception):
         self.status = status
         self.param = param
         self.code = code
+        self.type = _TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
 
     def body(self) -> dict[str, Any]:
-        kind = _TYPES.get(
-            self.status, "invalid_request_error" if self.status < 500 else "server_error"
-        )
-        error = {"message": str(self), "type": kind, "param": self.param, "code": self.code}
+        error = {"message": str(self), "type": self.type, "param": self.param, "code": self.code}
         return {"error": error}
+
+
+class TritonError(ApiError):
+    def __init__(self, raw: str) -> None:
+        text, code = error_codes.split(raw)
+        code = code or error_codes.of_triton(text)
+        status, name = _BY_TRITON_CODE.get(code or "", (500, "engine_error"))
+        super().__init__(status, text, code=name)
+        self.raw = raw
+        """As Triton sent it, with the code of an entry model at its end."""
 
 
 def unsupported(param: str, reason: str = "") -> ApiError:
@@ -44,26 +45,15 @@ def unsupported(param: str, reason: str = "") -> ApiError:
     return ApiError(400, message, param, "unsupported_parameter")
 
 
-def outdated(param: str, model: str, value: str = "") -> ApiError:
-    """`value` is what is not supported, where other values of the field are."""
-    message = (
-        f"{value or param} is not supported by {model}, whose repository an earlier tritongen "
-        "rendered: render it again"
-    )
-    return ApiError(400, message, param, "unsupported_parameter")
-
-
 def unavailable(message: str) -> ApiError:
     return ApiError(503, message, code="engine_unavailable")
 
 
+def client_left() -> ApiError:
+    """Nobody receives it. The status is nginx's, for the log."""
+    return ApiError(499, "the client left", code="client_disconnected")
+
+
 def unexpected(failure: Exception) -> ApiError:
-    return ApiError(500, f"the gateway failed with {type(failure).__name__}: see its log")
-
-
-def from_triton(message: str) -> ApiError:
-    text, code = error_codes.split(message)
-    uncoded = (code for code, pattern in _UNCODED.items() if pattern.search(text))
-    code = code or error_codes.of_triton(text) or next(uncoded, "")
-    status, name = _BY_TRITON_CODE.get(code, (500, "engine_error"))
-    return ApiError(status, text, code=name)
+    message = f"the gateway failed with {type(failure).__name__}: see its log"
+    return ApiError(500, message, code="internal_error")

@@ -1,83 +1,86 @@
-"""Whether every deployment generates. Triton's own health routes stay green over a dead engine."""
+"""The evidence for `/health`, which the policy of `runtime/health.py` judges."""
 
 import asyncio
-import math
 import time
 from dataclasses import dataclass
-from typing import Any
 
-from .catalog import Catalog
-from .connection import Inputs
-from .deployments import Kind, ListedModel
-from .errors import ApiError
+from .. import health
+from .catalog import Catalog, Server
+from .errors import ApiError, TritonError
+from .replicas import Replica
+from .replies import Json
 
 _WAIT_S = 10
 _REUSE_S = 1
-_STALL_S = 60
-# The second token is the first that reads the KV cache. Silence would not reach Whisper's engine.
-_REQUESTS: dict[Kind, Inputs] = {
-    "text": {"text_input": "Hi", "max_tokens": 2},
-    "speech": {"WAV": [0.1 * math.sin(n / 6) for n in range(1600)], "max_tokens": 2},
-}
 
 
 @dataclass(frozen=True)
 class _Probe:
+    replica: Replica
     started: float
-    error: "asyncio.Task[ApiError | None]"
+    error: "asyncio.Task[str | None]"
+
+    @property
+    def is_stale(self) -> bool:
+        return self.error.done() and time.monotonic() - self.started > _REUSE_S
 
 
 class HealthMonitor:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._probes: dict[tuple[str, str], _Probe] = {}
+        self._probes: list[_Probe] = []
 
-    async def report(self) -> list[dict[str, Any]]:
-        """An entry for each server that is of no use, and for each deployment of the others."""
+    async def report(self) -> tuple[bool, list[Json]]:
+        """Whether each URL has a server on which every deployment generates, and the checks."""
         await self._catalog.refresh()
-        problems = dict(self._catalog.problems)
-        checked = [
-            (name, deployment)
-            for name, replicas in self._catalog.models.items()
-            for deployment in replicas
-            if deployment.connection.address not in problems
-        ]
-        verdicts = await asyncio.gather(*(self._verdict(deployment) for _, deployment in checked))
-        return [
-            {"server": address, "model": None, "healthy": False, "detail": problem}
-            for address, problem in problems.items()
-        ] + [
-            {"server": d.connection.address, "model": name, "healthy": healthy, "detail": detail}
-            for (name, d), (healthy, detail) in zip(checked, verdicts, strict=True)
-        ]
+        urls = await asyncio.gather(*map(self._check_url, self._catalog.servers))
+        healthy = all(any(all(c["healthy"] for c in server) for server in url) for url in urls)
+        return healthy, [check for url in urls for server in url for check in server]
 
-    async def _verdict(self, deployment: ListedModel) -> tuple[bool, str]:
-        activity = deployment.activity
-        if deployment.mixes_beam_widths and not activity.failing:
-            return True, "loaded, but not asked: that could end other clients' beam searches"
-        probe = self._probe(deployment)
+    async def _check_url(self, url: str) -> list[list[Json]]:
+        if not (servers := self._catalog.servers[url]):
+            return [[_check(url, None, False, self._catalog.problems[url])]]
+        return await asyncio.gather(*map(self._check_server, servers.values()))
+
+    async def _check_server(self, server: Server) -> list[Json]:
+        if problem := server.connection.problem:
+            return [_check(server.connection.address, None, False, problem)]
+        return await asyncio.gather(*map(self._check_replica, server.replicas))
+
+    async def _check_replica(self, replica: Replica) -> Json:
+        verdict = health.judge(await self._evidence(replica))
+        name = replica.description.served_model_name
+        return _check(replica.connection.address, name, verdict.healthy, verdict.detail)
+
+    async def _evidence(self, replica: Replica) -> health.Evidence:
+        since_progress = time.monotonic() - replica.last_response
+        is_streaming = bool(replica.calls) and since_progress < _REUSE_S and not replica.is_suspect
+        if not health.should_probe(is_streaming, waited=0):
+            return health.Evidence(since_progress=since_progress)
+        probe = self._probe(replica)
         # One that waits behind other requests is left to run, for the next check to find.
-        await asyncio.wait([probe.error], timeout=_WAIT_S)
-        if probe.error.done():
-            if (error := probe.error.result()) is None:
-                return True, "answers"
-            if error.status != 429:
-                return False, str(error)
-        if not activity.failing and time.monotonic() - activity.last_response < _STALL_S:
-            return True, f"busy, and has answered within {_STALL_S} s"
-        return False, "does not answer"
+        done, _ = await asyncio.wait([probe.error], timeout=_WAIT_S)
+        error, now = probe.error.result() if done else None, time.monotonic()
+        return health.Evidence(
+            bool(done) and error is None, error, now - probe.started, now - replica.last_response
+        )
 
-    def _probe(self, deployment: ListedModel) -> _Probe:
-        key, now = (deployment.connection.address, deployment.model), time.monotonic()
-        last = self._probes.get(key)
-        if not last or (last.error.done() and now - last.started > _REUSE_S):
-            self._probes[key] = _Probe(now, asyncio.create_task(_ask(deployment)))
-        return self._probes[key]
+    def _probe(self, replica: Replica) -> _Probe:
+        self._probes = [probe for probe in self._probes if not probe.is_stale]
+        if not (probe := next((p for p in self._probes if p.replica is replica), None)):
+            probe = _Probe(replica, time.monotonic(), asyncio.create_task(_ask(replica)))
+            self._probes.append(probe)
+        return probe
 
 
-async def _ask(deployment: ListedModel) -> ApiError | None:
+def _check(server: str, model: str | None, healthy: bool, detail: str) -> Json:
+    return {"server": server, "model": model, "healthy": healthy, "detail": detail}
+
+
+async def _ask(replica: Replica) -> str | None:
     try:
-        await deployment.infer({**_REQUESTS[deployment.kind], **deployment.beams}, lambda _: None)
+        async for _ in replica.responses(health.probe(replica.description), "health-probe"):
+            pass
     except ApiError as error:
-        return error
+        return error.raw if isinstance(error, TritonError) else str(error)
     return None

@@ -5,34 +5,48 @@ import json
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
+from dataclasses import dataclass
 from typing import Any
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from .errors import ApiError, unavailable, unexpected
+from .errors import ApiError, client_left, unavailable, unexpected
+from .record import current_request
 
 Json = dict[str, Any]
-Answer = Response | AsyncGenerator[list[Json], None]
-"""A whole response, or events in the groups that are ready together."""
 
 _STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),
     (b"x-accel-buffering", b"no"),
 ]
+_ERROR_HEADERS = {401: {"www-authenticate": "Bearer"}}
 # ASCII only: some clients split events at every Unicode line separator.
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class EventStream:
+    events: AsyncGenerator[str, None]
+    """Server-sent events, joined where they are ready together."""
+    error_event: Callable[[ApiError], str]
+
+
+Answer = Response | EventStream
+
+
 def json_response(content: Json, status: int = 200) -> Response:
-    return Response(_encode(content), status, media_type="application/json")
+    return Response(encode(content), status, media_type="application/json")
 
 
 def error_response(error: ApiError) -> Response:
-    return json_response(error.body(), error.status)
+    current_request.get().error = error
+    response = json_response(error.body(), error.status)
+    response.headers.update(_ERROR_HEADERS.get(error.status, {}))
+    return response
 
 
 class CancellableResponse(Response):
@@ -46,7 +60,8 @@ class CancellableResponse(Response):
         super().__init__()
         self._work = work
         self._cut_off = cut_off
-        self._streaming = False
+        self._stream: EventStream | None = None
+        """The stream, once it has begun."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answering = asyncio.create_task(self._answer(scope, receive, send))
@@ -57,13 +72,15 @@ class CancellableResponse(Response):
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             if answering.done():
                 answering.result()
-            elif not leaving.done():
+            elif leaving.done():
+                current_request.get().error = client_left()
+            else:
                 answering.cancel()
                 raise unavailable("the gateway stopped before the reply was complete")
         except Exception as failure:
-            error = _as_api_error(failure)
-            if self._streaming:
-                await _send_events(send, [_encode(error.body())], more=False)
+            error = current_request.get().error = _as_api_error(failure)
+            if self._stream:
+                await send(_body(self._stream.error_event(error), more=False))
             else:
                 await error_response(error)(scope, receive, send)
         finally:
@@ -75,24 +92,23 @@ class CancellableResponse(Response):
         if isinstance(answer, Response):
             await answer(scope, receive, send)
             return
-        async with aclosing(answer):
-            async for events in answer:
+        async with aclosing(answer.events) as events:
+            async for text in events:
                 # Not before the first event, so that a refusal has its own status.
-                if not self._streaming:
+                if not self._stream:
                     start = {"type": "http.response.start", "status": 200}
                     await send({**start, "headers": _STREAM_HEADERS})
-                    self._streaming = True
-                await _send_events(send, list(map(_encode, events)), more=True)
-        await _send_events(send, ["[DONE]"], more=False)
+                    self._stream = answer
+                await send(_body(text, more=True))
+        await send(_body("", more=False))
 
 
-async def _send_events(send: Send, events: list[str], more: bool) -> None:
-    body = "".join(f"data: {event}\n\n" for event in events).encode()
-    await send({"type": "http.response.body", "body": body, "more_body": more})
+def _body(text: str, more: bool) -> Json:
+    return {"type": "http.response.body", "body": text.encode(), "more_body": more}
 
 
 def _as_api_error(failure: Exception) -> ApiError:
     if isinstance(failure, ApiError):
         return failure
-    log.error("a request failed", exc_info=failure)
+    log.error("request %s failed", current_request.get().id, exc_info=failure)
     return unexpected(failure)

@@ -1,81 +1,118 @@
-"""The request bodies. A field that would change the reply is honoured or refused, never ignored."""
+"""The bodies of chat and completion requests."""
 
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+# ruff: noqa: RUF012 (it cannot see that these are pydantic's models, which copy defaults)
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
-from pydantic_core import from_json
+from typing import Annotated, Any, Literal
 
-from .errors import ApiError, unsupported
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+
+from .validation import BoundedList, StrictObject
+from .validation import validated as validated
 
 MOST_CHOICES = 128
 LARGEST_INT32 = 2**31 - 1
+# The field that holds the text of each kind of part.
+_TEXT_PARTS = {
+    "text": "text",
+    "input_text": "text",
+    "output_text": "text",
+    "reasoning_text": "text",
+    "summary_text": "text",
+    "refusal": "refusal",
+}
 
-_Item = TypeVar("_Item")
-# Bounded, because no other request is served while one is validated.
-_List = Annotated[list[_Item], Field(max_length=8192, fail_fast=True)]
-_Texts = Annotated[_List[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Texts = Annotated[BoundedList[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 _Count = Annotated[int, Field(ge=0, le=LARGEST_INT32)]
-_Limit = Annotated[int, Field(ge=1)]
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
 _TokenId = Annotated[str, Field(pattern=r"^[0-9]{1,9}$")]
-# These label a request for billing or caching, and have no bearing on the reply.
-_LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key")
+TokenLimit = Annotated[int, Field(ge=1)]
+ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
-class _Object(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
-    neutral: ClassVar[dict[str, tuple[Any, ...]]] = {}
-    """For a field that is not supported, the values that ask for nothing."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_what_asks_for_nothing(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {
-            key: value
-            for key, value in given.items()
-            if value is not None and key not in _LABELS and value not in cls.neutral.get(key, ())
-        }
+def _joined(content: Any) -> Any:
+    return "".join(map(_text_of, content)) if isinstance(content, list) else content
 
 
-class _TextPart(_Object):
-    type: Literal["text"]
-    text: str
+def _text_of(part: Any) -> str:
+    kind = part.get("type") if isinstance(part, dict) else None
+    if isinstance(kind, str) and kind not in _TEXT_PARTS:
+        raise ValueError(f"content of type {kind!r:.40} is not supported, only text")
+    if not isinstance(kind, str) or not isinstance(text := part.get(_TEXT_PARTS[kind]), str):
+        raise ValueError("each part needs a type and a text")
+    return text
 
 
-def _as_parts(content: Any) -> Any:
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
-    for part in content if isinstance(content, list) else ():
-        if isinstance(part, dict) and part.get("type", "text") != "text":
-            raise ValueError(f"content of type {part['type']!r:.40} is not supported, only text")
-    return content
+Content = Annotated[str, BeforeValidator(_joined)]
+"""A string, or parts that are joined with nothing between them."""
 
 
-class _Message(_Object):
+def function_tool(tool: Any) -> Any:
+    if isinstance(tool, dict) and tool.get("type", "function") != "function":
+        raise ValueError(f"tools of type {tool['type']!r:.40} are not supported, only functions")
+    return tool
+
+
+def _tool(tool: Any) -> Any:
+    """Kept as it was written, since templates print it. The BLS model checks its contents."""
+    function = tool.get("function") if isinstance(function_tool(tool), dict) else None
+    if not isinstance(function, dict) or not isinstance(function.get("name"), str):
+        raise ValueError('a tool is {"type": "function", "function": {"name": ...}}')
+    return tool
+
+
+def _tool_choice(choice: Any) -> Any:
+    if isinstance(choice, dict):
+        return _tool(choice)
+    if choice not in ("auto", "none", "required"):
+        raise ValueError(f"{choice!r:.40} is not auto, none, required or a named function")
+    return choice
+
+
+ToolChoice = Annotated[str | dict[str, Any], PlainValidator(_tool_choice)]
+
+
+class _Function(StrictObject):
+    unused = ("parsed_arguments",)
+    name: str
+    arguments: str
+
+
+class _ToolCall(StrictObject):
+    unused = ("index",)
+    id: str
+    type: Literal["function"] = "function"
+    function: _Function
+
+
+class _Message(StrictObject):
     # A client sends an earlier reply back as its SDK parsed it.
-    neutral = {"tool_calls": ([],), "annotations": ([],)}
-    role: Literal["system", "developer", "user", "assistant"]
-    content: Annotated[_List[_TextPart], BeforeValidator(_as_parts)]
+    neutral = {"tool_calls": ([],), "annotations": ([],), "refusal": ("",)}
+    unused = ("parsed", "provider_specific_fields")
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Content | None = None
     name: str | None = None
+    tool_calls: BoundedList[_ToolCall] | None = None
+    tool_call_id: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+
+    @model_validator(mode="after")
+    def _has_content_or_calls(self) -> "_Message":
+        if self.content is None and not (
+            self.tool_calls or self.reasoning_content or self.reasoning
+        ):
+            raise ValueError("content is required, unless the message has tool_calls")
+        return self
 
 
-class _JsonSchema(_Object):
+class _JsonSchema(StrictObject):
     name: str = ""
     description: str = ""
     strict: bool = True
     definition: dict[str, Any] | None = Field(None, alias="schema")
 
 
-class ResponseFormat(_Object):
+class ResponseFormat(StrictObject):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: _JsonSchema | None = None
 
@@ -86,15 +123,15 @@ class ResponseFormat(_Object):
         return self
 
 
-class _StreamOptions(_Object):
+class _StreamOptions(StrictObject):
     neutral = {"include_obfuscation": (False,), "continuous_usage_stats": (False,)}
     include_usage: bool = False
 
 
-class TextBody(_Object):
+class TextBody(StrictObject):
     model: str
-    max_tokens: _Limit | None = None
-    max_completion_tokens: _Limit | None = None
+    max_tokens: TokenLimit | None = None
+    max_completion_tokens: TokenLimit | None = None
     n: int = Field(1, ge=1, le=MOST_CHOICES)
     stream: bool = False
     stream_options: _StreamOptions = _StreamOptions()
@@ -115,18 +152,22 @@ class TextBody(_Object):
 
 class ChatBody(TextBody):
     neutral = {
-        "tools": ([],),
         "functions": ([],),
-        "tool_choice": ("none", "auto"),
         "function_call": ("none", "auto"),
-        "parallel_tool_calls": (True, False),
         "modalities": (["text"],),
         "service_tier": ("auto", "default"),
         "store": (False,),
+        "verbosity": ("medium",),
     }
-    messages: _List[_Message] = Field(min_length=1)
+    messages: BoundedList[_Message] = Field(min_length=1)
     logprobs: bool = False
     top_logprobs: _Count = 0
+    tools: BoundedList[Annotated[dict[str, Any], PlainValidator(_tool)]] = []
+    tool_choice: ToolChoice = "auto"
+    parallel_tool_calls: bool = True
+    reasoning_effort: ReasoningEffort | None = None
+    # Not OpenAI's, but vLLM's and SGLang's.
+    chat_template_kwargs: dict[str, Any] = {}
 
 
 def _without_token_ids(prompt: Any) -> Any:
@@ -142,7 +183,7 @@ class CompletionBody(TextBody):
     echo: bool = False
 
 
-class AudioBody(_Object):
+class AudioBody(StrictObject):
     """The fields of a form, which are all text."""
 
     model_config = ConfigDict(strict=False)
@@ -152,34 +193,3 @@ class AudioBody(_Object):
     prompt: str = ""
     temperature: float = Field(0, ge=0, le=1)
     response_format: Literal["json", "text", "verbose_json", "srt", "vtt"] = "json"
-
-
-Body = TypeVar("Body", bound=_Object)
-
-
-def parse_json(kind: type[Body], data: bytes) -> Body:
-    try:
-        fields = from_json(data, allow_inf_nan=False, cache_strings=False)
-    except ValueError as error:
-        raise ApiError(400, f"the body is not valid JSON: {error}") from None
-    return validated(kind, fields)
-
-
-def validated(kind: type[Body], fields: Any) -> Body:
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as failure:
-        # A feature that is not supported explains the other errors, such as a missing content.
-        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step:.60}" for step in error["loc"])
-    param = "".join(steps).removeprefix(".")
-    if error["type"] == "extra_forbidden":
-        raise unsupported(param)
-    if error["type"] == "missing":
-        raise ApiError(400, f"{param} is required", param, "missing_required_parameter")
-    if error["type"] == "value_error":
-        reason = str(error["ctx"]["error"])
-    else:
-        expected = "Input should be an object" if error["type"] == "model_type" else error["msg"]
-        reason = f"{expected} (got {error['input']!r:.60})"
-    raise ApiError(400, f"{param or 'the body'}: {reason}", param or None, "invalid_value")
