@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from . import completions, metrics
+from . import completions, metrics, responses
 from .admission import is_authorized
 from .catalog import Catalog
 from .deployments import ListedModel
@@ -50,6 +50,7 @@ def create_app(catalog: Catalog, keys: Sequence[str], cut_off: asyncio.Event) ->
 
     app.post("/v1/chat/completions")(text_route(completions.chat))
     app.post("/v1/completions")(text_route(completions.complete))
+    app.post("/v1/responses")(text_route(responses.respond))
     app.post("/v1/audio/transcriptions")(audio_route("transcribe"))
     app.post("/v1/audio/translations")(audio_route("translate"))
 
