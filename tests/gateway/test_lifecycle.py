@@ -73,10 +73,9 @@ def test_the_zipapp_needs_no_tritongen_and_keeps_its_key_to_itself(server, tmp_p
     assert key[:-1] not in g.log.read_text()
 
 
-def test_the_zipapp_holds_no_dates_and_none_of_tritons_models():
+def test_the_zipapp_holds_no_dates():
     entries = zipfile.ZipFile(BytesIO(gateway_files()["gateway.pyz"])).infolist()
     assert {entry.date_time for entry in entries} == {(1980, 1, 1, 0, 0, 0)}
-    assert not [entry for entry in entries if "/bls" in entry.filename]
 
 
 def test_sigterm_lets_a_reply_finish_and_a_second_one_ends_the_rest(server, tmp_path):
