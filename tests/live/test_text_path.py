@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,6 +14,7 @@ from tests.support.engines import write_engine
 from tests.support.tokenizers import KINDS, SMALL_VOCABULARY, write_model
 from tests.support.triton import (
     TIMEOUT,
+    events_of,
     generate,
     infer,
     joined,
@@ -24,11 +26,12 @@ from tests.support.triton import (
 )
 from tests.support.waiting import until
 from tritongen.runtime import error_codes
-from tritongen.runtime.gateway.sampling import NO_TOKEN_LIMIT
+from tritongen.runtime.sampling_limits import NO_TOKEN_LIMIT
 from tritongen.trtllm.tensors import PERF_METRICS
 
 BLS = "tensorrt_llm_bls"
 both = pytest.mark.parametrize("model", ["ensemble", BLS])
+THREE_STEPS = ("ensemble", "ensemble_unary")
 ENDLESS = {"text_input": "one two three ", "max_tokens": 8000, "end_id": -1}
 
 
@@ -38,16 +41,17 @@ def server(tmp_path_factory):
     repository = root / "repository"
 
     def add(name, kind="byte_level", version="0.19.0", build=None, **options):
-        build = {"max_beam_width": 2, "max_seq_len": 8192, "max_batch_size": 64, **(build or {})}
+        build = {"max_seq_len": 8192, "max_batch_size": 64, **(build or {})}
         engine = write_engine(root / f"engine-{name}", version, SMALL_VOCABULARY, build)
         rendered(repository, write_model(root / kind, kind), engine=engine, name=name, **options)
 
     template = root / "chat.jinja"
     template.write_text("{{ bos_token }}{% for m in messages %}{{ m.content }}<|eot|>{% endfor %}")
-    add("", settings={"postprocessing_instance_count": "2"}, chat_template=template)
+    add("", chat_template=template)
+    add("beams", build={"max_beam_width": 2})
     add("byte_fallback", "byte_fallback", "0.12.0", settings={"exclude_input_in_output": "false"})
     gathers = {"gather_context_logits": True, "gather_generation_logits": True}
-    add("unigram", "unigram", "1.2.1", gathers)
+    add("unigram", "unigram", "1.2.1", gathers, settings={"ensemble_outputs": "output_ids"})
     twins = {"engine_instance_count": "2", "ensemble_perf_metrics": "true"}
     add("twins", settings=twins)
     evicts = {"wrap_text_input": "true", "batch_scheduler_policy": "max_utilization"}
@@ -55,10 +59,6 @@ def server(tmp_path_factory):
     add("unary", streaming=False, build={"max_seq_len": 12})
     with serving(repository) as server:
         yield server
-
-
-def bls_of(kind):
-    return BLS if kind == "byte_level" else f"{BLS}_{kind}"
 
 
 def reply(server, model, text, **fields):
@@ -78,17 +78,49 @@ def test_the_request_of_the_blank_output_report_is_accepted_as_it_stands(server,
     assert reply(server, model, text, **fields)["text_output"] == text
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_joined_stream_equals_the_plain_reply(server, kind):
-    rng = random.Random(kind)
-    for _ in range(15):
-        text = "Hello" + "".join(
-            rng.choices(["你好", "世界", "🙂", "   ", " ", "world", "é"], k=12)
-        )
-        fields = {"text_input": text, "max_tokens": 200, "exclude_input_in_output": True}
-        plain = generate(server, bls_of(kind), **fields)["text_output"]
-        assert joined(stream(server, bls_of(kind), **fields)) == plain
+def texts_of_split_characters(seed, count):
+    rng, parts = random.Random(seed), ["你好", "世界", "🙂", "   ", " ", "world", "é"]
+    return ["Hello" + "".join(rng.choices(parts, k=12)) for _ in range(count)]
+
+
+@both
+@pytest.mark.parametrize("suffix", ["", "_byte_fallback", "_unigram"], ids=["0.19", "0.12", "1.2"])
+def test_the_joined_stream_equals_the_plain_reply_with_many_at_once(server, model, suffix):
+    def ask(text):
+        # 17 tokens end some replies within a character.
+        for fields in ({"max_tokens": 17}, {"max_tokens": 200}):
+            fields |= {"text_input": text, "exclude_input_in_output": True}
+            plain = generate(server, model + suffix, **fields)["text_output"]
+            assert joined(stream(server, model + suffix, **fields)) == plain
         assert plain.removeprefix(" ") == text
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(ask, texts_of_split_characters(suffix, 8)))
+
+
+@both
+def test_the_sequences_and_rows_of_one_request_keep_their_own_characters(server, model):
+    texts = texts_of_split_characters(0, 3)
+    inputs = {
+        "text_input": np.array([[text.encode()] for text in texts], object),
+        "max_tokens": np.full((3, 1), 200, np.int32),
+        "num_return_sequences": np.full((3, 1), 2, np.int32),
+        "stream": np.full((3, 1), True),
+    }
+    streams = defaultdict(bytes)
+    for chunk in infer(server, model, inputs):
+        streams[chunk["batch_index"].item(), chunk["sequence_index"].item()] += chunk[
+            "text_output"
+        ][0]
+    assert streams == {(at, n): texts[at].encode() for at in range(3) for n in range(2)}
+
+
+@pytest.mark.parametrize(("model", "asks"), [(BLS, True), ("ensemble_unigram", False)])
+def test_token_ids_come_with_the_text(server, model, asks):
+    events = stream(server, model, text_input="Hello big", max_tokens=9, return_output_ids=asks)
+    ids = np.hstack([event.get("output_ids", []) for event in events]).astype(int).tolist()
+    assert KINDS["byte_level" if asks else "unigram"]().decode(ids) == "Hello big"
+    assert "ensemble_outputs" in reply(server, "ensemble", "Hi", return_output_ids=True)["error"]
 
 
 @pytest.mark.parametrize("model", ["ensemble", "ensemble_byte_fallback", "ensemble_unigram"])
@@ -224,14 +256,48 @@ def test_a_batch_of_prompts_gives_one_tagged_reply_each(server, model):
 
 @both
 def test_beams_sequences_sampling_and_log_probs_work(server, model):
-    beams = reply(server, model, "Hello big", beam_width=2, return_log_probs=True)
+    beams = reply(server, f"{model}_beams", "Hello big", beam_width=2, return_log_probs=True)
     assert beams["text_output"][0] == "Hello big" != beams["text_output"][1]
     assert 0 > beams["cum_log_probs"][0] > beams["cum_log_probs"][1]
     hot = {"top_p": 1.0, "temperature": 9.0, "max_tokens": 8}
     sampled = [reply(server, model, "Hello", seed=s, **hot)["text_output"] for s in (1, 1, 2)]
     assert sampled[0] == sampled[1] != sampled[2]
+    hot.pop("top_p")
+    assert reply(server, model, "Hello", seed=1, **hot)["text_output"] == sampled[0]
+    assert len({reply(server, model, "Hello", **hot)["text_output"] for _ in range(3)}) == 3
     several = stream(server, model, text_input="one", num_return_sequences=2, stream=False, **hot)
     assert sorted(event["sequence_index"] for event in several) == [0, 1]
+    assert several[0]["text_output"] != several[1]["text_output"]
+
+
+@both
+def test_a_request_of_another_width_waits_for_a_beam_search_and_does_not_end_it(server, model):
+    def ask(width):
+        fields = {"end_id": -1, "max_tokens": 1001 if width == 2 else 2, "beam_width": width}
+        return reply(server, f"{model}_beams", "Hello big", **fields)
+
+    before = engine_steps_once_idle(server)
+    with ThreadPoolExecutor(1) as pool:
+        search = pool.submit(ask, 2)
+        until(lambda: server.log.with_name("steps").stat().st_size != before)
+        assert ask(1)["text_output"] == "Hello big"
+    assert len(search.result()["text_output"]) == 2
+
+
+def test_one_request_leaves_half_of_the_engines_batch_to_others(server):
+    assert (
+        "at most 32 sequences" in reply(server, "ensemble", "Hi", num_return_sequences=33)["error"]
+    )
+    with open_stream(server, BLS, **ENDLESS, num_return_sequences=128) as greedy:
+        events, begun = events_of(greedy), set()
+        while len(begun) < 32:
+            begun.add(next(events)["sequence_index"])
+        assert reply(server, BLS, "Hello")["text_output"] == "Hello"
+        assert begun | {next(events)["sequence_index"] for _ in range(64)} == set(range(32))
+    answers = stream(
+        server, BLS, text_input="Hi", max_tokens=9, num_return_sequences=70, stream=False
+    )
+    assert sorted(answer["sequence_index"] for answer in answers) == list(range(70))
 
 
 @both
@@ -260,9 +326,11 @@ def test_what_stock_clients_send_is_accepted_on_every_release(server, model, suf
     genai_perf = {"exclude_input_in_output": row(True), "min_length": row(1)}
     example_client = {
         "beam_width": row(1),
-        "temperature": row(1.0),
+        "temperature": row(0.1),
         "num_return_sequences": row(1),
         "exclude_input_in_output": row(False),
+        "return_context_logits": row(False),
+        "return_generation_logits": row(False),
     }
     for fields in (openai_frontend, genai_perf, example_client):
         chunks = infer(server, model + suffix, common | fields)
@@ -378,13 +446,9 @@ def test_a_logit_bias_reaches_the_engine(server, model):
         ("", {"top_p": 2}, "top_p must be at most 1, not 2"),
         ("", {"top_k": -1}, "top_k must not be negative"),
         ("", {"length_penalty": -1}, "length_penalty must not be negative"),
-        (
-            "",
-            {"num_return_sequences": 65},
-            "at most 64, not 65: that is the engine's max_batch_size",
-        ),
+        ("", {"num_return_sequences": 257}, "at most 256"),
+        ("", {"return_context_logits": True}, "--gather_context_logits"),
         ("_byte_fallback", {"guided_decoding_guide_type": "json"}, "needs TensorRT-LLM 0.19"),
-        ("_byte_fallback", {"num_return_sequences": 2}, "needs TensorRT-LLM 0.14"),
         ("_unary", {"num_return_sequences": 2}, "and so does num_return_sequences"),
         ("_unary", {"stream": True}, "decoupled mode"),
     ],
@@ -393,7 +457,7 @@ def test_what_would_harm_the_engine_never_reaches_it(server, model, suffix, fiel
     before = engine_executions(server, suffix)
     message, code = error_codes.split(reply(server, model + suffix, "Hello", **fields)["error"])
     assert error in message
-    assert code == (error_codes.INVALID_REQUEST if model == BLS else None)
+    assert code == (None if model + suffix in THREE_STEPS else error_codes.INVALID_REQUEST)
     assert engine_executions(server, suffix) == before
 
 
@@ -404,6 +468,48 @@ def test_a_guide_is_enforced_by_default_and_a_misspelt_one_is_refused(server, mo
     assert answer["text_output"] == "catcat"
     refusal = reply(server, model, "Hello", guided_decoding_guide_type="regexp", **guide)
     assert "guided_decoding_guide_type must be one of" in refusal["error"]
+
+
+SHARE = json.dumps({"type": "number", "minimum": 0, "maximum": 1})
+
+
+@both
+def test_a_guide_that_xgrammar_cannot_compile_fails_alone(server, model):
+    guide = {"guided_decoding_guide_type": "regex", "guided_decoding_guide": "(|a)b"}
+    with open_stream(server, BLS, **ENDLESS) as other:
+        events = events_of(other)
+        next(events)
+        assert "cannot be compiled as a regex" in reply(server, model, "ab", **guide)["error"]
+        assert all("text_output" in next(events) for _ in range(50))
+
+
+def test_a_reply_that_breaks_its_schema_is_an_error(server):
+    guide = {"guided_decoding_guide_type": "json_schema", "guided_decoding_guide": SHARE}
+    assert reply(server, BLS, "0.5", **guide)["text_output"] == "0.5"
+    *_, last = stream(server, BLS, text_input="1.5", max_tokens=9, **guide)
+    assert last["error"].endswith("1.5 is greater than the maximum of 1 [invalid_output]")
+    assert reply(server, BLS, "1.5", max_tokens=2, **guide)["finish_reason"] == "length"
+    assert "ask tensorrt_llm_bls" in reply(server, "ensemble", "1.5", **guide)["error"]
+
+
+def test_failures_are_counted_and_logged_without_the_clients_text(server):
+    def count():
+        lines = requests.get(f"http://{server.metrics}/metrics", timeout=TIMEOUT).text.splitlines()
+        name = f'tritongen_request_failures_total{{code="prompt_too_long",model="{BLS}_twins"}}'
+        return next(int(line.split()[-1]) for line in lines if line.startswith(name))
+
+    assert count() == 0
+    for _ in range(3):
+        infer(
+            server,
+            f"{BLS}_twins",
+            {"text_input": row("secret" * 2000), "max_tokens": row(1)},
+            None,
+            "r7",
+        )
+    until(lambda: count() == 3)
+    until(lambda: "request 'r7' ended with prompt_too_long" in server.log.read_text())
+    assert "secret" not in server.log.read_text()
 
 
 def engine_executions(server, suffix=""):

@@ -25,7 +25,7 @@ Year: {{ strftime_now("%Y") }}
     {% if message.role == "system" %}
         {{- message | tojson(indent=1) }}{{ [message.content, "<&>"] | tojson }}
         {% continue %}
-    {% elif seen.turns > 2 %}
+    {% elif seen.turns > 9 %}
         {% break %}
     {% endif %}
     {% set seen.turns = seen.turns + 1 %}

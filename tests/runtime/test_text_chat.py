@@ -6,9 +6,9 @@ import pytest
 
 from tests.runtime.text_requests import SETTINGS, VOCABULARY, prepare
 from tests.support.tokenizers import BOS, EOS, EOT, KINDS
+from tritongen.runtime.chat.encoder import ChatEncoder
+from tritongen.runtime.chat.template import TEMPLATE_FILE, ChatTemplate
 from tritongen.runtime.inputs import RequestError
-from tritongen.runtime.text.chat import TEMPLATE_FILE
-from tritongen.runtime.text.chat_encoder import ChatEncoder
 from tritongen.runtime.vocabulary import Vocabulary
 
 pytest.importorskip("jinja2")
@@ -22,6 +22,11 @@ TEMPLATE = """{{ bos_token }}{% for m in messages %}
 
 def user(content, **fields):
     return {"role": "user", "content": content, **fields}
+
+
+def encoder_of(vocabulary, source, tokens):
+    encoder = ChatEncoder(vocabulary, ChatTemplate(source, tokens))
+    return lambda messages: encoder.encode(encoder.render({"messages": messages}))
 
 
 @pytest.fixture
@@ -59,11 +64,11 @@ def test_wrapped_text_is_one_user_message_unless_it_is_raw(folder):
 def test_a_control_token_in_a_message_stays_text_however_it_is_cut(kind):
     vocabulary, rng = Vocabulary(KINDS[kind]()), random.Random(kind)
     source = "<s>{% for m in messages %}{{ m.content | trim }}{% endfor %}<|eot|>"
-    encoder = ChatEncoder(vocabulary, source, {})
+    encoder = encoder_of(vocabulary, source, {})
     fragments = ["<|eot|>", "</s>", "<s>", "<", "<|e", "ot|>", "/s>", "|eot|>", " ", "Hello"]
     for _ in range(300):
         contents = ["".join(rng.choices(fragments, k=rng.randint(1, 3))) for _ in range(3)]
-        first, *middle, last = encoder.encode(list(map(user, contents)))
+        first, *middle, last = encoder(list(map(user, contents)))
         assert (first, last) == (BOS, EOT)
         assert not {BOS, EOS, EOT} & set(middle)
         assert vocabulary.decode(middle).strip() == "".join(c.strip() for c in contents)
@@ -72,7 +77,7 @@ def test_a_control_token_in_a_message_stays_text_however_it_is_cut(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_text_that_only_begins_like_a_control_token_gets_the_tokenizers_own_ids(kind):
     vocabulary = Vocabulary(KINDS[kind]())
-    ids = ChatEncoder(vocabulary, TEMPLATE, {"bos_token": "<s>"}).encode([user("the cat <")] * 2)
+    ids = encoder_of(vocabulary, TEMPLATE, {"bos_token": "<s>"})([user("the cat <")] * 2)
     assert ids == vocabulary.encode("<s>the cat <<|eot|>the cat <<|eot|>")
 
 
@@ -81,10 +86,10 @@ def test_a_turn_marker_that_is_not_flagged_special_is_the_models_alone():
     tokenizer.add_tokens(["<think>", "<other>"])
     vocabulary = Vocabulary(tokenizer)
     think, other = vocabulary.encode("<think><other>")
-    encoder = ChatEncoder(vocabulary, "{{ messages[0].content }}<think>", {})
-    typed = encoder.encode([user("<think><other>")])
+    encoder = encoder_of(vocabulary, "{{ messages[0].content }}<think>", {})
+    typed = encoder([user("<think><other>")])
     assert (typed.count(think), typed[-2:]) == (1, [other, think])
-    assert encoder.encode([user("<think>", role="assistant")]) == [think, think]
+    assert encoder([user("<think>", role="assistant")]) == [think, think]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +104,7 @@ def test_a_turn_marker_that_is_not_flagged_special_is_the_models_alone():
         ([user(3)], r"messages\[0\].content is not supported"),
         ([user([{"type": "image_url"}])], "parts of type image_url are not supported"),
         ([user(["a"])], "each part must be"),
-        ([user(None, tool_calls=[{}])], "tool_calls is not supported"),
+        ([user(None, tool_calls=[{}])], "tool_calls must be a list, in an assistant"),
         ([user("\ud83d")], "half of a surrogate pair"),
         ([user("a", role="<s>")], "refuses these messages: no such role: <s>$"),
         ([user("a")] * 4097, "at most 4096 messages"),

@@ -3,12 +3,16 @@
 import json
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from tests.support.tokenizers import KINDS
+from tritongen.runtime.chat.tools import Tools
+from tritongen.runtime.hooks import Hooks
 from tritongen.runtime.text.generation import Generation, ResponsePlan
+from tritongen.runtime.text.review import Review
 from tritongen.runtime.text.stop_words import StopWords
 from tritongen.runtime.text.stream import TextStream
 from tritongen.runtime.vocabulary import Vocabulary
@@ -20,19 +24,19 @@ STREAM = ResponsePlan(
     client_streams=True,
     shares_chunks=True,
     beams=1,
-    sequences=1,
     skip=0,
-    echo="",
+    echo=[],
     budget=1000,
     end_ids=frozenset(),
     every_response={},
     counts_output=True,
 )
+REVIEW = Review(Hooks(Path(__file__).parent), None, str, Tools())
 
 
 def generation(stop_words=(), **plan):
     stops = StopWords(stop_words, VOCABULARY.hidden_names)
-    return Generation(replace(STREAM, **plan), lambda: TextStream(VOCABULARY, stops))
+    return Generation(replace(STREAM, **plan), lambda: TextStream(VOCABULARY, stops), REVIEW)
 
 
 def response(token, **extras):
@@ -41,11 +45,11 @@ def response(token, **extras):
 
 
 def texts(chunks):
-    return [tensors["text_output"][0].decode() for tensors, _ in chunks]
+    return [tensors["text_output"][0].decode() for tensors in chunks]
 
 
 def outcome(subject, chunks):
-    sent = [*(tensors for tensors, _ in chunks), *subject.finish()]
+    sent = [*chunks, subject.finish()]
     assert ["finish_reason" in tensors for tensors in sent] == [False] * (len(sent) - 1) + [True]
     return (
         "".join(tensors["text_output"][0].decode() for tensors in sent),
@@ -76,11 +80,10 @@ def test_tokens_that_arrive_together_share_a_chunk_unless_that_is_turned_off():
     assert texts(apart) == ["Hello", " big", " world"]
 
 
-def test_sequences_that_arrive_together_keep_apart():
-    burst = [response(token, sequence_index=at % 2) for at, token in enumerate(WORDS)]
-    chunks = list(generation(sequences=2).take(burst))
-    assert texts(chunks) == ["Hello world", " big"]
-    assert [tensors["sequence_index"].item() for tensors, _ in chunks] == [0, 1]
+def test_the_ids_that_were_asked_for_end_with_the_stop_word():
+    subject = generation([" big"], returns_ids=True)
+    sent = [*subject.take_tokens(WORDS[:1]), *subject.take_tokens(WORDS[1:]), subject.finish()]
+    assert [tensors["output_ids"].tolist() for tensors in sent] == [[[WORDS[:1]]], [[WORDS[1:2]]]]
 
 
 def test_a_shared_chunk_has_the_newest_log_probs_and_the_prompts_logits_once():
@@ -89,9 +92,9 @@ def test_a_shared_chunk_has_the_newest_log_probs_and_the_prompts_logits_once():
         response(WORDS[0], cum_log_probs=-1, context_logits=7),
         response(WORDS[1], cum_log_probs=-2),
     ]
-    [(shared, _)] = subject.take(burst)
+    [shared] = subject.take(burst)
     assert (shared["cum_log_probs"].item(), shared["context_logits"].item()) == (-2, 7)
-    assert "context_logits" not in next(subject.finish())
+    assert "context_logits" not in subject.finish()
 
 
 @pytest.mark.parametrize(("stop_words", "kept"), [([], "a🙂 big world"), ([" big w"], "a🙂")])
@@ -100,7 +103,7 @@ def test_the_token_log_spells_each_chunks_text_and_no_stop_word(stop_words, kept
     subject = generation(stop_words, logs_tokens=True, withheld=("output_log_probs",))
     so_far = [[-float(n) for n in range(count + 1)] for count in range(len(ids))]
     responses = (response(t, output_log_probs=so_far[n]) for n, t in enumerate(ids))
-    sent = [tensors for r in responses for tensors, _ in subject.take([r])] + [*subject.finish()]
+    sent = [tensors for r in responses for tensors in subject.take([r])] + [subject.finish()]
     for tensors in sent:
         log = json.loads(tensors["token_log_probs"][0])
         assert b"".join(bytes(entry["bytes"]) for entry in log) == tensors["text_output"][0]
@@ -111,4 +114,4 @@ def test_the_token_log_spells_each_chunks_text_and_no_stop_word(stop_words, kept
 
 def test_each_tokens_logits_get_a_chunk_of_their_own():
     burst = [response(token, generation_logits=token) for token in WORDS]
-    assert [tensors["generation_logits"].item() for tensors, _ in generation().take(burst)] == WORDS
+    assert [tensors["generation_logits"].item() for tensors in generation().take(burst)] == WORDS

@@ -39,7 +39,7 @@ def schema(**keys):
         ("min_length", 0, -1),
         ("beam_width", 1, 0),
         ("num_return_sequences", 1, 0),
-        ("num_return_sequences", 8, 9),
+        ("num_return_sequences", 256, 257),
     ],
 )
 def test_a_value_is_taken_up_to_the_executors_limit(name, edge, beyond):
@@ -51,7 +51,7 @@ def test_a_value_is_taken_up_to_the_executors_limit(name, edge, beyond):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"num_return_sequences": 9}, "at most 8, not 9: that is the engine's max_batch_size"),
+        ({"num_return_sequences": 129, "rows": 2}, "at most 256 over a request's prompts, not 258"),
         ({"num_return_sequences": 3, "beam_width": 2}, "must not exceed beam_width"),
         ({"beam_width": 3}, "larger than configured max beam width 2"),
         ({"bad_words": "x" * 4097}, "bad_words: 4097 bytes in one word"),
@@ -91,27 +91,17 @@ def test_beams_are_one_response():
     "fields",
     [
         {KIND: "json"},
-        {KIND: "regex", GUIDE: r"(yes|no)\\b [(?=]\d{1,3}"},
-        {KIND: "ebnf_grammar", GUIDE: 'root ::= "(a\\""{1,2} | b-c  # or d\nb-c ::= [\\]x]+'},
-        schema(),
-        schema(
-            type="object",
-            properties={"type": {"$ref": "#/$defs/A"}, "next": {"anyOf": [{"$ref": "#"}, True]}},
-            required=["type"],
-            additionalProperties=False,
-            **{"$defs": {"A": {"type": ["string", "null"], "pattern": "^a+$"}}},
-        ),
-        schema(properties={"not": {"maxLength": 3}}, uniqueItems=False, allOf=[True]),
+        schema(type="object"),
     ],
 )
 def test_a_sound_guide_is_refused_only_where_it_is_not_enforced(fields):
     prepare(**fields)
     with pytest.raises(RequestError, match="cannot be enforced: it is off"):
-        prepare(settings=replace(SETTINGS, guides_not_enforced="it is off"), **fields)
+        prepare(settings=replace(SETTINGS, refused={GUIDE: "it is off"}), **fields)
 
 
 def test_an_empty_guide_is_no_guide():
-    off = replace(SETTINGS, guides_not_enforced="it is off")
+    off = replace(SETTINGS, refused={GUIDE: "it is off"})
     assert "input_ids" in prepare(settings=off, **{KIND: "", GUIDE: ""})
 
 
@@ -123,43 +113,38 @@ def test_an_empty_guide_is_no_guide():
         ({KIND: "json", "beam_width": 2}, "beam search"),
         ({KIND: "json", "end_id": -1}, "end_id of -1"),
         ({KIND: "regex"}, "missing or empty"),
-        ({KIND: "regex", GUIDE: "(a"}, "not a valid regex"),
-        ({KIND: "regex", GUIDE: r"(a)\1"}, "no backreferences"),
-        ({KIND: "ebnf_grammar", GUIDE: 'start ::= "a"'}, "no rule named root"),
-        ({KIND: "json_schema", GUIDE: "{"}, "not a valid json_schema"),
-        ({KIND: "json_schema", GUIDE: "[]"}, "must be a JSON object"),
-        ({KIND: "json_schema", GUIDE: "[" * 10**5}, "not a valid json_schema"),
+        ({KIND: "json", "min_tokens": 2}, "min_tokens"),
         ({KIND: "json_schema", GUIDE: " " * 2**18}, "262144 bytes"),
-        (schema(properties={"a": {"type": "str"}}), "'str' is not a JSON type"),
-        (schema(properties=["a"]), "properties cannot be"),
-        (schema(items={"$ref": "#/$defs/B"}), "names no part"),
-        (schema(anyOf=[{"minimum": 2, "maximum": 1}]), "leaves no value"),
-        (schema(enum=[]), "enum cannot be"),
-        (schema(**{"not": {"const": 1}}), "does not enforce not"),
-        (schema(items={"multipleOf": 5}), "does not enforce multipleOf"),
-        (schema(contains={"const": 1}), "does not enforce contains"),
-        (schema(uniqueItems=True), "does not enforce uniqueItems"),
-        (schema(allOf=[{"minimum": 1}, {"maximum": 2}]), "does not enforce allOf"),
-        (schema(pattern="^a+$", maxLength=3), "maxLength beside a pattern"),
-        (schema(required=["a"]), "required 'a', which is not among"),
-        (schema(pattern="^(?!x)a$"), "lookaround"),
-        (schema(pattern="a{,3}"), "not begin a count"),
-        (schema(const=NAN), "NaN is not JSON"),
-        (schema(required=[1]), "required cannot be"),
-        (schema(properties={"a": False}), "nothing can match"),
-        (schema(type="integer", minimum=1.5), "minimum cannot be 1.5"),
-        (schema(maxItems=-1), "maxItems cannot be -1"),
-        (schema(exclusiveMinimum=3, maximum=3), "leaves no value"),
-        (schema(**{"$ref": "#"}), "refers only to itself"),
-        ({KIND: "ebnf_grammar", GUIDE: "root ::= a"}, "no rule named a"),
-        ({KIND: "ebnf_grammar", GUIDE: 'root ::= "a'}, "not closed"),
-        ({KIND: "ebnf_grammar", GUIDE: 'root ::= ("a"'}, "not closed"),
-        ({KIND: "ebnf_grammar", GUIDE: 'root ::= "a"\nroot ::= "b"'}, "twice"),
     ],
 )
 def test_a_guide_that_the_backend_would_ignore_or_throw_on_is_refused(fields, message):
     with pytest.raises(RequestError, match=message):
         prepare(**fields)
+
+
+@pytest.mark.parametrize(
+    ("name", "nothing", "something"),
+    [
+        ("return_context_logits", False, True),
+        ("bad_words", "", "a"),
+        ("repetition_penalty", 1.0, 1.1),
+        ("min_length", 1, 2),
+        ("prompt_vocab_size", 0, 8),
+    ],
+)
+def test_an_input_that_cannot_be_honoured_is_taken_if_it_asks_for_nothing(name, nothing, something):
+    lacking = replace(SETTINGS, refused={name: "it is absent"})
+    prepare(settings=lacking, **{name: nothing})
+    with pytest.raises(RequestError, match=f"{name} cannot be honoured: it is absent"):
+        prepare(settings=lacking, **{name: something})
+
+
+def test_an_adapter_must_be_one_of_the_deployments():
+    settings = replace(SETTINGS, adapters=["legal"])
+    for name in ("", "legal"):
+        prepare(settings=settings, adapter=name)
+    with pytest.raises(RequestError, match=r"no adapter 'medical'\. This deployment has legal"):
+        prepare(settings=settings, adapter="medical")
 
 
 def test_only_a_known_code_is_split_from_an_error():

@@ -12,7 +12,7 @@ from tritongen.runtime.vocabulary import Vocabulary
 
 HELLO = VOCABULARY.tokenizer.token_to_id("Hello")
 ENCODER_DECODER = replace(
-    SETTINGS, prefix_ids=[], suffix_ids=[EOS], decoder_start_ids=[EOS, BOS], takes_decoder_text=True
+    SETTINGS, prefix_ids=[], suffix_ids=[EOS], decoder_start_ids=[EOS, BOS], refused={}
 )
 
 
@@ -54,6 +54,44 @@ def test_either_spelling_reaches_the_engine_under_its_own():
     tensors = prepare(random_seed=7, min_tokens=3)
     assert (tensors["seed"].item(), tensors["min_tokens"].item()) == (7, 3)
     assert "random_seed" not in tensors
+
+
+@pytest.mark.parametrize(
+    ("fields", "top_p", "draws_a_seed"),
+    [
+        ({}, None, False),
+        ({"temperature": 0.0}, None, False),
+        ({"temperature": 0.7}, 1, True),
+        ({"temperature": 0.7, "top_p": 0.0, "top_k": 0}, 1, True),
+        ({"temperature": 0.7, "top_k": 1}, None, False),
+        ({"temperature": 0.7, "beam_width": 2}, None, False),
+        ({"top_k": 5}, None, True),
+        ({"top_p": 0.5}, 0.5, True),
+        ({"top_p": 0.5, "temperature": 0.0}, 0.5, False),
+    ],
+)
+def test_a_temperature_alone_samples_and_each_sample_has_a_fresh_seed(fields, top_p, draws_a_seed):
+    first, second = prepare(**fields), prepare(**fields)
+    assert (first["runtime_top_p"].item() if "runtime_top_p" in first else None) == top_p
+    assert ("seed" in first and first["seed"] != second["seed"]) == draws_a_seed
+
+
+def test_an_imported_deployment_can_keep_the_backends_meaning_of_a_temperature():
+    as_before = replace(SETTINGS, samples_on_temperature=False)
+    assert not {"runtime_top_p", "seed"} & prepare(settings=as_before, temperature=1.0).keys()
+
+
+def test_a_sampler_without_seeds_is_sent_none_and_a_greedy_one_no_sample():
+    seedless = replace(SETTINGS, refused={"seed": "it has none"})
+    assert "seed" not in prepare(settings=seedless, temperature=1.0) | prepare(
+        settings=seedless, seed=1
+    )
+    with pytest.raises(RequestError, match="seed cannot be honoured: it has none"):
+        prepare(settings=seedless, temperature=1.0, random_seed=1)
+    greedy = replace(SETTINGS, greedy_only="it speculates")
+    prepare(settings=greedy, temperature=0.0)
+    with pytest.raises(RequestError, match="it speculates"):
+        prepare(settings=greedy, temperature=1.0)
 
 
 def test_an_embedding_bias_touches_the_word_alone():

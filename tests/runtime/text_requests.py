@@ -21,16 +21,13 @@ SETTINGS = TextSettings(
     end_ids=[EOS, EOT],
     decoder_start_ids=[],
     longest_decoder_prompt=4,
-    takes_decoder_text=False,
     engine_spellings=["seed", "min_tokens"],
-    max_sequences=8,
-    max_sequences_source="that is the engine's max_batch_size",
+    sequences_at_once=4,
     max_beam_width=2,
     decoupled=True,
-    guides_not_enforced="",
     has_prompt_table_ids=False,
     special_tokens={"bos_token": "<s>", "eos_token": "</s>"},
-    wraps_text_input=False,
+    refused={"decoder_text_input": "it needs an encoder-decoder"},
 )
 VOCABULARY = Vocabulary(KINDS["byte_level"]())
 

@@ -10,9 +10,9 @@ from tritongen.documents import read_text
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.render.tokenizer import token_text
-from tritongen.runtime.text.chat import ChatTemplate
+from tritongen.runtime.chat.template import ChatTemplate
 
-_FILES = ("additional_chat_templates/default.jinja", "chat_template.jinja")
+_FOLDER = "additional_chat_templates"
 _CONFIGS = ("tokenizer_config.json", "chat_template.json")
 
 
@@ -21,6 +21,8 @@ class Chat:
     template: str | None
     origin: str
     """Where the template is from, or why there is none."""
+    tool_template: str | None = None
+    """The one for requests with tools, where the model has a second."""
 
 
 def find_chat(model: HubModel, given: Path | None) -> Chat:
@@ -32,24 +34,32 @@ def find_chat(model: HubModel, given: Path | None) -> Chat:
                 f"{given}{fault}", "give a Jinja chat template, as the hub holds them."
             )
         return Chat(template, str(given))
-    for name in (*_FILES, *_CONFIGS):
-        if name in _CONFIGS:
-            found = _default(model.json(name).get("chat_template"))
-        else:
-            found = read_text(path) if (path := model.folder / name).is_file() else None
-        if found:
-            fault = _fault(found)
-            return Chat(None, f"{name}{fault}") if fault else Chat(found, name)
-    return Chat(None, "the model has no chat template")
+    name, template = _find(model, "default", (f"{_FOLDER}/default.jinja", "chat_template.jinja"))
+    if not template:
+        return Chat(None, "the model has no chat template")
+    if fault := _fault(template):
+        return Chat(None, f"{name}{fault}")
+    _, for_tools = _find(model, "tool_use", (f"{_FOLDER}/tool_use.jinja",))
+    return Chat(template, name, for_tools if for_tools and not _fault(for_tools) else None)
 
 
-def _default(value: Any) -> str | None:
+def _find(model: HubModel, variant: str, files: tuple[str, ...]) -> tuple[str, str]:
+    """The file that holds a template, and its text. Both are empty if there is none."""
+    for name in files:
+        if (path := model.folder / name).is_file() and (text := read_text(path)):
+            return name, text
+    for name in _CONFIGS:
+        if text := _variant(model.json(name).get("chat_template"), variant):
+            return name, text
+    return "", ""
+
+
+def _variant(value: Any, variant: str) -> str:
     """A config holds one template, or several by name."""
     if isinstance(value, list):
         value = {str(t.get("name")): t.get("template") for t in value if isinstance(t, dict)}
-    if isinstance(value, dict):
-        value = value.get("default")
-    return value if isinstance(value, str) else None
+    text = (value if isinstance(value, dict) else {"default": value}).get(variant)
+    return text if isinstance(text, str) else ""
 
 
 def _fault(template: str) -> str:

@@ -41,14 +41,15 @@ class Wiring:
             return {t.name: t.name for t in entry.inputs}, {t.name: t.name for t in entry.outputs}
         own = self.interfaces[role]
         public = {tensor.name for tensor in self.interfaces["ensemble"].outputs}
-        inputs = {tensor.name: f"_{tensor.name}" for tensor in own.inputs}
+        inputs = {t.name: t.name if t.name in public else f"_{t.name}" for t in own.inputs}
         if role == "preprocessing":
             inputs = {name: name for name in inputs}
         elif role == "engine":
             prepared = self.interfaces["preprocessing"].outputs
             inputs = {tensor.name: inputs[tensor.name] for tensor in prepared}
             inputs |= {name: client for client, name in self.options.items()}
-        outputs = (t.name for t in own.outputs if t.name in public or t not in PERF_METRICS)
+        used = public | {tensor.name for tensor in self.interfaces["postprocessing"].inputs}
+        outputs = (t.name for t in own.outputs if t.name in used or t not in PERF_METRICS)
         return inputs, {name: name if name in public else f"_{name}" for name in outputs}
 
 

@@ -2,7 +2,8 @@
 
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ def error_response(error: Exception, request_id: str, with_code: bool = False) -
     line = f"request {request_id!r:.130} ended with {code}"
     if code == error_codes.INTERNAL_ERROR:
         pb_utils.Logger.log_error(f"{line}\n{''.join(traceback.format_exception(error))}")
-    else:
+    elif request_id != error_codes.PING_ID:
         pb_utils.Logger.log_info(f"{line}: {message!r}" if isinstance(error, EngineError) else line)
     status = getattr(kinds, _STATUSES.get(code, "INTERNAL"))
     text = error_codes.join(message, code) if with_code else message
@@ -115,10 +116,17 @@ class Reply:
     def fail(self, error: Exception, with_code: bool = False) -> None:
         with self._lock:
             if not self.closed:
-                if not isinstance(error, Cancelled):
+                if not isinstance(error, Cancelled) and self._id != error_codes.PING_ID:
                     self.error_code = _code_of(error)
                 self._send(error_response(error, self._id, with_code), final=True)
         self.abandon()
+
+    @contextmanager
+    def failing_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.fail(error)
 
     def on_abandon(self, stop: Callable[[], None]) -> None:
         """`stop` is called once, at the latest soon after the reply has closed."""

@@ -35,8 +35,10 @@ class _Memo(dict[int, bytes]):
 
 
 class Vocabulary:
-    def __init__(self, tokenizer: Tokenizer, hidden: Iterable[int] = ()) -> None:
-        """Special tokens and those in `hidden` decode to nothing."""
+    def __init__(
+        self, tokenizer: Tokenizer, hidden: Iterable[int] = (), skips: bool = True
+    ) -> None:
+        """With `skips`, special tokens and those in `hidden` decode to nothing."""
         decoder = tokenizer.decoder
         self._steps = _decoder_steps(json.loads(decoder.__getstate__())) if decoder else set()
         self._parts = tokenizer
@@ -50,11 +52,12 @@ class Vocabulary:
         lead = b"".join(map(self.token_bytes, self._lead))
         self._drops_first_space = lead.startswith(b" ") and not self._lead_text.startswith(" ")
         self.spellings = _Memo(self.token_bytes)
-        self.pieces = _Memo(lambda token: b"" if token in self._hidden else self.token_bytes(token))
+        skipped = self._hidden if skips else ()
+        self.pieces = _Memo(lambda token: b"" if token in skipped else self.token_bytes(token))
 
     @classmethod
-    def load(cls, folder: Path, hidden: Iterable[int] = ()) -> "Vocabulary":
-        return cls(Tokenizer.from_file(str(folder / "tokenizer.json")), hidden)
+    def load(cls, folder: Path, hidden: Iterable[int] = (), skips: bool = True) -> "Vocabulary":
+        return cls(Tokenizer.from_file(str(folder / "tokenizer.json")), hidden, skips)
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False).ids

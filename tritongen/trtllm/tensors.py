@@ -120,6 +120,11 @@ FEATURE_OPTIONS = (
     "guided_decoding_guide",
 )
 
+STREAM_MARKS = ("arrival_time_ns", "last_token_time_ns", "sequence_index")
+"""The outputs that say which stream a response is of, and whether it is the last."""
+# Before Triton 24.10, an ensemble sends no response while one of its outputs is missing.
+FIRST_TO_OMIT_OUTPUTS: Series = (0, 14)
+
 # 0.20 renamed these, with no alias.
 RENAMED = {"min_length": "min_tokens", "random_seed": "seed"}
 

@@ -1,6 +1,6 @@
 """What the orchestrating (BLS) models share: a thread for each request, and its engine calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -20,6 +20,8 @@ class OpenRequest:
         self.reply = reply
         self.pool = pool
         self.engine = engine
+        self.outputs: Collection[str] = ()
+        """Those that the client asked for."""
         self.bfloat16_inputs: list[Any] = []
         """NumPy cannot read these, so every call passes them on as they came."""
 
@@ -57,6 +59,7 @@ class Orchestrator:
             # The arrays are views of memory that Triton reuses once `execute` returns.
             tensors = {name: array.copy() for name, array in tensors_of(request).items()}
             client.bfloat16_inputs = [t for t in request.inputs() if t.name() not in tensors]
+            client.outputs = request.requested_output_names()
             client.start(self._answer, client, tensors)
 
     def close(self) -> None:

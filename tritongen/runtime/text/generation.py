@@ -1,16 +1,16 @@
-"""One prompt in `tensorrt_llm_bls`: the engine's responses, turned into the client's."""
+"""One engine request of `tensorrt_llm_bls`: its responses, turned into the client's."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..inputs import Tensors, beams_of, column, scalar
+from ..inputs import Array, Tensors, beams_of, column, padded
+from .chat_stream import ChatStream
+from .review import Review
 from .stream import TextStream
 from .token_log import TokenLog
-
-Chunk = tuple[Tensors, bool]
-"""A response for the client, and whether it is the last of its sequence."""
 
 _LOGITS = ("context_logits", "generation_logits")
 
@@ -24,16 +24,16 @@ class ResponsePlan:
     shares_chunks: bool
     """Whether tokens that arrive together leave as one chunk."""
     beams: int
-    sequences: int
     skip: int
     """How many tokens of an echoed prompt the engine puts first."""
-    echo: str
+    echo: list[int]
     budget: int
     """The token count at which generation ends by length."""
     end_ids: frozenset[int]
     every_response: Tensors
     counts_output: bool
     logs_tokens: bool = False
+    returns_ids: bool = False
     withheld: tuple[str, ...] = ()
     """Outputs of the engine that the client did not ask for."""
 
@@ -41,111 +41,146 @@ class ResponsePlan:
 @dataclass
 class _Beam:
     stream: TextStream
-    unsent: list[str]
     log: TokenLog | None
+    unsent_ids: list[int]
+    unsent: list[str] = field(default_factory=list)
+    sent: list[str] = field(default_factory=list)
     ends_in_end_token: bool = False
 
 
-@dataclass
-class _Sequence:
-    beams: list[_Beam] = field(default_factory=list)
-    extras: Tensors = field(default_factory=dict)
-    counted: int = 0
-    done: bool = False
-
-
 class Generation:
-    def __init__(self, plan: ResponsePlan, new_stream: Callable[[], TextStream]) -> None:
+    def __init__(
+        self, plan: ResponsePlan, new_stream: Callable[[], TextStream], review: Review
+    ) -> None:
         self._plan = plan
         self._new_stream = new_stream
-        self._sequences = [_Sequence() for _ in range(plan.sequences)]
+        self._review = review
+        self._beams = [self._new_beam()]
+        self._extras: Tensors = {}
+        self._counted = self._counted_thoughts = 0
 
     @property
-    def done(self) -> bool:
-        return all(sequence.done for sequence in self._sequences)
+    def stopped(self) -> bool:
+        """Whether the reply is complete, so that the engine need not go on."""
+        return self._plan.engine_streams and self._beams[0].stream.stopped
 
-    def take(self, responses: list[Tensors]) -> Iterator[Chunk]:
+    def take(self, responses: list[Tensors]) -> Iterator[Tensors]:
         """What to send for responses that arrived together."""
         for response in responses:
-            sequence = self._sequences[scalar(response, "sequence_index", 0, 0)]
+            if self.stopped:
+                return
             beams = beams_of(response)
             del response["output_ids"], response["sequence_length"]
             # Log-probs and metrics cover the whole sequence so far, so only the newest are kept.
-            sequence.extras |= response
-            yield from self._advance(sequence, beams)
+            self._extras |= response
+            self._beams += [self._new_beam() for _ in beams[len(self._beams) :]]
+            for beam, ids in zip(self._beams, beams, strict=True):
+                self._feed(beam, ids)
             if "generation_logits" in response or not self._plan.shares_chunks:
-                yield from self._streamed(sequence)
-        for sequence in self._sequences:
-            yield from self._streamed(sequence)
+                yield from self._streamed()
+        yield from self._streamed()
 
-    def take_tokens(self, ids: list[int]) -> Iterator[Chunk]:
-        """`take`, where there is one sequence of one beam, and no other output."""
-        [sequence] = self._sequences
-        if ids:
-            yield from self._advance(sequence, [ids])
-            yield from self._streamed(sequence)
+    def take_tokens(self, ids: list[int]) -> Iterator[Tensors]:
+        """`take`, where there is one beam and no other output."""
+        self._feed(self._beams[0], ids)
+        return self._streamed()
 
-    def finish(self) -> Iterator[Tensors]:
-        """The last response of each sequence that ran until the engine ended."""
-        for sequence in self._sequences:
-            if not sequence.done:
-                sequence.beams = sequence.beams or [self._new_beam()]
-                yield self._last(sequence)
-
-    def _advance(self, sequence: _Sequence, beams: list[list[int]]) -> Iterator[Chunk]:
-        if sequence.done:
-            return
-        sequence.beams = sequence.beams or [self._new_beam() for _ in beams]
-        for beam, sent in zip(sequence.beams, beams, strict=True):
-            if ids := sent[self._plan.skip :]:
-                beam.ends_in_end_token = ids[-1] in self._plan.end_ids
-            if text := (beam.log or beam.stream).feed(ids):
-                beam.unsent.append(text)
-        if not self._plan.engine_streams or sequence.beams[0].stream.stopped:
-            yield self._last(sequence), True
-
-    def _streamed(self, sequence: _Sequence) -> Iterator[Chunk]:
-        has_output = any(b.unsent for b in sequence.beams) or "generation_logits" in sequence.extras
-        if self._plan.client_streams and has_output and not sequence.done:
-            yield self._unsent(sequence), False
+    def finish(self) -> Tensors:
+        """The last response. It raises for a reply that does not fit its guide."""
+        reasons = []
+        for beam in self._beams:
+            stream = beam.stream
+            cut_off = stream.tokens >= self._plan.budget and not beam.ends_in_end_token
+            beam.unsent.append(stream.finish(cut_off))
+            called = isinstance(stream, ChatStream) and stream.has_called
+            ended = b"tool_calls" if called else b"stop"
+            reasons.append(b"length" if cut_off and not stream.stopped else ended)
+        tensors = self._unsent()
+        if reasons == [b"stop"]:
+            self._review.answer("".join(self._beams[0].sent))
+        if self._plan.echo:
+            vocabulary = self._beams[0].stream.vocabulary
+            echo = self._review.text(vocabulary.decode(self._plan.echo, opens_text=True))
+            tensors["text_output"] = _strings([echo + "".join(b.sent) for b in self._beams])
+        return {**tensors, "finish_reason": np.array(reasons, np.object_)}
 
     def _new_beam(self) -> _Beam:
-        stream, echo = self._new_stream(), self._plan.echo
+        stream = self._new_stream()
         return _Beam(
-            stream, [echo] if echo else [], TokenLog(stream) if self._plan.logs_tokens else None
+            stream, TokenLog(stream) if self._plan.logs_tokens else None, [*self._plan.echo]
         )
 
-    def _last(self, sequence: _Sequence) -> Tensors:
-        sequence.done = True
-        reasons = []
-        for beam in sequence.beams:
-            beam.unsent.append(beam.stream.finish())
-            cut_off = beam.stream.tokens >= self._plan.budget
-            stopped = beam.stream.stopped or beam.ends_in_end_token or not cut_off
-            reasons.append(b"stop" if stopped else b"length")
-        return {**self._unsent(sequence), "finish_reason": np.array(reasons, np.object_)}
+    def _feed(self, beam: _Beam, sent: list[int]) -> None:
+        if not (ids := sent[self._plan.skip :]):
+            return
+        beam.ends_in_end_token, before = ids[-1] in self._plan.end_ids, beam.stream.tokens
+        if text := (beam.log or beam.stream).feed(ids):
+            beam.unsent.append(text)
+        if self._plan.returns_ids:
+            beam.unsent_ids += ids[: beam.stream.tokens - before]
 
-    def _unsent(self, sequence: _Sequence) -> Tensors:
-        texts = ["".join(beam.unsent).encode() for beam in sequence.beams]
-        for beam in sequence.beams:
+    def _streamed(self) -> Iterator[Tensors]:
+        if self._plan.client_streams and self._plan.engine_streams and not self.stopped:
+            beam = self._beams[0]
+            stream = beam.stream
+            if (
+                beam.unsent
+                or beam.unsent_ids
+                or "generation_logits" in self._extras
+                or (isinstance(stream, ChatStream) and (stream.thoughts or stream.calls))
+            ):
+                yield self._unsent()
+
+    def _unsent(self) -> Tensors:
+        for beam in self._beams:
+            beam.sent.append(self._review.text("".join(beam.unsent)))
             beam.unsent.clear()
-        tensors = {
-            "text_output": np.array(texts, np.object_),
-            **sequence.extras,
-            **self._plan.every_response,
-        }
+        texts = _strings([beam.sent[-1] for beam in self._beams])
+        tensors = {"text_output": texts, **self._extras, **self._plan.every_response}
+        if isinstance(self._beams[0].stream, ChatStream):
+            tensors |= self._thoughts_and_calls()
         if self._plan.logs_tokens:
-            [log_probs] = sequence.extras.get("output_log_probs", [[[]] * len(sequence.beams)])
-            logs = [b.log.take(log_probs[at]) for at, b in enumerate(sequence.beams) if b.log]
+            [log_probs] = self._extras.get("output_log_probs", [[[]] * len(self._beams)])
+            logs = [b.log.take(log_probs[at]) for at, b in enumerate(self._beams) if b.log]
             tensors["token_log_probs"] = np.array(logs, np.object_)
-        for name in self._plan.withheld:
-            tensors.pop(name, None)
-        # Streamed logits belong to their own tokens: they must not be repeated.
-        for name in _LOGITS:
-            sequence.extras.pop(name, None)
+        if self._plan.returns_ids:
+            rows = [beam.unsent_ids for beam in self._beams]
+            tensors["output_ids"] = padded(rows, -1)[np.newaxis]
+            tensors["sequence_length"] = np.array([list(map(len, rows))], np.int32)
+            for ids in rows:
+                ids.clear()
         if self._plan.counts_output:
             # The OpenAI frontend adds these up over a stream.
-            total = sum(beam.stream.tokens for beam in sequence.beams)
-            tensors["num_output_tokens"] = column([total - sequence.counted])
-            sequence.counted = total
+            total = sum(beam.stream.tokens for beam in self._beams)
+            tensors["num_output_tokens"] = column([total - self._counted])
+            self._counted = total
+        if self._extras:
+            for name in self._plan.withheld:
+                tensors.pop(name, None)
+            # Streamed logits belong to their own tokens: they must not be repeated.
+            for name in _LOGITS:
+                self._extras.pop(name, None)
         return tensors
+
+    def _thoughts_and_calls(self) -> Tensors:
+        streams = [beam.stream for beam in self._beams if isinstance(beam.stream, ChatStream)]
+        tensors, review = {}, self._review
+        if any(stream.thoughts for stream in streams):
+            tensors["reasoning_output"] = _strings(
+                [review.text("".join(s.thoughts)) for s in streams]
+            )
+        if any(stream.calls for stream in streams):
+            calls = [json.dumps(list(map(review.call, stream.calls))) for stream in streams]
+            tensors["tool_calls"] = _strings(calls)
+        total = sum(stream.thought_tokens for stream in streams)
+        if self._plan.counts_output and total > self._counted_thoughts:
+            tensors["num_reasoning_tokens"] = column([total - self._counted_thoughts])
+            self._counted_thoughts = total
+        for stream in streams:
+            stream.thoughts.clear()
+            stream.calls.clear()
+        return tensors
+
+
+def _strings(texts: list[str]) -> Array:
+    return np.array([text.encode() for text in texts], np.object_)

@@ -4,11 +4,12 @@ Each of these would block the engine's queue, leak in the backend, be ignored by
 the Python models busy while other requests wait.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from ..inputs import RequestError, Tensors
+from ..engine.contract import ADAPTER, asks_for
+from ..guides.guide import GUIDE, KIND, check_enforced, check_sizes, guide_of
+from ..inputs import RequestError, Tensors, string
 from ..sampling_limits import ENGINE_NAMES, check_sampling
-from .guides import GUIDE, KIND, check_guides
 from .settings import TextSettings
 
 WORD_LISTS = ("stop_words", "bad_words", "embedding_bias_words")
@@ -19,14 +20,33 @@ MAX_BYTES = 2**18
 MAX_ENTRIES = 2**14
 # A bias is a row of floats as long as the vocabulary.
 MAX_BIASED_ROWS = 256
+MAX_SEQUENCES = 256
+ASK_THE_BLS = "ask tensorrt_llm_bls, or render with --set ensemble_through_bls=true"
 
 
 def check_request(request: Tensors, settings: TextSettings) -> None:
     check_sampling(request, ENGINE_NAMES)
     _check_responses(request, settings)
     _check_word_lists(request)
+    rows = range(len(request["max_tokens"]))
     if KIND in request or GUIDE in request:
-        check_guides(request, settings.guides_not_enforced)
+        guides = {row: guide for row in rows if (guide := guide_of(request, row))}
+        for row in guides:
+            check_enforced(request, row, settings.refused)
+        check_sizes(set(guides.values()))
+    refuse_inputs(request, settings.refused)
+    for row in rows if ADAPTER in request else ():
+        if (name := string(request, ADAPTER, row)) and name not in settings.adapters:
+            known = ", ".join(settings.adapters) or "none"
+            raise RequestError(f"there is no adapter {name!r:.80}. This deployment has {known}")
+
+
+def refuse_inputs(request: Tensors, reasons: Mapping[str, str]) -> None:
+    """A seed does nothing unless the request samples, which `sampling.py` decides."""
+    for name in request.keys() & reasons.keys() - {"seed"}:
+        values = request[name]
+        if values.astype(bool).any() and asks_for(name.replace("min_length", "min_tokens"), values):
+            raise RequestError(f"{name} cannot be honoured: {reasons[name]}")
 
 
 def check_lora(inputs: Collection[str]) -> None:
@@ -41,10 +61,10 @@ def _values(request: Tensors, name: str, default: int) -> list[int]:
 
 def _check_responses(request: Tensors, settings: TextSettings) -> None:
     sequences = _values(request, "num_return_sequences", 1)
-    if max(sequences) > settings.max_sequences:
+    if sum(sequences) > max(MAX_SEQUENCES, len(sequences)):
         raise RequestError(
-            f"num_return_sequences must be at most {settings.max_sequences}, not {max(sequences)}: "
-            f"{settings.max_sequences_source}"
+            f"num_return_sequences must be at most {MAX_SEQUENCES} over a request's prompts, "
+            f"not {sum(sequences)}"
         )
     beams = _values(request, "beam_width", 1)
     if max(beams) > settings.max_beam_width:

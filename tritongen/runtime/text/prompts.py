@@ -23,12 +23,12 @@ from ..inputs import (
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
 from .limits import WORD_LISTS
+from .sampling import sampling_tensors
 from .settings import TextSettings
 from .sources import framed
 from .words import Spellings, spellings_of
 
 IGNORE_END = -1
-_RENAMED = (("seed", "random_seed"), ("min_tokens", "min_length"))
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,7 @@ class PromptBuilder:
             tensors["prompt_table_extra_ids"] = np.zeros_like(tensors["input_ids"], np.uint64)
         if "pad_id" in request and all(map(self._in_vocabulary, request["pad_id"].flat)):
             tensors["pad_id"] = request["pad_id"]
-        for spellings in _RENAMED:
-            if given := [request[name] for name in spellings if name in request]:
-                known = (name for name in spellings if name in self._settings.engine_spellings)
-                tensors.update(dict.fromkeys(known, given[0]))
-        return tensors
+        return tensors | sampling_tensors(request, self._settings)
 
     def _end_ids(self, requested: int | None) -> list[int]:
         if requested == IGNORE_END:
@@ -123,8 +119,6 @@ class PromptBuilder:
     def _decoder_ids(self, text: str) -> list[int]:
         settings = self._settings
         ids = settings.decoder_start_ids
-        if text and not settings.takes_decoder_text:
-            raise RequestError("decoder_text_input needs an encoder-decoder on a TensorRT engine")
         if text:
             ids = framed(self._vocabulary.encode(text), ids, []) or ids
         if len(ids) > settings.longest_decoder_prompt:

@@ -1,51 +1,67 @@
 """Where a request's prompts come from: `text_input`, or `messages` through the chat template."""
 
-from functools import cached_property
+import json
 from pathlib import Path
 from typing import Any
 
+from ..chat.json_values import parse
+from ..chat.messages import Dialect, parse_messages, plain_message
+from ..chat.prompt import Chat, ChatPrompt, Conversation
+from ..chat.tools import Tools, read_tools
+from ..guides.guide import guide_of
+from ..hooks import Hooks
 from ..inputs import PromptTooLong, RequestError, Tensors, scalar, string
 from ..vocabulary import Vocabulary
-from .chat import TEMPLATE_FILE, parse_messages, plain_message
-from .chat_encoder import ChatEncoder
 from .settings import TextSettings
 
 MAX_MESSAGES = 4096
-_TEXTS = ("text_input", "messages", "decoder_text_input")
+_CHAT_OPTIONS = ("tools", "chat_template_kwargs", "reasoning_effort")
+_TEXTS = ("text_input", "messages", "decoder_text_input", *_CHAT_OPTIONS)
 
-Source = str | list[int]
-"""Text that is still to be tokenised, or a chat's finished ids."""
+Source = str | ChatPrompt
+"""Text that is still to be tokenised, or a chat with its finished ids."""
+
+
+def text_size(request: Tensors) -> int:
+    return sum(len(text) for name in _TEXTS if name in request for text in request[name].flat)
 
 
 class PromptSources:
     def __init__(self, vocabulary: Vocabulary, settings: TextSettings, folder: Path) -> None:
         self._vocabulary = vocabulary
         self._settings = settings
-        self._template = folder / TEMPLATE_FILE
+        self.hooks = Hooks(folder)
+        self._dialect = Dialect(**settings.dialect)
+        self._chat = Chat(vocabulary, folder, self._dialect, settings.special_tokens)
         # It bounds the time that tokenising takes. Real text has about 4 bytes for each token.
         self._most_bytes = max(2**19, 8 * settings.longest_prompt)
 
     def read(self, request: Tensors) -> list[Source]:
+        """Also passes `decoder_text_input` through the hook, in place."""
         if ("text_input" in request) == ("messages" in request):
             raise RequestError("give either text_input or messages")
         self._check_size(request)
         rows = range(len(request["max_tokens"]))
+        for row in rows:
+            if text := string(request, "decoder_text_input", row):
+                request["decoder_text_input"][row] = self.hooks.preprocess(text).encode()
         if "messages" in request:
             chats = [parse_messages(string(request, "messages", row)) for row in rows]
             if (count := sum(map(len, chats))) > MAX_MESSAGES:
                 raise RequestError(f"a request takes at most {MAX_MESSAGES} messages, not {count}")
-            return [self._chat_ids(chat) for chat in chats]
+            return [self._chat_prompt(chats[row], request, row) for row in rows]
         return [self._text(request, row) for row in rows]
 
     def tokenize(self, sources: list[Source]) -> list[list[int]]:
         """In one call, which `tokenizers` can spread over its threads."""
         texts = iter(self._vocabulary.encode_batch([s for s in sources if isinstance(s, str)]))
         prefix, suffix = self._settings.prefix_ids, self._settings.suffix_ids
-        return [framed(next(texts), prefix, suffix) if isinstance(s, str) else s for s in sources]
+        return [
+            framed(next(texts), prefix, suffix) if isinstance(s, str) else s.ids for s in sources
+        ]
 
     def _check_size(self, request: Tensors) -> None:
-        size = sum(len(text) for name in _TEXTS if name in request for text in request[name].flat)
-        if size <= self._most_bytes:
+        if (size := text_size(request)) <= self._most_bytes:
             return
         limit = f"A request takes at most {self._most_bytes} bytes of text."
         if len(request["max_tokens"]) > 1:
@@ -55,25 +71,41 @@ class PromptSources:
     def _text(self, request: Tensors, row: int) -> Source:
         text = string(request, "text_input", row)
         if text and self._settings.wraps_text_input and not scalar(request, "raw_text", row):
-            return self._chat_ids([{"role": "user", "content": text}])
-        return text
+            return self._chat_prompt([{"role": "user", "content": text}], request, row)
+        for name in (*_CHAT_OPTIONS, "tool_choice"):
+            if name in request and string(request, name, row) not in ("", "auto", "none"):
+                raise RequestError(f"{name} needs messages, as text_input has no chat template")
+        return self.hooks.preprocess(text) if text else text
 
-    def _chat_ids(self, chat: list[Any]) -> list[int]:
-        encoder = self._chat
-        ids = encoder.encode([plain_message(m, f"messages[{at}]") for at, m in enumerate(chat)])
-        if not ids:
-            raise RequestError("The chat template makes an empty prompt of these messages")
-        return ids
+    def _chat_prompt(self, chat: list[Any], request: Tensors, row: int) -> ChatPrompt:
+        messages = [
+            plain_message(message, f"messages[{at}]", self._dialect, self.hooks.preprocess)
+            for at, message in enumerate(chat)
+        ]
+        tools = read_tools(
+            string(request, "tools", row),
+            string(request, "tool_choice", row),
+            bool(scalar(request, "parallel_tool_calls", row, True)),
+        )
+        variables = parse(
+            string(request, "chat_template_kwargs", row) or "{}", "chat_template_kwargs"
+        )
+        if not isinstance(variables, dict):
+            raise RequestError("chat_template_kwargs must be a JSON object")
+        if "preprocess" in self.hooks:
+            self._show_to_hook(tools, variables, messages)
+        effort, guided = string(request, "reasoning_effort", row), guide_of(request, row)
+        return self._chat.prompt(
+            Conversation(messages, tools, variables, effort, tools.forced or bool(guided))
+        )
 
-    @cached_property
-    def _chat(self) -> ChatEncoder:
-        if not self._template.is_file():
-            raise RequestError(
-                "This model has no chat template, so it cannot take messages. Send text_input, or "
-                "render again with --chat-template FILE."
-            )
-        source = self._template.read_text(encoding="utf-8")
-        return ChatEncoder(self._vocabulary, source, self._settings.special_tokens)
+    def _show_to_hook(self, tools: Tools, variables: Any, messages: list[Any]) -> None:
+        """A filter must see all that reaches the prompt. A rewrite would break these, so it can
+        only refuse them."""
+        others = [{key: m[key] for key in m.keys() & {"name", "tool_calls"}} for m in messages]
+        for part in (tools.listed, variables, list(filter(None, others))):
+            if part:
+                self.hooks.preprocess(json.dumps(part, ensure_ascii=False))
 
 
 def framed(ids: list[int], prefix: list[int], suffix: list[int]) -> list[int]:

@@ -29,6 +29,10 @@ class TextStream:
         """How many characters have been returned or are held back."""
         return self.released + len(self._held)
 
+    def is_visible(self, token: int) -> bool:
+        """Whether the token would add to the text, if it came next."""
+        return bool(self.vocabulary.pieces[token]) and not self.stopped
+
     def feed(self, ids: Sequence[int]) -> str:
         pieces, marks = self.vocabulary.pieces, self._stops.marks
         if not self._stops:
@@ -43,7 +47,8 @@ class TextStream:
             texts.append(self._scan(marks.get(token) or self._utf8.decode(pieces[token])))
         return "".join(texts)
 
-    def finish(self) -> str:
+    def finish(self, cut_off: bool = False) -> str:
+        """`cut_off` says that the reply ran out of tokens."""
         return self._scan(self._utf8.decode(b"", final=True)) + self._release(len(self._held))
 
     def _scan(self, new: str) -> str:

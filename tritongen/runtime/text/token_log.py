@@ -24,7 +24,7 @@ class TokenLog:
         """Feeds the stream, and notes where each visible token's text starts."""
         stream, texts = self._stream, []
         for token in ids:
-            if stream.vocabulary.pieces[token] and not stream.stopped:
+            if stream.is_visible(token):
                 self._unsent.append(_Token(token, stream.tokens, stream.decoded))
             texts.append(stream.feed([token]))
         return "".join(texts)
