@@ -13,13 +13,17 @@ from tritongen.errors import InputError
 
 # Tokenizer configs list every added token.
 _MAX_JSON_BYTES = 32 * 2**20
-_ESSENTIAL_FILES = ("generation_config.json", "tokenizer_config.json", "tokenizer.json")
-_CHAT_FILES = (
+_CONFIG_FILES = (
+    "generation_config.json",
+    "hf_quant_config.json",
+    "model.safetensors.index.json",
+    "tokenizer_config.json",
+    "tokenizer.json",
+    "special_tokens_map.json",
     "chat_template.jinja",
     "chat_template.json",
     "additional_chat_templates/default.jinja",
 )
-_CONFIG_FILES = (*_ESSENTIAL_FILES, "special_tokens_map.json", *_CHAT_FILES)
 _CACHED = re.compile(r"(?:^|/)models--([^/]+)/snapshots/[^/]+$")
 
 
@@ -77,22 +81,38 @@ def find_model(name: str, files: Sequence[str] = _CONFIG_FILES) -> HubModel:
 
 
 def _download(repository: str, revision: str | None, files: Sequence[str]) -> Path:
-    from huggingface_hub import constants, errors, hf_hub_download
+    folder = _download_config(repository, revision).parent
+    for name in files:
+        # The folder's name is the commit, so that all the files come from one.
+        _download_if_present(repository, name, folder.name)
+    return folder
+
+
+def _download_if_present(repository: str, name: str, commit: str) -> None:
+    """A file that could not be fetched is not an absent one."""
+    from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
+
+    # The cache also remembers the files that a commit lacks.
+    if constants.HF_HUB_OFFLINE or try_to_load_from_cache(repository, name, revision=commit):
+        return
+    try:
+        hf_hub_download(repository, name, revision=commit)
+    except Exception as error:
+        unreached = isinstance(error, errors.LocalEntryNotFoundError)
+        cause = (error.__cause__ if unreached else None) or error
+        if not (_is_404(cause) or (isinstance(error, errors.EntryNotFoundError) and not unreached)):
+            raise InputError(
+                f"could not download {name} of {repository}: {_first_line(cause)}",
+                "check the network and HF_TOKEN, and try again. With HF_HUB_OFFLINE=1, the files "
+                "in the cache are taken for the whole model.",
+            ) from None
+
+
+def _download_config(repository: str, revision: str | None) -> Path:
+    from huggingface_hub import errors, hf_hub_download
 
     try:
-        folder = Path(hf_hub_download(repository, "config.json", revision=revision)).parent
-        for name in files:
-            try:
-                # The folder's name is the commit, so that all the files come from one.
-                hf_hub_download(repository, name, revision=folder.name)
-            except errors.EntryNotFoundError as error:
-                # A file that could not be fetched is not an absent one: end tokens would be lost.
-                # The others must not stop a cached model from working without a network.
-                unreached = isinstance(error, errors.LocalEntryNotFoundError) and not (
-                    constants.HF_HUB_OFFLINE or _is_404(error.__cause__)
-                )
-                if unreached and name in _ESSENTIAL_FILES:
-                    raise
+        return Path(hf_hub_download(repository, "config.json", revision=revision))
     except errors.GatedRepoError:
         raise InputError(
             f"{repository} is a gated model",
@@ -108,11 +128,11 @@ def _download(repository: str, revision: str | None, files: Sequence[str]) -> Pa
     except Exception as error:
         # The hub's client raises its own errors, and those of whichever HTTP library it is on.
         raise InputError(
-            f"{repository} is neither a folder nor a model on the Hugging Face hub: "
+            f"{repository} is not a folder, and could not be downloaded from the Hugging Face hub: "
             f"{_first_line(error)}",
-            "check the spelling. A private or gated model needs `hf auth login` or HF_TOKEN.",
+            "check the spelling and the network. A private or gated model needs `hf auth login` "
+            "or HF_TOKEN.",
         ) from None
-    return folder
 
 
 def _is_404(error: BaseException | None) -> bool:

@@ -155,7 +155,7 @@ def test_a_tokenizer_that_cannot_be_expressed_is_refused(shop, files, message):
     ("error", "message"),
     [
         ("GatedRepoError", "is a gated model"),
-        ("RepositoryNotFoundError", "neither a folder nor a model"),
+        ("RepositoryNotFoundError", "could not be downloaded"),
     ],
 )
 def test_a_gated_or_missing_hub_model_gets_a_clear_message(shop, monkeypatch, error, message):
