@@ -92,7 +92,7 @@ def test_a_path_that_leads_nowhere_is_wrong_usage(name, tmp_path, monkeypatch):
 
 def test_a_gpu_is_not_ignored_for_a_model_alone(tmp_path):
     engine, model = llama("0.19.0")(tmp_path)
-    assert "tritongen recipe" in tritongen("check", model, "--gpu", "L4", status=2)
+    assert "1 x L4" in tritongen("check", model, "--gpu", "L4")
     assert "compared with" in tritongen("check", model, engine, "--gpu", "L4")
 
 

@@ -33,9 +33,8 @@ def test_it_checks_and_stacks(released, name):
         assert "tritonserver" in tritongen("stack", platform, released / name)
 
 
-@pytest.mark.parametrize("name", ["engine", "pytorch"])
-def test_it_rehearses(released, name):
-    with serving(released / name) as server:
+def test_it_rehearses(released):
+    with serving(released / "engine") as server:
         request = {"text_input": "the cat", "max_tokens": 9}
         assert generate(server, "ensemble", **request)["text_output"] == "the cat"
         assert joined(stream(server, "tensorrt_llm_bls", **request)) == "the cat"

@@ -77,8 +77,10 @@ def test_end_tokens_and_the_bos_come_from_the_model(shop):
 
 
 def test_without_an_engine_it_says_that_none_was_read(shop):
-    assert "no engine was read, so the limits are planned; for rehearsal only" in shop.render()
-    assert "served from /srv/e" in shop.render("--engine-path", "/srv/e")
+    assert (
+        "no engine was read, so the limits are planned. This is for rehearsal only" in shop.render()
+    )
+    assert "load it from /srv/e" in shop.render("--engine-path", "/srv/e")
 
 
 def test_kv_reuse_is_switched_off_only_for_an_engine_that_was_read(shop):
@@ -88,14 +90,18 @@ def test_kv_reuse_is_switched_off_only_for_an_engine_that_was_read(shop):
     assert shop.parameters()["enable_kv_cache_reuse"] == "false"
 
 
-def test_each_model_ships_only_the_modules_that_it_imports(shop):
+def test_a_text_model_ships_neither_speech_nor_the_gateway(shop):
     shop.render()
-    shipped = {
-        model: {path.stem for path in (shop.output / model).rglob("*.py")}
-        for model in ("postprocessing", "tensorrt_llm_bls")
-    }
-    assert "response_iterator" in shipped["tensorrt_llm_bls"] - shipped["postprocessing"]
-    assert not {"prompts", "audio"} & shipped["postprocessing"]
+    shipped = {path.name for path in (shop.output / "postprocessing/1/runtime").iterdir()}
+    assert shipped & {"text", "speech", "gateway"} == {"text"}
+
+
+@pytest.mark.parametrize(("layers", "rehearses"), [(2, True), (80, False)])
+def test_only_a_small_model_is_proposed_for_a_rehearsal(shop, layers, rehearses):
+    sizes = {"hidden_size": 4096, "intermediate_size": 28672, "num_attention_heads": 64}
+    write_model(shop.model, config=sizes | {"num_hidden_layers": layers})
+    printed = shop.render("--runtime", "pytorch")
+    assert ("--rehearse" in printed, "tritongen serve" in printed) == (rehearses, True)
 
 
 def test_an_engine_folder_with_only_its_config_renders_with_a_warning(shop):

@@ -7,7 +7,7 @@ from tests.support.tokenizers import BOS, EOS, write_model
 from tests.support.triton import T5, WHISPER
 
 PYTORCH = ("--runtime", "pytorch")
-NEW = (*PYTORCH, "--trtllm", "1.3.0")
+NEW = (*PYTORCH, "--trtllm", "1.3.0rc25")
 GUIDES = {"guided_decoding_guide", "guided_decoding_guide_type"}
 
 
@@ -17,6 +17,7 @@ def engine_settings(shop):
 
 def encoder_decoder(shop, kind="bart"):
     config = {"model_type": kind, "is_encoder_decoder": True, "decoder_start_token_id": EOS}
+    config["architectures"] = [f"{kind.title()}ForConditionalGeneration"]
     return write_model(shop.root / kind, config=config, generation={"forced_bos_token_id": BOS})
 
 
@@ -45,17 +46,17 @@ def test_log_probs_are_refused_with_beams(shop, width):
 @pytest.mark.parametrize(
     ("setting", "says"),
     [
-        ("speculative_config.decoding_type=NGram", "would not load"),
+        ("speculative_config.decoding_type=Medusa", "use one of NGram"),
         ("sink_token_length=4", "never honoured"),
         ("kv_cache_config.sink_token_length=4", "never honoured"),
         ("cross_kv_cache_fraction=0.5", "encoder-decoder models only"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(shop, setting, says):
-    assert says in shop.render(*NEW, "--set", setting, status=2)
+    assert says in shop.render(*NEW, "--set", setting, status=1)
 
 
-@pytest.mark.parametrize(("cap", "status"), [(1499, 2), (3000, 0)])
+@pytest.mark.parametrize(("cap", "status"), [(1499, 1), (3000, 0)])
 def test_whispers_cache_must_hold_a_clip(shop, cap, status):
     shop.model = WHISPER
     printed = shop.render(*NEW, "--set", f"max_tokens_in_paged_kv_cache={cap}", status=status)
@@ -71,7 +72,7 @@ def test_whisper_takes_a_waveform_and_keeps_its_own_position_tables(shop, from_e
     assert arguments["kv_cache_config"]["cross_kv_cache_fraction"] == 0.7
     assert arguments["enable_chunked_prefill"] is False
     assert arguments["max_batch_size"] == contract["max_batch_size"] == (8 if from_engine else 64)
-    assert arguments["max_num_tokens"] >= 1500
+    assert arguments["max_num_tokens"] >= arguments["max_input_len"] == 1500
     assert not {"max_seq_len", "guided_decoding_backend"} & arguments.keys()
     assert (contract["max_seq_len"], contract["decoder_prompt"]) == (448, [50258])
     names = contract["control_tokens"]
@@ -100,16 +101,17 @@ def test_the_entry_models_send_the_decoder_prompt_that_llm_would_use(shop, kind,
 @pytest.mark.parametrize(
     ("model", "flags", "says"),
     [
-        (WHISPER, ("--trtllm", "1.2.1"), "not Whisper"),
-        (T5, ("--trtllm", "1.2.1"), "--trtllm 1.3.0 or later"),
-        (T5, ("--trtllm", "1.3.0rc3"), "before 1.3.0rc19"),
+        (WHISPER, ("--trtllm", "1.2.1"), "[architecture-unsupported]"),
+        (T5, ("--trtllm", "1.3.0rc3"), "needs --trtllm 1.3.0rc19"),
+        (T5, ("--trtllm", "0.19"), "needs TensorRT-LLM 1.2"),
         (T5, ("--set", "pipeline_parallel_size=2"), "needs pipeline_parallel_size=1"),
         (T5, ("--set", "enable_chunked_context=true"), "needs enable_chunked_prefill=False"),
         (T5, ("--set", "tensor_parallel_size=3"), "8 attention heads"),
         (WHISPER, ("--set", "max_seq_len=448"), "at least 1500"),
-        (None, (), "no encoder-decoder of type 'pegasus'"),
+        (WHISPER, ("--set", "max_input_len=1024"), "max_input_len to at least 1500"),
+        (None, ("--trtllm", "1.2.1"), "PegasusForConditionalGeneration"),
     ],
 )
 def test_encoder_decoders_that_llm_would_not_run_are_refused(shop, model, flags, says):
     shop.model = model or encoder_decoder(shop, "pegasus")
-    assert says in shop.render(*NEW, *flags, status=2)
+    assert says in shop.render(*NEW, *flags, status=1)

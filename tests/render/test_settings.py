@@ -36,6 +36,8 @@ def test_values_reach_the_config_in_the_backends_own_spelling(shop):
         ("kv_cache_free_gpu_memory_fraction=0.5", f"did you mean {FRACTION}?"),
         ("max_batch_size=4", "did you mean triton_max_batch_size?"),
         ("decoupled_mode=true", "use --streaming"),
+        ("accumulate_tokens=true", "is not needed: streams keep spaces"),
+        ("max_num_images=2", "tritongen serves no images"),
         ("nonsense", "is not KEY=VALUE"),
         ("enable_kv_cache_reuse=yes", "must be true or false"),
         ("kv_cache_host_memory_bytes=8GB", "an integer, with no unit"),
@@ -62,6 +64,13 @@ def test_values_reach_the_config_in_the_backends_own_spelling(shop):
 def test_a_value_that_the_backend_would_swallow_or_die_on_is_refused(shop, assignment, message):
     assert message in shop.render("--engine", shop.engine("0.17.0"), "--set", assignment, status=2)
     assert not shop.output.exists()
+
+
+def test_one_error_names_every_bad_key_and_suggests_only_what_is_close(shop):
+    printed = shop.render(*flags("tokenizer_type=auto", "colour=red", "max_queue_size=x"), status=2)
+    assert "3 settings are wrong" in printed
+    assert all(key in printed for key in ("tokenizer_type", "colour", "max_queue_size"))
+    assert "you mean" not in printed
 
 
 @pytest.mark.parametrize(
@@ -131,9 +140,13 @@ def test_the_pytorch_runtime_takes_an_engines_limits_and_its_settings(shop):
     ("arguments", "message"),
     [
         (flags("tensor_paralel_size=2"), "did you mean tensor_parallel_size?"),
-        (flags("tensor_parallel_size=3"), "does not divide the model's 8 attention heads"),
-        (flags("decoding_mode=top_k"), "has no meaning"),
-        (["--trtllm", "0.19"], "needs TensorRT-LLM 1.2"),
+        (flags("decoding_mode=top_k"), "the PyTorch runtime decides this itself"),
+        (flags("enable_padding=true"), "as cuda_graph_config.enable_padding"),
+        (flags("moe_backend=CUTLASS"), "give its value as moe_config.backend"),
+        (flags("moe_config.backnd=CUTLASS"), "did you mean moe_config.backend?"),
+        (flags("lora_config.max_loras=2"), "use --adapter"),
+        (flags("trust_remote_code=true"), "is not passed on"),
+        (flags("enable_chunked_prefill=true", "enable_chunked_context=false"), "contradicts"),
     ],
 )
 def test_the_pytorch_runtime_refuses_what_it_cannot_honour(shop, arguments, message):
@@ -144,7 +157,7 @@ def test_the_pytorch_runtime_refuses_what_it_cannot_honour(shop, arguments, mess
 def test_an_upgrade_to_pytorch_keeps_every_input_and_back_leaves_nothing_behind(shop):
     shop.render("--engine", shop.engine())
     before, inputs = shop.snapshot(), {tensor.name for tensor in shop.config("ensemble").input}
-    shop.render("--engine", shop.engine(), "--runtime", "pytorch", "--trtllm", "1.3.0")
+    shop.render("--engine", shop.engine(), "--runtime", "pytorch", "--trtllm", "1.3.0rc25")
     assert inputs <= {tensor.name for tensor in shop.config("ensemble").input}
     (shop.output / "tensorrt_llm/1/runtime/__pycache__").mkdir()
     shop.render("--engine", shop.engine())

@@ -63,6 +63,13 @@ _PATH = click.Path(path_type=Path)
     help="A Python file whose preprocess(text) and postprocess(text) run on every route.",
 )
 @click.option(
+    "--adapter",
+    "adapters",
+    multiple=True,
+    metavar="NAME=DIR",
+    help="A LoRA adapter in a PEFT folder, which requests choose by name. PyTorch runtime only.",
+)
+@click.option(
     "--served-name",
     "served_names",
     multiple=True,
@@ -131,7 +138,7 @@ def render(spec: Path | None, dry_run: bool, check: bool, force: bool, **flags: 
             _print([*summary.statuses(revision), "dry run: nothing was written"])
             run.refuse_losses(revision, force)
         else:
-            _print(summary.outcome(revision))
+            _print(summary.outcome(result))
     if check and any(result.revision.pending for result in results):
         sys.exit(1)
 

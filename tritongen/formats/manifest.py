@@ -19,17 +19,17 @@ from tritongen import __version__
 from tritongen.documents import read_json
 from tritongen.errors import InputError
 from tritongen.formats.validation import Invalid, as_input_error
-from tritongen.runtime import description
+from tritongen.runtime.description import ROLES
 from tritongen.trtllm.engine import Engine
+from tritongen.trtllm.llm_arguments import FREE_FRACTION
 from tritongen.trtllm.memory import kv_need
 from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS
 from tritongen.trtllm.placement import Placement
-from tritongen.trtllm.releases import Release
+from tritongen.trtllm.releases import Release, Runtime
 
 FILE_NAME = "tritongen.json"
 FORMAT_VERSION = 1
-
-Runtime = description.Runtime
+_KV_FRACTIONS = (KV_FRACTION, FREE_FRACTION)
 
 
 def _inside(path: str) -> str:
@@ -52,6 +52,14 @@ class _Stored(BaseModel):
     """Fields that a later tritongen wrote are kept."""
 
     model_config = ConfigDict(extra="allow", frozen=True)
+
+
+class SpecOrigin(_Stored):
+    file: str
+    """From the repository's folder."""
+    key: str
+    repository: str
+    """The name of that folder, by which a copy of it is told apart."""
 
 
 class Deployment(_Stored):
@@ -79,6 +87,9 @@ class Deployment(_Stored):
     """The KV cache fraction that the user's template fixes."""
     requirements: str | None = None
     """What the user's template gave for requirements.txt."""
+    flags: dict[str, str] | None = None
+    """Those that no other field shows, to compare the next render with."""
+    spec: SpecOrigin | None = None
 
     @model_validator(mode="after")
     def _is_complete(self) -> "Deployment":
@@ -86,7 +97,7 @@ class Deployment(_Stored):
             Release.parse(self.trtllm), Release.parse(self.engine.decoder.version)
         except InputError as error:
             raise Invalid(error.message) from None
-        if missing := {*description.ROLES} - self.models.keys():
+        if missing := {*ROLES} - self.models.keys():
             raise Invalid(f"models lacks {min(missing)}")
         ids = self.placement.device_ids
         if ids and (objection := PARAMETERS["gpu_device_ids"].objection(ids, self.release.series)):
@@ -100,9 +111,13 @@ class Deployment(_Stored):
         return Release.parse(self.trtllm)
 
     @property
+    def fixed_kv_fraction(self) -> float | None:
+        """Where `--set` or a template chose it. Otherwise it is a share, which `render` revises."""
+        chosen = (float(self.settings[key]) for key in _KV_FRACTIONS if key in self.settings)
+        return next(chosen, self.template_kv_fraction)
+
+    @property
     def placement(self) -> Placement:
-        keys = (KV_FRACTION, "kv_cache_config.free_gpu_memory_fraction")
-        chosen = (float(self.settings[key]) for key in keys if key in self.settings)
         return Placement(
             model=self.models["engine"],
             world_size=self.engine.decoder.world_size,
@@ -110,7 +125,7 @@ class Deployment(_Stored):
             device_ids=self.settings.get("gpu_device_ids", ""),
             has_encoder=self.engine.encoder is not None,
             on_pytorch=self.runtime == "pytorch",
-            kv_fraction=next(chosen, self.template_kv_fraction),
+            kv_fraction=self.fixed_kv_fraction,
             kv_need=kv_need(self.engine),
         )
 
@@ -143,7 +158,9 @@ class Manifest(_Stored):
         for new in sorted(deployments, key=lambda deployment: deployment.name):
             old = earlier.get(new.name, new)
             engine = old.engine if old.engine == new.engine else new.engine
-            merged.append(old.model_copy(update={**dict(new), "engine": engine}))
+            # Flags that give the same files do not take a deployment out of its spec.
+            spec = new.spec or (old.spec if old.files == new.files else None)
+            merged.append(old.model_copy(update={**dict(new), "engine": engine, "spec": spec}))
         changes = {"deployments": tuple(merged), "shared_files": shared_files}
         return self.model_copy(update={**changes, "tritongen_version": __version__})
 

@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, ConfigDict, Field, WithJsonSchema, model_v
 
 from tritongen.documents import read_yaml
 from tritongen.errors import InputError
-from tritongen.formats.manifest import Runtime
 from tritongen.formats.validation import (
     NULLS,
     FirstVersion,
@@ -19,6 +18,7 @@ from tritongen.formats.validation import (
     Strict,
     validated,
 )
+from tritongen.trtllm.releases import Runtime
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 

@@ -28,8 +28,7 @@ def check_revision(revision: Revision, plans: Sequence[Plan]) -> list[Finding]:
         and not (finding.key == "gpt_model_type" and engine_without_inflight_batching.id in allowed)
     ]
     if errors := [finding for finding in findings if finding.severity == "error"]:
-        asked = {key for plan in plans for key in plan.deployment.settings}
-        misused = any(each.key in asked or each.rule == unreadable_input.id for each in errors)
+        misused = any(_is_wrong_usage(each, plans) for each in errors)
         overrides = " ".join(dict.fromkeys(f"--allow {finding.rule}" for finding in errors))
         raise (InputError if misused else Fault)(
             "\n".join(["nothing was written", *(finding.describe() for finding in errors)]),
@@ -37,6 +36,12 @@ def check_revision(revision: Revision, plans: Sequence[Plan]) -> list[Finding]:
         )
     sources = (finding for plan in plans for finding in plan.sources.findings)
     return [*(finding for finding in sources if finding.rule not in allowed), *findings]
+
+
+def _is_wrong_usage(finding: Finding, plans: Sequence[Plan]) -> bool:
+    """A value of `--set` that stands in a config as it was given, and that the backend refuses."""
+    is_set = any(finding.key in plan.deployment.settings for plan in plans)
+    return (is_set and finding.path.endswith(CONFIG)) or finding.rule == unreadable_input.id
 
 
 def _findings(revision: Revision, plans: Sequence[Plan]) -> list[Finding]:
@@ -54,7 +59,8 @@ def _stage(revision: Revision, root: Path) -> None:
             (model := root / config.parent.name).mkdir()
             model.chmod(config.parent.stat().st_mode | stat.S_IRWXU)
             shutil.copy(config, model)
-    for change in revision.changes:
+    # No rule reads the runtime's modules, and they are most of the files.
+    for change in (each for each in revision.changes if "/1/runtime/" not in each.path):
         path = root / change.path
         if change.status != "same":
             path.unlink(missing_ok=True)

@@ -1,21 +1,23 @@
 """A plan as the bytes of its files."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Deployment
 from tritongen.render.families import FAMILIES, family_of
-from tritongen.render.families.family import Family
 from tritongen.render.gateway import gateway_files
 from tritongen.render.plan import Plan
+from tritongen.render.runtimes import RUNTIMES
 from tritongen.render.shipping import runtime_files
 from tritongen.runtime import hooks, settings
 from tritongen.templating import Templates
 from tritongen.triton import pbtxt
-from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION, PARAMETERS
+from tritongen.triton.engine_models import placement_of
+from tritongen.trtllm.parameters import DEFAULT_KV_FRACTION, KV_FRACTION
+from tritongen.trtllm.placement import Placement
 
 Files = dict[str, bytes]
 
@@ -30,37 +32,41 @@ def deployment_files(plan: Plan) -> Files:
     return files
 
 
-def with_templates_choices(plan: Plan) -> Plan:
-    """Records what the user's templates decide that concerns the whole repository."""
-    if (folder := plan.sources.options.templates) is None:
-        return plan
-    templates, chosen = Templates(folder), plan.deployment.placement.kv_fraction
-    # A template that passes the plan's share on gives this unlikely value back.
-    trial = chosen or 0.123456
-    config = pbtxt.parse(_config(plan.with_kv_fraction(trial), "engine", templates).decode())
-    written = PARAMETERS[KV_FRACTION].as_backend_reads(
-        pbtxt.parameters(config).get(KV_FRACTION, "")
-    )
-    fraction = DEFAULT_KV_FRACTION if written is None else float(written)
-    if chosen and fraction != chosen:
+def placed(plan: Plan) -> tuple[Plan, Placement]:
+    """Where its engine model's config puts it. What a template decides there is recorded."""
+    folder, chosen = plan.sources.options.templates, plan.deployment.fixed_kv_fraction
+    templates = Templates(folder)
+    # The share of the KV cache depends on the placements, so it is still left blank.
+    unshared = plan if chosen else plan.with_kv_fraction("")
+    config = pbtxt.parse(_config(unshared, "engine", templates).decode())
+    placement = placement_of(config.name, config, plan.deployment.engine)
+    if placement.kv_fraction is None and pbtxt.parameters(config).get(KV_FRACTION) != "":
+        placement = replace(placement, kv_fraction=DEFAULT_KV_FRACTION)
+    if chosen and placement.kv_fraction != chosen:
         raise InputError(
-            f"--set gives {KV_FRACTION} as {chosen}, and the template in {folder} as {fraction}",
+            f"--set gives {KV_FRACTION} as {chosen}, and the template in {folder} as "
+            f"{placement.kv_fraction}",
             "keep one of the two.",
         )
-    requirements = requirements_of(plan.family, templates)
-    return plan.recording(
-        template_kv_fraction=None if fraction == trial else fraction,
-        requirements=None if requirements == requirements_of(plan.family) else requirements,
+    own, usual = (_requirements(plan.deployment, each) for each in (templates, Templates()))
+    recorded = plan.recording(
+        template_kv_fraction=None if chosen else placement.kv_fraction,
+        requirements=None if own == usual else own,
     )
+    return recorded, placement
 
 
-def requirements_of(family: Family, templates: Templates | None = None) -> str:
-    context = {"requirements": family.requirements} | {f.name: f is family for f in FAMILIES}
-    return (templates or Templates()).render("requirements.txt.j2", context)
+def _requirements(deployment: Deployment, templates: Templates) -> str:
+    family, runtime = family_of(deployment.engine), RUNTIMES[deployment.runtime]
+    lines = (*family.requirements, *runtime.requirements(deployment.release))
+    context: dict[str, object] = {each.name: each is family for each in FAMILIES}
+    return templates.render("requirements.txt.j2", context | {"requirements": lines})
 
 
 def shared_files(deployments: Sequence[Deployment]) -> Files:
-    texts = (d.requirements or requirements_of(family_of(d.engine)) for d in deployments)
+    if not deployments:
+        return {}
+    texts = (each.requirements or _requirements(each, Templates()) for each in deployments)
     lines = dict.fromkeys(line for text in texts for line in text.splitlines())
     requirements = "".join(f"{line}\n" for line in lines)
     return {"requirements.txt": requirements.encode(), **gateway_files()}
@@ -69,20 +75,19 @@ def shared_files(deployments: Sequence[Deployment]) -> Files:
 def _config(plan: Plan, role: str, templates: Templates) -> bytes:
     deployment, interface = plan.deployment, plan.entries.wiring.interfaces[role]
     name = deployment.models[role]
-    on_engine = role == "engine" and deployment.runtime == "engine"
     template = f"models/{role}.pbtxt.j2"
     text = templates.render(
         template,
         {
             "model": {
                 "name": name,
-                "backend": "tensorrtllm" if on_engine else "python",
+                "backend": plan.runtime.backend if role == "engine" else "python",
                 "inputs": interface.inputs,
                 "outputs": interface.outputs,
             },
             "streaming": deployment.streaming,
             "triton": plan.triton,
-            "parameters": plan.parameters,
+            "parameters": plan.engine.parameters,
             "advertised": plan.advertised,
             "steps": [
                 {"model": deployment.models[step], "inputs": inputs, "outputs": outputs}
@@ -108,9 +113,9 @@ def _config(plan: Plan, role: str, templates: Templates) -> bytes:
 
 def _version_folder(plan: Plan, role: str, templates: Templates) -> Files:
     files = dict(plan.entries.files.get(role, {}))
-    if role == "engine" and plan.llm_arguments is not None:
-        sections = {"Contract": asdict(plan.contract), "LLM": plan.llm_arguments}
-        return files | _python_model("engine.pytorch", sections, templates)
+    if role == "engine" and plan.runtime.backend == "python":
+        model = _python_model(f"engine.{plan.runtime.name}", plan.engine.sections, templates)
+        return {**files, **plan.engine.files, **model}
     if role in ("ensemble", "engine"):
         # Triton needs the version folder, and git and tar keep no empty one.
         return files | {".keep": b""}
@@ -122,7 +127,7 @@ def _version_folder(plan: Plan, role: str, templates: Templates) -> Files:
     return files | _python_model(f"{plan.family.name}.{role}", sections, templates)
 
 
-def _python_model(module: str, sections: dict[str, Any], templates: Templates) -> Files:
+def _python_model(module: str, sections: Mapping[str, Any], templates: Templates) -> Files:
     return {
         "model.py": templates.render("models/model.py.j2", {"module": module}).encode(),
         settings.FILE_NAME: (json.dumps(sections, indent=2) + "\n").encode(),

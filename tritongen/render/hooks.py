@@ -3,9 +3,9 @@
 import ast
 import symtable
 from dataclasses import dataclass
-from importlib.util import decode_source
 from pathlib import Path
 
+from tritongen.documents import read_text
 from tritongen.errors import InputError, nearest
 from tritongen.runtime.hooks import NAMES
 
@@ -24,18 +24,15 @@ class HooksFile:
 def read_hooks(path: Path) -> HooksFile:
     if not path.is_file():
         raise InputError(f"--hooks {path} is not a file", "give one Python file.")
-    if path.stat().st_size > _MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {_MAX_BYTES // 2**20} MiB")
-    source = path.read_bytes()
+    text = read_text(path, _MAX_BYTES)
     try:
-        text = decode_source(source)
-        tree = ast.parse(text, path, feature_version=_OLDEST_PYTHON)
+        tree = ast.parse(text.encode(), path, feature_version=_OLDEST_PYTHON)
         compile(tree, path, "exec")
     except (SyntaxError, ValueError, RecursionError) as error:
         line = f":{error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
         raise InputError(
             f"{path}{line}: {getattr(error, 'msg', error)}",
-            "give a Python file in UTF-8 that Python 3.10 can run.",
+            "give a Python file that Python 3.10 can run.",
         ) from None
     symbols = symtable.symtable(text, str(path), "exec").get_symbols()
     defined = {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
@@ -50,7 +47,7 @@ def read_hooks(path: Path) -> HooksFile:
             _check_function(path, node, {*NAMES} - defined)
     if not (names := frozenset(defined & {*NAMES})):
         raise InputError(f"{path} defines neither {' nor '.join(NAMES)}", _FORM)
-    return HooksFile(source, names)
+    return HooksFile(text.encode(), names)
 
 
 def _check_function(

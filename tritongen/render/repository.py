@@ -1,19 +1,20 @@
 """What rendering some plans into one folder would change there."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from tritongen.errors import InputError
 from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
-from tritongen.render.files import Files, deployment_files, shared_files, with_templates_choices
+from tritongen.render.files import Files, deployment_files, placed, shared_files
 from tritongen.render.plan import Plan
 from tritongen.triton import pbtxt
+from tritongen.triton.engine_models import engine_models
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.parameters import KV_FRACTION
-from tritongen.trtllm.placement import kv_shares
+from tritongen.trtllm.placement import Placement, kv_shares
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Change:
 @dataclass(frozen=True)
 class Revision:
     folder: Path
+    previous: Manifest
     manifest: Manifest
     changes: list[Change]
     """The manifest's own change is the last."""
@@ -61,23 +63,24 @@ def _read(path: Path) -> bytes | None:
         return None
 
 
-def revise(folder: Path, plans: Sequence[Plan], force: bool) -> Revision:
+def revise(folder: Path, plans: Sequence[Plan], leaving: Collection[str], force: bool) -> Revision:
+    """`leaving` names the deployments to remove, unless a plan has their name."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
     if (kind := kind_of(folder)) not in (Kind.UNKNOWN, Kind.ENCODER_DECODER):
         raise InputError(f"the output folder {folder} is {kind.value}", "choose another with -o.")
     before = _previous(folder, force)
-    names = [plan.deployment.name for plan in plans]
-    kept = [deployment for deployment in before.deployments if deployment.name not in names]
-    plans = [with_templates_choices(plan) for plan in plans]
-    everyone = sorted([*kept, *(plan.deployment for plan in plans)], key=lambda d: d.name)
+    going = {*leaving, *(plan.deployment.name for plan in plans)}
+    kept = [each for each in before.deployments if each.name not in going and _exists(folder, each)]
+    drafts = [placed(plan) for plan in plans]
+    everyone = sorted([*kept, *(plan.deployment for plan, _ in drafts)], key=lambda d: d.name)
     _refuse_clashes(folder, everyone)
-    shares = kv_shares([deployment.placement for deployment in everyone])
+    shares = kv_shares([*_placements(folder, kept), *(placement for _, placement in drafts)])
 
     wanted: Files = {}
     deployments = []
-    for plan in plans:
-        files = deployment_files(plan.with_kv_fraction(shares[plan.deployment.models["engine"]]))
+    for plan, placement in drafts:
+        files = deployment_files(plan.with_kv_fraction(str(shares[placement.model])))
         deployments.append(plan.recording(files=_digests(files)).deployment)
         wanted |= files
     for deployment in kept:
@@ -89,17 +92,40 @@ def revise(folder: Path, plans: Sequence[Plan], force: bool) -> Revision:
     after = before.revised(deployments, _digests(shared))
 
     changes = [*_changes(folder, wanted | shared, before.files, after.files)]
-    changes.append(Change(FILE_NAME, _read(folder / FILE_NAME), after.to_bytes()))
-    return Revision(folder, after, changes, shares, [*_warnings(before, after)])
+    record = after.to_bytes() if deployments else None
+    changes.append(Change(FILE_NAME, _read(folder / FILE_NAME), record))
+    return Revision(folder, before, after, changes, shares, [*_warnings(before, after, plans)])
 
 
-def _warnings(before: Manifest, after: Manifest) -> Iterator[str]:
+def _exists(folder: Path, deployment: Deployment) -> bool:
+    """A deployment whose folders have all been deleted is gone."""
+    return any((folder / name).exists() for name in deployment.models.values())
+
+
+def _placements(folder: Path, deployments: Sequence[Deployment]) -> list[Placement]:
+    """As their configs say. A KV cache fraction that was only a share is open to change."""
+    recorded = Manifest(deployments=tuple(deployments))
+    return [
+        replace(model.placement, kv_fraction=model.deployment.fixed_kv_fraction)
+        for model in engine_models(folder, recorded)
+        if model.deployment
+    ]
+
+
+def _warnings(before: Manifest, after: Manifest, plans: Sequence[Plan]) -> Iterator[str]:
     earlier = {deployment.name: deployment.weights for deployment in before.deployments}
+    has_spec = any(plan.deployment.spec for plan in plans)
     for deployment in after.deployments:
+        ensemble = deployment.models["ensemble"]
         if (weights := earlier.get(deployment.name, deployment.weights)) != deployment.weights:
             yield (
-                f"warning: {deployment.models['ensemble']} served {weights} until now. To keep "
-                "both, give each its own -o, or its own --name if one server can hold both."
+                f"warning: {ensemble} served {weights} until now. To keep both, give each its own "
+                "-o, or its own --name if one server can hold both."
+            )
+        if has_spec and deployment.flags is None:
+            yield (
+                f"warning: {ensemble} is not in the spec, and an earlier tritongen did not record "
+                "where it came from. It stays until you delete its five folders."
             )
     releases = sorted({deployment.release.version for deployment in after.deployments})
     if len(releases) > 1:
@@ -124,8 +150,8 @@ def _refuse_clashes(folder: Path, everyone: Sequence[Deployment]) -> None:
         # Some file systems ignore case.
         if name.lower() in seen:
             raise InputError(
-                f"two deployments in {folder} would both have a model named {name}",
-                "give each a different name.",
+                f"two deployments or roles in {folder} would both have a model named {name}",
+                "give each a different --name, or that model another with --model-name.",
             )
         seen.add(name.lower())
 
@@ -140,9 +166,9 @@ def _with_new_share(
     model = deployment.models["engine"]
     path = f"{model}/config.pbtxt"
     config = _read(folder / path)
-    if config is None or deployment.placement.kv_fraction is not None:
+    if config is None or model not in shares or deployment.fixed_kv_fraction:
         return {}
-    unchanged = kv_shares([each.placement for each in before.deployments])[model] == shares[model]
+    unchanged = _earlier_shares(folder, before).get(model) == shares[model]
     if unchanged and not _is_as_rendered(config, deployment.files.get(path)):
         return {}
     if (edited := pbtxt.with_parameter(config, KV_FRACTION, str(shares[model]))) is None:
@@ -152,6 +178,13 @@ def _with_new_share(
             "render that deployment again in the same command, from one spec.",
         )
     return {} if edited == config else {path: edited}
+
+
+def _earlier_shares(folder: Path, before: Manifest) -> Mapping[str, float]:
+    try:
+        return kv_shares(_placements(folder, before.deployments))
+    except InputError:
+        return {}
 
 
 def _changes(

@@ -9,6 +9,7 @@ from tritongen.check.findings import Finding
 from tritongen.errors import InputError
 from tritongen.render import writing
 from tritongen.render.checking import check_revision
+from tritongen.render.leaving import leavers
 from tritongen.render.options import Options
 from tritongen.render.plan import Plan, make_plan
 from tritongen.render.repository import Revision, revise
@@ -31,14 +32,18 @@ def render(
     folders: dict[Path, list[Plan]] = {}
     for options in deployments:
         folders.setdefault(options.output.resolve(), []).append(make_plan(gather(options)))
+    leaving = leavers(deployments)
     results = []
     with ExitStack() as stack:
-        for _, plans in sorted(folders.items()):
-            folder = plans[0].sources.options.output
+        for resolved in sorted({*folders, *leaving}):
+            plans = folders.get(resolved, [])
+            folder = plans[0].sources.options.output if plans else resolved
             if write and not folder.is_file():
                 stack.enter_context(writing.exclusive(folder))
-            revision = revise(folder, plans, force)
-            results.append(Rendered(plans, revision, check_revision(revision, plans)))
+            revision = revise(folder, plans, leaving.get(resolved, ()), force)
+            results.append(
+                Rendered(plans, revision, check_revision(revision, plans) if plans else [])
+            )
         if write:
             for result in results:
                 refuse_losses(result.revision, force)

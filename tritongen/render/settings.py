@@ -1,100 +1,68 @@
-"""`--set`: keys and the form of their values. Whether a value fits the engine is for `check`."""
+"""`--set`: keys and the form of their values. Whether a value fits the model is for `check`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tritongen.errors import InputError, nearest
-from tritongen.trtllm.engine import Engine
-from tritongen.trtllm.parameters import (
-    DEFAULT_KV_FRACTION,
-    KV_FRACTION,
-    Parameter,
-    Value,
-)
-from tritongen.trtllm.releases import Series
+from tritongen.render.runtimes.runtime import Runtime
+from tritongen.render.template_keys import fate_of
+from tritongen.render.triton_settings import TRITON_SETTINGS
+from tritongen.trtllm.parameters import PARAMETERS, Parameter, Value
+from tritongen.trtllm.releases import Release
 
-_TRITON = (
-    Parameter("triton_max_batch_size", "int", low=1),
-    Parameter("ensemble_perf_metrics", "bool"),
-    Parameter("max_stream_delay_milliseconds", "int", high=1000),
-    Parameter("max_queue_size", "int"),
-    Parameter("max_queue_delay_microseconds", "int"),
-    *(
-        Parameter(f"{role}_instance_count", "int", low=1, high=256)
-        for role in ("preprocessing", "postprocessing", "bls", "engine")
-    ),
-)
-TRITON_SETTINGS = {setting.name: setting for setting in _TRITON}
-
-OTHER_FLAGS = {
-    "gpt_model_path": "--engine-path",
-    "encoder_model_path": "--engine-path",
-    "engine_dir": "--engine-path",
-    "decoupled_mode": "--streaming or --no-streaming",
-}
+_CLOSE = 0.8
 
 
 @dataclass(frozen=True)
-class TritonSettings:
-    """The settings that are Triton's own, outside `parameters`."""
+class Settings:
+    """The user's values, by whom they are for."""
 
-    max_batch_size: int
-    batch_size_origin: str
-    ensemble_perf_metrics: int = 0
-    max_stream_delay_milliseconds: int = 50
-    max_queue_size: int = 0
-    max_queue_delay_microseconds: int = 0
-    preprocessing_instance_count: int = 1
-    postprocessing_instance_count: int = 1
-    bls_instance_count: int = 1
-    engine_instance_count: int = 1
+    family: dict[str, Value] = field(default_factory=dict)
+    triton: dict[str, Value] = field(default_factory=dict)
+    runtime: dict[str, object] = field(default_factory=dict)
+    """Under the runtime's own names."""
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One of the engine model's `parameters`."""
-
-    key: str
-    value: str
-    origin: str = ""
-
-
-ON_EVERY_RUNTIME = (
-    Entry("exclude_input_in_output", "true", "no prompt echo"),
-    Entry(
-        KV_FRACTION, str(DEFAULT_KV_FRACTION), f"the engines on a GPU share {DEFAULT_KV_FRACTION}"
-    ),
-)
-
-
-def checked(parameter: Parameter, text: str, series: Series) -> Value:
-    if objection := parameter.objection(text, series):
-        raise InputError(f"--set {parameter.name}={text:.120}: the value {objection}")
-    value = parameter.as_backend_reads(text)
-    return "" if value is None else value
-
-
-def unknown_key(key: str, known: Iterable[str]) -> InputError:
-    if key in OTHER_FLAGS:
-        return InputError(f"--set {key} has a flag of its own", f"use {OTHER_FLAGS[key]}.")
-    match = nearest(key, {*known, *TRITON_SETTINGS}, cutoff=0)
-    return InputError(f"--set {key:.120}: unknown key", f"did you mean {match}?")
-
-
-def split(
-    wanted: Iterable[Parameter], settings: Mapping[str, str], series: Series
-) -> tuple[dict[str, Value], dict[str, str]]:
-    """The values of the `wanted` settings, and the other settings."""
-    values = {p.name: checked(p, settings[p.name], series) for p in wanted if p.name in settings}
-    return values, {key: text for key, text in settings.items() if key not in values}
+def read_settings(
+    written: Mapping[str, str], of_family: Iterable[Parameter], runtime: Runtime, release: Release
+) -> Settings:
+    """One error names every key that is wrong."""
+    settings, own = Settings(), {parameter.name: parameter for parameter in of_family}
+    errors = []
+    for key, text in written.items():
+        try:
+            if key in own:
+                settings.family[key] = own[key].checked(text, release.series)
+            elif key in TRITON_SETTINGS:
+                settings.triton[key] = TRITON_SETTINGS[key].checked(text, release.series)
+            elif found := runtime.read_setting(key, text, release):
+                if settings.runtime.setdefault(*found) != found[1]:
+                    raise InputError(f"--set {key} contradicts another key for {found[0]}")
+            else:
+                known = (*own, *TRITON_SETTINGS, *runtime.keys(release))
+                raise _not_taken(key, known, runtime)
+        except InputError as error:
+            errors.append(error)
+    if len(errors) > 1:
+        lines = (f"{error.message}. {error.fix[:1].upper()}{error.fix[1:]}" for error in errors)
+        raise InputError(
+            "\n  ".join([f"{len(errors)} settings are wrong:", *map(str.strip, lines)])
+        )
+    if errors:
+        raise errors[0]
+    return settings
 
 
-def split_triton(
-    settings: Mapping[str, str], engine: Engine, series: Series, origin: str
-) -> tuple[TritonSettings, dict[str, str]]:
-    """Triton's settings, and those that are left for the runtime."""
-    found, others = split(_TRITON, settings, series)
-    values = {key: int(value) for key, value in found.items()}
-    size = values.pop("triton_max_batch_size", None)
-    origin = "--set" if size else origin
-    return TritonSettings(size or engine.max_batch_size, origin, **values), others
+def _not_taken(key: str, known: Iterable[str], runtime: Runtime) -> InputError:
+    fate = fate_of(key, runtime.name)
+    if fate is None:
+        # Templates spell the batch size otherwise than everything else does.
+        meant = "triton_max_batch_size" if key == "max_batch_size" else nearest(key, known, _CLOSE)
+        fix = f"did you mean {meant}?" if meant else "docs/settings.md lists the keys."
+        return InputError(f"--set {key:.120}: unknown key", fix)
+    if fate.status == "translated":
+        return InputError(f"--set {key}: {fate.reason}", f"use {fate.target}.")
+    if fate.status == "kept" and key not in PARAMETERS:
+        return InputError(f"--set {key} is for text models only", "leave it out.")
+    verdict = "is not needed" if fate.status == "not needed" else "cannot be honoured"
+    return InputError(f"--set {key} {verdict}: {fate.reason}", "leave it out.")

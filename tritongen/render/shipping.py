@@ -7,7 +7,7 @@ from tritongen import runtime
 _RUNTIME = Path(runtime.__file__).parent
 PACKAGES = {
     "text": ("text", "chat", "guides", "bls", "engine"),
-    "speech": ("speech", "bls", "engine"),
+    "speech": ("speech", "bls"),
     "engine": ("engine",),
     "gateway": ("gateway", "text", "chat", "guides", "speech", "bls", "engine"),
 }

@@ -5,26 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tritongen.check.engines import check_engine, releases
+from tritongen.check.engines import check_engine
 from tritongen.check.findings import Finding, apply, unreadable_input
 from tritongen.check.huggingface import compare, tokens
+from tritongen.check.huggingface.serving import check_runs
 from tritongen.check.verdict import require_known
 from tritongen.errors import Fault, InputError
 from tritongen.hub import HubModel, find_model
-from tritongen.render import pytorch
 from tritongen.render.hooks import HooksFile, read_hooks
 from tritongen.render.names import check_names
 from tritongen.render.options import Options
 from tritongen.render.tokenizer import Tokenizer, read_tokenizer
+from tritongen.trtllm import features
 from tritongen.trtllm.engine import Engine, read_engine
+from tritongen.trtllm.hf_config import require_hugging_face
+from tritongen.trtllm.llm_adapters import Adapter, read_adapter
 from tritongen.trtllm.planned import plan_engine
-from tritongen.trtllm.releases import (
-    FIRST_WITH_WHISPER,
-    NEWEST_KNOWN,
-    Release,
-    installed,
-    series_text,
-)
+from tritongen.trtllm.releases import NEWEST, Release, installed
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,8 @@ class Sources:
     tokenizer: Tokenizer
     findings: list[Finding]
     """Those that did not stop the render: warnings, and whatever `--allow` names."""
-    hooks_file: HooksFile | None = None
+    hooks_file: HooksFile | None
+    adapters: Mapping[str, Adapter]
 
     @property
     def hooks(self) -> frozenset[str]:
@@ -61,29 +59,37 @@ def gather(options: Options) -> Sources:
     hooks = read_hooks(options.hooks) if options.hooks else None
     on_engine = options.runtime == "engine"
     asked = Release.parse(options.trtllm) if options.trtllm else None
+    adapters = {
+        name: read_adapter(Path(folder).expanduser().resolve())
+        for name, folder in options.adapters.items()
+    }
     # The engine comes first: its faults need no download to be found.
     findings = check_engine(options.engine, asked) if options.engine and on_engine else []
-    _refuse_errors(findings, options.allow)
+    refuse_errors(findings, options.allow)
     engine = _read_whole_engine(options.engine) if options.engine else None
     release, origin = _release(asked, engine if on_engine else None)
     model = find_model(options.hf_model)
-    engine = engine or plan_engine(model, release)
-    config, whisper = model.config, engine.family == "whisper"
-    if not on_engine:
-        pytorch.check_supported(engine, release)
-    elif options.engine:
+    if options.engine and on_engine:
+        if model.config:
+            require_hugging_face(model)
         findings += compare(options.engine, model)
     else:
-        findings += apply(releases.RULES, releases.Serving(model.folder, release, whisper))
+        findings += check_runs(model, options.runtime, release)
+        refuse_errors(findings, options.allow)
+    engine = engine or plan_engine(model, release)
+    config, whisper = model.config, engine.family == "whisper"
     tokenizer = read_tokenizer(model, release)
     place, inexact = options.engine or model.folder, tokenizer.unlike_sentencepiece
     findings += apply(tokens.RULES, tokens.Tokens(place, engine, config, tokenizer.ids, inexact))
-    _refuse_errors(findings, options.allow)
-    if whisper and on_engine and release.series < FIRST_WITH_WHISPER:  # Only after --allow.
-        release, origin = Release.parse(series_text(FIRST_WITH_WHISPER)), "the first with Whisper"
+    refuse_errors(findings, options.allow)
+    if whisper and on_engine and release.series not in features.WHISPER_ON_TRITON:
+        # Only after --allow.
+        release, origin = Release.parse(features.WHISPER_ON_TRITON.since), "the first with Whisper"
     generation = {k: v for k, v in model.json("generation_config.json").items() if v is not None}
     generation = {**config, **generation}
-    return Sources(options, release, origin, engine, model, generation, tokenizer, findings, hooks)
+    return Sources(
+        options, release, origin, engine, model, generation, tokenizer, findings, hooks, adapters
+    )
 
 
 def _read_whole_engine(folder: Path) -> Engine:
@@ -103,10 +109,10 @@ def _release(asked: Release | None, engine: Engine | None) -> tuple[Release, str
         return engine.release, "the engine's"
     if here := installed():
         return here, "installed here"
-    return Release.parse(NEWEST_KNOWN), "the newest known"
+    return NEWEST, "the newest known"
 
 
-def _refuse_errors(findings: list[Finding], allow: Collection[str]) -> None:
+def refuse_errors(findings: list[Finding], allow: Collection[str]) -> None:
     for unread in (each for each in findings if each.rule == unreadable_input.id):
         raise InputError(unread.message, unread.fix)
     if errors := [each for each in findings if each.severity == "error" and each.rule not in allow]:

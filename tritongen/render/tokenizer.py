@@ -9,6 +9,7 @@ from tritongen.documents import read_json
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.render import sentencepiece
+from tritongen.trtllm import features
 from tritongen.trtllm.releases import Release
 
 MAX_BYTES = 128 * 2**20
@@ -104,7 +105,7 @@ def _make_portable(document: dict[str, Any], config: Mapping[str, Any], release:
     if merges and not isinstance(merges[0], str):
         if not any(" " in left or " " in right for left, right in merges):
             model["merges"] = [f"{left} {right}" for left, right in merges]
-        elif release.series < (0, 15):
+        elif release.series not in features.MERGES_AS_PAIRS:
             raise InputError(
                 "the tokenizer merges tokens that hold a space, which the `tokenizers` in the "
                 f"image of TensorRT-LLM {release} cannot read",

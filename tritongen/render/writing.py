@@ -52,6 +52,7 @@ def apply(revision: Revision) -> None:
         ) from error
     finally:
         _clear_scratch(folder)
+    _remove_if_empty(folder)
 
 
 def _write(path: Path, data: bytes) -> None:

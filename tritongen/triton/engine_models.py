@@ -12,11 +12,14 @@ from tritongen.formats.manifest import Deployment, Manifest
 from tritongen.runtime import settings
 from tritongen.runtime.description import Description
 from tritongen.triton import pbtxt
+from tritongen.trtllm import features
 from tritongen.trtllm.engine import Engine, read_build
 from tritongen.trtllm.memory import kv_need
 from tritongen.trtllm.parameters import KV_FRACTION, effective
 from tritongen.trtllm.placement import Placement
-from tritongen.trtllm.releases import OLDEST
+
+MODEL_COPY = "model"
+"""In a PyTorch model's version folder: the configs of the Hugging Face model that it serves."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def placeholder_path(name: str) -> str:
 
 def placement_of(name: str, config: pbtxt.ModelConfig, engine: Engine | None) -> Placement:
     """As the config says, whatever `render` once planned."""
-    values = effective(pbtxt.parameters(config), OLDEST)
+    values = effective(pbtxt.parameters(config), features.KNOWN_BACKEND.first)
     fraction = values.get(KV_FRACTION)
     return Placement(
         model=name,

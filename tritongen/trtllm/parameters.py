@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from tritongen.errors import InputError
 from tritongen.trtllm.releases import OLDEST, Series
 
 Value = bool | int | float | str
@@ -33,6 +34,8 @@ class Parameter:
     form: tuple[str, str] | None = None
     """A pattern for a text value, and an example of it."""
     until: Series | None = None
+    meaning: str = ""
+    """For the reference, where the key is tritongen's own."""
 
     def exists_in(self, series: Series) -> bool:
         """A release older than any known is taken for the oldest."""
@@ -67,6 +70,13 @@ class Parameter:
         if not (_INT if self.kind == "int" else _FLOAT).fullmatch(text):
             return f"must be {'an integer' if self.kind == 'int' else 'a number'}, with no unit"
         return None if self.in_range(float(text)) else f"must be {self.range_text}"
+
+    def checked(self, text: str, series: Series) -> Value:
+        """The value of `--set NAME=TEXT`."""
+        if objection := self.objection(text, series):
+            raise InputError(f"--set {self.name}={text:.120}: the value {objection}")
+        value = self.as_backend_reads(text)
+        return "" if value is None else value
 
     def in_range(self, number: float) -> bool:
         if self.open_range:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from tritongen.check.findings import Problem, quoted, rule
-from tritongen.check.repositories import server
+from tritongen.check.repositories import routes, server
 from tritongen.check.repositories.configs import dtype_name
 from tritongen.check.repositories.served import (
     DECODER,
@@ -13,13 +13,13 @@ from tritongen.check.repositories.served import (
     configured_path,
     local_folder,
 )
+from tritongen.trtllm import features
 from tritongen.trtllm.engine import Engine, read_build
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS, RENAMED, TYPED_LOGITS_SINCE, inputs_of
 
 _LOGITS = ("context_logits", "generation_logits")
 _FOLLOW_THE_ENGINE = (*_LOGITS, "encoder_input_features", "prompt_embedding_table", "lora_weights")
-_FIRST_TO_STREAM_BEAMS = (0, 13)
 _DECODER_PROMPT = "decoder prompt length"
 _REQUIRED = {"input": ("request_output_len",), "output": ("output_ids", "sequence_length")}
 
@@ -198,7 +198,7 @@ def engine_instances(served: Served) -> Iterator[Problem]:
 def beams_with_streaming(served: Served) -> Iterator[Problem]:
     """A decoupled model allows beams on a release that cannot stream them."""
     key, beams = "max_beam_width", int(served.values.get("max_beam_width", 1))
-    if beams > 1 and served.config.decoupled and served.series[-1] < _FIRST_TO_STREAM_BEAMS:
+    if beams > 1 and served.config.decoupled and served.series[-1] not in features.STREAMED_BEAMS:
         yield served.config.problem(
             key,
             f"{key} is {beams} and the model is decoupled, but TensorRT-LLM {served.release} "
@@ -214,4 +214,4 @@ ANY_RELEASE_RULES = (
     engine_instances,
     beams_with_streaming,
 )
-RULES = (engine_path, backend_tensor, *ANY_RELEASE_RULES, *server.RULES)
+RULES = (engine_path, backend_tensor, *ANY_RELEASE_RULES, *server.RULES, *routes.RULES)

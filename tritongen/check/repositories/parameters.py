@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from tritongen.check.findings import Problem, quoted, rule
 from tritongen.check.repositories.served import Served
 from tritongen.errors import nearest
+from tritongen.trtllm import features
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.loading import Refusal, refusals
 from tritongen.trtllm.parameters import (
@@ -142,7 +143,10 @@ def _misfits(
     for group in str(values.get("gpu_device_ids", "")).split(";"):
         if group and len(group.split(",")) != build.world_size and "num_nodes" not in values:
             yield "gpu_device_ids", f"the engine's world size is {build.world_size}"
-    if "," in str(values.get("max_attention_window_size")) and series < (0, 13):
+    if (
+        "," in str(values.get("max_attention_window_size"))
+        and series not in features.ATTENTION_WINDOW_BY_LAYER
+    ):
         yield "max_attention_window_size", "a list needs TensorRT-LLM 0.13 or later"
     if ("guided_decoding_backend" in values) != ("xgrammar_tokenizer_info_path" in values):
         for key in GUIDED_DECODING_KEYS[1:]:

@@ -9,11 +9,12 @@ from tritongen.check.repositories.layout import local_listing
 from tritongen.errors import InputError
 from tritongen.formats.manifest import Deployment
 from tritongen.triton.engine_models import placement_of
+from tritongen.trtllm import features
 from tritongen.trtllm.engine import Engine, read_build
 from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.parameters import PARAMETERS, PLACEHOLDER, Value, effective
 from tritongen.trtllm.placement import Placement
-from tritongen.trtllm.releases import OLDEST, Release, Series
+from tritongen.trtllm.releases import Release, Series
 
 DECODER, ENCODER = "gpt_model_path", "encoder_model_path"
 
@@ -48,7 +49,7 @@ class Served:
 
     @property
     def predates_the_rules(self) -> bool:
-        return self.series[0] < OLDEST
+        return self.series[0] not in features.KNOWN_BACKEND
 
     @cached_property
     def values(self) -> dict[str, Value]:

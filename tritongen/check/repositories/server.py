@@ -1,11 +1,12 @@
 """Rules for the models of a repository together, which one server runs."""
 
 import stat
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tritongen.check.findings import Problem, quoted, rule
+from tritongen.check.options.subject import LlmOptions
 from tritongen.check.repositories.configs import Config
 from tritongen.check.repositories.served import Served
 from tritongen.formats.manifest import Manifest
@@ -22,18 +23,9 @@ class Repository:
     configs: Mapping[str, Config]
     served: Sequence[Served]
     manifest: Manifest
-    on_pytorch: Collection[str]
-    """The Python models that run `tensorrt_llm.LLM`."""
-
-    @property
-    def placements(self) -> list[Placement]:
-        placements = [each.placement for each in self.served]
-        for name in self.on_pytorch:
-            deployment = self.manifest.serving(name)
-            placements.append(
-                deployment.placement if deployment else Placement(name, on_pytorch=True)
-            )
-        return placements
+    placements: Sequence[Placement]
+    llms: Mapping[str, LlmOptions]
+    """By model, the arguments of those that run `tensorrt_llm.LLM`."""
 
 
 @rule(
@@ -75,9 +67,7 @@ def kv_cache_overcommitted(server: Repository) -> Iterator[Problem]:
 def host_kv_offload(server: Repository) -> Iterator[Problem]:
     """The KV cache may be offloaded to host memory, on a release where that has gone wrong."""
     sizes = [(s.config.name, s.release, s.values.get(_HOST_CACHE[0])) for s in server.served]
-    for deployment in filter(None, map(server.manifest.serving, server.on_pytorch)):
-        size = any(deployment.settings.get(key, "").strip(" +0") for key in _HOST_CACHE)
-        sizes.append((deployment.models["engine"], deployment.release, size))
+    sizes += [(name, llm.release, llm.get(_HOST_CACHE[1])) for name, llm in server.llms.items()]
     for name, release, offloads in sizes:
         if offloads and release:
             for fault in support.conflicts([support.HOST_KV_OFFLOAD], release, None):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tritongen.formats.manifest import Deployment
-from tritongen.render.settings import TritonSettings
 from tritongen.render.sources import Sources
+from tritongen.render.triton_settings import TritonSettings
 from tritongen.render.wiring import Wiring
 from tritongen.runtime.description import Description, Kind
 from tritongen.runtime.engine.contract import Contract
