@@ -334,6 +334,7 @@ def test_the_advice_fits_the_evidence(text, says, does_not_say):
         ("FP8 FMHA cannot be enabled because Context FMHA is not supported.", "attention-kernel"),
         ("ibv_reg_mr(length=9) failed: Cannot allocate memory", "system-limit"),
         ("shmget(size=9) for a failed: Cannot allocate memory", "shared-memory"),
+        ("Unsupported architecture: NewForCausalLM", "model-unsupported"),
         ("Expected kv.dtype() == torch::kBFloat16", "dtype"),
         ("pynvml.NVMLError_LibraryNotFound: NVML Shared Library Not Found", "gpu-missing"),
         ("pynvml.NVMLError_InvalidArgument: Invalid Argument", "executor-error"),

@@ -382,6 +382,12 @@ hardware:
     - nvmlerror_notsupported
   summary: This GPU lacks CUDA's memory pools or a part of NVML, as a virtual GPU does (inferred).
   fix: use a whole GPU or pass-through, or have unified memory enabled for the vGPU.
+  variants:
+    - words: nvml
+      summary: >-
+        This GPU lacks a part of NVML, as a virtual GPU and one that shares the host's memory (GB10)
+        do.
+      fix: on a GB10, use a later release. For a virtual GPU, use pass-through.
   evidence: >-
     tensorrtllm_backend #328; TensorRT-LLM #1861; NVIDIA/TensorRT #2669; TensorRT-LLM 0.16 source
 
@@ -595,7 +601,6 @@ kernels:
   patterns:
     - no kernel image is available
     - cuda (?:initialization failure with )?error:? (?:209)\b
-    - unsupported arch
     - invalid device function
     - is not supported by this tensorrt release
     - unsupported sm\b
@@ -603,6 +608,7 @@ kernels:
     - not supported on \.target
     - no kernel found for|failed to find (?:a |the )?kernel
     - mma instruction used without targeting
+    - unsupported arch(?!.{0,80}for(?:causal|conditional))
   errors:
     - words: 'arch unsupported|invalid architecture|unsupported gpu arch|^\w+: sm ?\d+ is not supported'
   summary: >-
@@ -1530,6 +1536,7 @@ converting:
     - has not implemented corresponding config class
     - unknown model architecture
     - cannot determine model architecture
+    - unsupported arch.{0,80}for(?:causal|conditional)
   errors:
     - words: keyerror
       raised_in: MODEL_(?:CLASS_)?MAP|CONFIG_MAPPING
