@@ -1,8 +1,8 @@
 """`/v1/audio/transcriptions` and `/v1/audio/translations`, over `whisper_bls`."""
 
-import base64
 import json
 from dataclasses import dataclass
+from typing import BinaryIO
 
 from pydantic import Field
 from starlette.datastructures import UploadFile
@@ -29,39 +29,34 @@ class UploadOptions(AudioBody):
 
 @dataclass(frozen=True)
 class Upload:
-    audio: bytes
+    audio: BinaryIO
+    """Spooled to disk, and open until the request is closed."""
     options: UploadOptions
 
 
 async def read_upload(request: Request) -> Upload:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise ApiError(400, "send the audio as the field `file` of multipart/form-data", "file")
-    async with request.form(max_files=1, max_fields=_MAX_FIELDS) as form:
-        fields = [(key.removesuffix("[]"), value) for key, value in form.multi_items()]
-        for key, value in fields:
-            if key == _GRANULARITIES and value != "segment":
-                raise unsupported(key, f"there are no {value!s:.40} timestamps, only segments")
-        if not isinstance(file := form.get("file"), UploadFile):
-            raise ApiError(400, "file is required, as an uploaded file", "file")
-        # A form has no null: an empty field is one that was left out.
-        given = {
-            key: value for key, value in fields if value and key not in ("file", _GRANULARITIES)
-        }
-        options = validated(UploadOptions, given)
-        return Upload(await file.read(), options)
+    form = await request.form(max_files=1, max_fields=_MAX_FIELDS)
+    fields = [(key.removesuffix("[]"), value) for key, value in form.multi_items()]
+    for key, value in fields:
+        if key == _GRANULARITIES and value != "segment":
+            raise unsupported(key, f"there are no {value!s:.40} timestamps, only segments")
+    if not isinstance(file := form.get("file"), UploadFile):
+        raise ApiError(400, "file is required, as an uploaded file", "file")
+    # A form has no null: an empty field is one that was left out.
+    given = {key: value for key, value in fields if value and key not in ("file", _GRANULARITIES)}
+    return Upload(file.file, validated(UploadOptions, given))
 
 
 async def transcribe(catalog: Catalog, upload: Upload, task: str) -> Response:
-    deployment = await catalog.choose(upload.options.model, "speech")
-    outputs: Outputs = {}
-    await deployment.infer(_inputs(upload, task), outputs.update)
+    model = await catalog.choose(upload.options.model, "speech")
+    outputs = await model.infer(_inputs(upload, task))
     return formatted(outputs, task, upload.options.response_format)
 
 
 def _inputs(upload: Upload, task: str) -> Inputs:
-    audio, options = upload.audio, upload.options
-    # `whisper_bls` reads ASCII as base64.
-    inputs = {"audio": base64.b64encode(audio) if audio.isascii() else audio, "task": task}
+    options = upload.options
     wanted = {
         "language": options.language,
         "prompt": options.prompt,
@@ -70,7 +65,8 @@ def _inputs(upload: Upload, task: str) -> Inputs:
         "timestamps": options.response_format in _TIMED,
         "segment_details": options.response_format == "verbose_json",
     }
-    return inputs | {name: value for name, value in wanted.items() if value}
+    given = {name: value for name, value in wanted.items() if value}
+    return {"audio": upload.audio, "task": task, **given}
 
 
 def formatted(outputs: Outputs, task: str, response_format: str) -> Response:
