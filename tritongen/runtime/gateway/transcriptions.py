@@ -2,29 +2,37 @@
 
 import json
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from . import subtitles
 from .catalog import Catalog
-from .connection import Inputs, Outputs
 from .errors import ApiError, unsupported
 from .replies import json_response
-from .schemas import AudioBody, validated
+from .tensors import Inputs, Outputs
+from .validation import StrictObject, validated
 
 _TIMED = ("verbose_json", "srt", "vtt")
 _GRANULARITIES = "timestamp_granularities"
 _MAX_FIELDS = 32
 
 
-class UploadOptions(AudioBody):
-    """OpenAI's fields, and the one that chooses among several sound tracks."""
+class UploadOptions(StrictObject):
+    """The fields of a form, which are all text."""
 
+    model_config = ConfigDict(strict=False)
+    neutral = {"stream": ("false", "False"), "chunking_strategy": ("auto",)}
+    model: str
+    language: str = ""
+    prompt: str = ""
+    temperature: float = Field(0, ge=0, le=1)
+    response_format: Literal["json", "text", "verbose_json", "srt", "vtt"] = "json"
     audio_track: int | None = Field(None, ge=1, lt=2**31)
+    """Chooses among several sound tracks. OpenAI has no such field."""
 
 
 @dataclass(frozen=True)
