@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import BinaryIO, Literal
+from typing import BinaryIO, ClassVar, Literal
 
 from pydantic import ConfigDict, Field
 from starlette.datastructures import UploadFile
@@ -25,7 +25,7 @@ class UploadOptions(StrictObject):
     """The fields of a form, which are all text."""
 
     model_config = ConfigDict(strict=False)
-    neutral = {"stream": ("false", "False"), "chunking_strategy": ("auto",)}
+    neutral: ClassVar = {"stream": ("false", "False"), "chunking_strategy": ("auto",)}
     model: str
     language: str = ""
     prompt: str = ""

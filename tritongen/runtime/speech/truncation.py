@@ -47,12 +47,12 @@ def _stated_end(file: bytes) -> int:
 
 
 def _caf_end(caf: bytes) -> int:
-    offset: int = 8
+    offset = 8
     for _ in range(_MAX_ELEMENTS):
         if offset + 12 > len(caf):
             break
         name, size = struct.unpack_from(">4sQ", caf, offset)
-        offset += 12 + size
+        offset += 12 + int(size)
         if name == b"data":
             return offset
     return 0
