@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tritongen.check import logs
+from tritongen.check import logs, options
 from tritongen.check.checkpoints import check_checkpoint, checkpoint_named_by
 from tritongen.check.engines import check_engine, describe_engine
 from tritongen.check.findings import Report, guarded, unreadable
@@ -29,7 +29,8 @@ STDIN = "-"
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?")
 _HALVES = ("encoder", "decoder")
 _WHAT_IT_READS = (
-    "give an engine, a checkpoint, a Hugging Face or QServe folder, a model repository or a log."
+    "give an engine, a checkpoint, a Hugging Face or QServe folder, a model repository, a YAML "
+    "file of LLM() options or a log."
 )
 
 
@@ -158,6 +159,9 @@ def _check_file(path: Path, request: Request) -> Report:
         is_pointer = file.read(len(LFS_POINTER)) == LFS_POINTER
     if is_pointer or path.suffix in (".engine", ".safetensors", ".pt"):
         raise InputError(f"{path} is no log or config", f"give its folder, {path.parent}.")
+    if options.is_options_file(path):
+        subject = f"options of LLM(), for TensorRT-LLM {request.builder}"
+        return Report(str(path), subject, options.check_options_file(path, request))
     kind = _kind_of_json(path)
     if kind is Kind.CHECKPOINT:
         return _check_checkpoints(str(path), [path], request)

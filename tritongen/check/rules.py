@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tritongen.check import options as llm_options
 from tritongen.check import qserve
 from tritongen.check.checkpoints import attention, flags, options, weights
 from tritongen.check.engines import built, halves, limits, models, ranks, releases
@@ -21,5 +22,6 @@ SECTIONS: Mapping[str, Sequence[Rule[Any]]] = {
     "Repositories": (*settings.RULES, *layout.RULES),
     "Ensembles": ensembles.RULES,
     "The tensorrtllm backend": (*parameters.RULES, *backend.RULES),
+    "The PyTorch runtime": llm_options.RULES,
 }
 RULES = {rule.id: rule for rules in SECTIONS.values() for rule in rules}

@@ -53,10 +53,11 @@ def check(
 ) -> None:
     """Find the fault before the build, the load or the first request. Needs no GPU.
 
-    Each PATH is an engine, a checkpoint, a Hugging Face or QServe folder, a model repository or a
-    log, told apart by its content. `-` reads a log from standard input. An engine or a checkpoint
-    is compared with a Hugging Face folder that is given beside it. Alone, and with --gpu or
-    --trtllm, a Hugging Face folder or hub id is checked for whether it runs there.
+    Each PATH is an engine, a checkpoint, a Hugging Face or QServe folder, a model repository, a
+    YAML file of LLM() options or a log. `-` reads a log from standard input.
+
+    An engine or a checkpoint is compared with a Hugging Face folder that is given beside it. For a
+    Hugging Face folder or hub id alone, --gpu and --trtllm ask whether it runs there.
 
     The exit status is 0 if all is fine and 1 for a fault. It is 2 for unreadable input, and for a
     log that shows neither a failure nor a success.

@@ -81,9 +81,9 @@ def recipe(
     from tritongen.runtime import transformers4
     from tritongen.trtllm.gpus import parse_gpu
     from tritongen.trtllm.hf_config import SIZING_FILES
-    from tritongen.trtllm.releases import NEWEST_KNOWN, Release
+    from tritongen.trtllm.releases import NEWEST, Release
 
-    card, release = parse_gpu(gpu), Release.parse(trtllm or NEWEST_KNOWN)
+    card, release = parse_gpu(gpu), Release.parse(trtllm) if trtllm else NEWEST
     if not card.memory:
         raise InputError(f"--gpu {gpu} does not tell the memory", "add it, as in 86-24GB.")
     model = find_model(hf_model, [*SIZING_FILES, *transformers4.FILES])

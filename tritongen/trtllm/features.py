@@ -5,7 +5,7 @@ Tensors, parameters, build flags and architectures have their releases in their 
 
 from dataclasses import dataclass
 
-from tritongen.trtllm.releases import Series, series_text
+from tritongen.trtllm.releases import OLDEST, Series, series_text
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Span:
 
 
 # Triton's `tensorrtllm` backend.
-KNOWN_BACKEND = Span((0, 12))
+KNOWN_BACKEND = Span(OLDEST)
 """Its source was read from here on."""
 WHISPER_ON_TRITON = Span((0, 15))
 CROSS_CACHE_FRACTION_REQUIRED = Span((0, 15))

@@ -12,10 +12,8 @@ from tritongen.errors import InputError
 Series = tuple[int, int]
 Runtime = Literal["engine", "pytorch"]
 
-# Going, once their users ask `features`.
 OLDEST: Series = (0, 12)
-FIRST_WITH_WHISPER: Series = (0, 15)
-FIRST_TO_FREE_ABANDONED_STREAMS: Series = (1, 2)
+"""The first series of the tables of tensors and parameters."""
 
 
 @dataclass(frozen=True)

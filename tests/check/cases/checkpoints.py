@@ -249,10 +249,10 @@ CASES = [
     ),
     flags(
         "two cache types",
-        "build-flag-conflict build-flag-deprecated?",
+        "build-flag-conflict build-flag-deprecated? engine-without-kv-cache",
         "0.16.0",
-        "--paged_kv_cache enable --kv_cache_type continuous",
-        "--kv_cache_type continuous",
+        "--paged_kv_cache enable --kv_cache_type disabled",
+        "--kv_cache_type paged",
     ),
     flags("blocks", "build-flag-conflict?", "0.16.0", "--tokens_per_block 48", "--tokens_p 32"),
     flags(
