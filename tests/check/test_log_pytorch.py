@@ -192,6 +192,25 @@ def test_pydantics_further_lines_are_quoted():
 
 
 @pytest.mark.parametrize(
+    ("error", "says"),
+    [
+        ("ValueError: LLM got invalid argument: pytorch_backend_config", "has been removed"),
+        (
+            "ValueError: LLM got invalid argument: enable_padding",
+            "cuda_graph_config.enable_padding",
+        ),
+        (
+            "ValidationError: 1 validation error for KvCacheConfig\nenable_blok_reuse\n"
+            "  Extra inputs are not permitted [type=extra_forbidden]",
+            "did you mean kv_cache_config.enable_block_reuse?",
+        ),
+    ],
+)
+def test_a_rejected_key_is_looked_up_in_the_table_of_arguments(error, says):
+    assert says in only(PYTORCH + error)[1]
+
+
+@pytest.mark.parametrize(
     ("before", "says"),
     [
         ("[TRT-LLM] [I] Compute capability: (7, 5)", "The GPU, SM 75, is too old"),

@@ -11,6 +11,8 @@ from tritongen.check.logs.occurrence import Occurrence
 from tritongen.check.logs.progress import Stage
 from tritongen.check.logs.signature import PROCESS_DIED, SETTINGS_CONFLICT, LogRole, Signature
 from tritongen.trtllm.gpus import Gpu, find_gpu
+from tritongen.trtllm.llm_keys import why_unknown
+from tritongen.trtllm.releases import NEWEST
 from tritongen.trtllm.support import gpu_conflict
 
 
@@ -114,6 +116,14 @@ def _on_conflict(found: Occurrence, usual: Advice) -> Advice | None:
     if rule := settings.broken_rule(found):
         return Advice(f"The settings break one of TensorRT-LLM's rules: {rule}.", usual.fix)
     return _on_feature(found, usual)
+
+
+def _on_arguments(found: Occurrence, usual: Advice) -> Advice | None:
+    key = settings.rejected_key(found) if found.runtime != "engine" else ""
+    unknown = why_unknown(key, found.progress.release or NEWEST) if key else None
+    if not (unknown and unknown.certain):
+        return None
+    return Advice(f"{key} {unknown.reason}.", unknown.fix)
 
 
 def _on_feature(found: Occurrence, usual: Advice) -> Advice | None:
@@ -223,6 +233,7 @@ _ADVISERS: dict[str, Callable[[Occurrence, Advice], Advice | None]] = {
     PROCESS_DIED: _on_death,
     SETTINGS_CONFLICT: _on_conflict,
     "log-unsupported-feature": _on_feature,
+    "log-llm-arguments": _on_arguments,
     "log-port-in-use": _on_port,
     "log-scripts-other-release": _on_interface,
 }

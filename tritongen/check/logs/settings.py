@@ -153,6 +153,21 @@ _FEATURES = (
 )
 _NATIVE_FILE = re.compile(r"[\w/]{1,200}\.(?:cpp|cu|h):\d")
 
+_REJECTED_KEY = re.compile(
+    r"got invalid argument: (\w{1,80})|([\w.]{1,120}) Extra inputs are not permitted"
+)
+_VALIDATED_SECTION = re.compile(r"validation errors? for (\w{1,40}Config)\b")
+
+
+def rejected_key(found: Occurrence) -> str:
+    """The first key that LLM() did not know, as an argument or as `section.field`."""
+    key = _REJECTED_KEY.search(found.words)
+    if not key:
+        return ""
+    section = _VALIDATED_SECTION.search(found.words)
+    prefix = re.sub(r"\B(?=[A-Z])", "_", section[1]).lower() + "." if section else ""
+    return prefix + (key[1] or key[2])
+
 
 def broken_rule(found: Occurrence) -> str:
     """A failed comparison in the user's words, if it holds nothing but options and numbers."""
