@@ -57,4 +57,4 @@ class TritonPythonModel:
 
         tensorrt_llm.LLM = PacedLlm
         contract = settings.load(Contract, settings.version_folder(args))
-        return LlmProducer({}, contract)
+        return LlmProducer({"model": "paced"}, contract)

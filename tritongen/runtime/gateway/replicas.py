@@ -10,7 +10,7 @@ from typing import Any
 
 from tritonclient.grpc import model_config_pb2
 
-from .. import health
+from .. import error_codes, health
 from ..description import Description
 from .connection import Call, TritonConnection
 from .errors import ApiError, TritonError, unavailable, unsupported
@@ -18,7 +18,6 @@ from .tensors import Inputs, Outputs, request_message
 
 _SILENCE_S = 2
 _PING_TIMEOUT_S = 5
-_PING_ID = "health-ping"
 _AVOID_AFTER_FAILURE_S = 15
 # Triton's words for a Python model whose process has died. A server that drains has others.
 _DEAD_PROCESS = "is not healthy"
@@ -86,7 +85,7 @@ class Replica:
     async def _ping(self) -> str | None:
         """Triton's error, if it says that the process has died."""
         with suppress(ApiError, asyncio.TimeoutError):
-            call = await self._call(health.ping(self.description), _PING_ID)
+            call = await self._call(health.ping(self.description), error_codes.PING_ID)
             try:
                 await asyncio.wait_for(call.read(), _PING_TIMEOUT_S)
             except TritonError as error:

@@ -1,7 +1,6 @@
 """OpenAI's options as the inputs of `tensorrt_llm_bls`, which gets only what was asked for."""
 
 import json
-import secrets
 from functools import partial
 from typing import Any
 
@@ -26,11 +25,10 @@ def chat_prompts(body: ChatBody, deployment: Description) -> list[Prompt]:
     if body.top_logprobs and not body.logprobs:
         raise ApiError(400, "top_logprobs needs logprobs to be true", "top_logprobs")
     _refuse_runners_up(body, deployment, "top_logprobs", body.top_logprobs)
-    messages = [message.model_dump(exclude_none=True) for message in body.messages]
-    for message in messages:
-        if message["role"] == "developer":
-            message["role"] = "system"
-    inputs = {"messages": _to_json(messages), **_tool_inputs(body)}
+    inputs = {
+        "messages": _to_json([message.model_dump(exclude_none=True) for message in body.messages]),
+        **_tool_inputs(body),
+    }
     if body.chat_template_kwargs:
         inputs["chat_template_kwargs"] = _to_json(body.chat_template_kwargs)
     if body.reasoning_effort:
@@ -123,8 +121,7 @@ def _sampling(body: TextBody, deployment: Description) -> Inputs:
         raise unsupported(param, f"{body.model} cannot sample, so give temperature 0: {reason}")
     return {
         "temperature": body.temperature,
-        "top_p": body.top_p,
-        "seed": secrets.randbits(63),
+        **({"top_p": body.top_p} if body.top_p < 1 else {}),
         **({"top_k": body.top_k} if body.top_k > 0 else {}),
     }
 
