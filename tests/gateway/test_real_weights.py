@@ -62,6 +62,25 @@ def test_the_sdk_parses_structured_output(client):
     assert reply.choices[0].message.parsed.city
 
 
+@pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "map"}}])
+def test_a_forced_call_fits_its_schema_and_is_the_same_when_streamed(client, choice):
+    city = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}}
+    city |= {"required": ["city"], "additionalProperties": False}
+    tools = [
+        {"type": "function", "function": {"name": n, "parameters": city}} for n in ("go", "map")
+    ]
+    fields = {**CHAT, "messages": FRANCE, "tools": tools, "tool_choice": choice, "max_tokens": 60}
+    [whole] = client.chat.completions.create(**fields, parallel_tool_calls=False).choices
+    [call] = whole.message.tool_calls
+    assert whole.finish_reason == "tool_calls" and (
+        choice == "required" or call.function.name == "map"
+    )
+    assert json.loads(call.function.arguments) in ({"city": "Paris"}, {"city": "Rome"})
+    chunks = client.chat.completions.create(**fields, parallel_tool_calls=False, stream=True)
+    [streamed] = (each for chunk in chunks for each in chunk.choices[0].delta.tool_calls or ())
+    assert streamed.function.to_dict() == call.function.to_dict()
+
+
 def test_json_mode_gives_an_object(client):
     messages = [{"role": "user", "content": 'Reply with this JSON: {"city": "Paris"}'}]
     reply = client.chat.completions.create(
