@@ -30,10 +30,10 @@ lint: .venv/.installed
 OLDEST_PYTHON ?= python3.10
 test-runtimes:
 	$(OLDEST_PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/pip install --quiet pytest jinja2 'tokenizers==0.19.1' 'numpy<2'
+	.venv-oldest/bin/pip install --quiet pytest av jinja2 'tokenizers==0.19.1' 'numpy<2'
 	.venv-oldest/bin/pytest tests/runtime
 	$(PYTHON) -m venv .venv-newest
-	.venv-newest/bin/pip install --quiet --upgrade pytest jinja2 tokenizers 'numpy>=2' av soundfile soxr
+	.venv-newest/bin/pip install --quiet --upgrade pytest av jinja2 tokenizers 'numpy>=2'
 	.venv-newest/bin/pytest tests/runtime
 
 .venv/.installed: pyproject.toml constraints.txt

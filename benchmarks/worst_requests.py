@@ -18,7 +18,7 @@ from benchmarks.prompts import PROMPTS
 from benchmarks.text_path import ours
 from tritongen.runtime import settings
 from tritongen.runtime.inputs import PromptTooLong
-from tritongen.runtime.text import guides, limits, sources
+from tritongen.runtime.text import limits, sources
 from tritongen.runtime.text.prompts import PromptBuilder
 from tritongen.runtime.text.settings import TextSettings
 from tritongen.runtime.text.stop_words import StopWords
@@ -47,7 +47,6 @@ def cases():
     count, size = limits.MAX_DISTINCT_WORDS, limits.MAX_DISTINCT_BYTES
     longest = limits.MAX_WORD_BYTES
     chat = [{"role": "user", "content": "<|im_end|>" * 9}] * sources.MAX_MESSAGES
-    patterns = {f"p{n}": {"pattern": f"(a{n}|[b-z])+"} for n in range(3000)}
     return {
         "most text": request(text_input="".join(PROMPTS).encode()[: 2**19].decode(errors="ignore")),
         "most messages, of control tokens": request(messages=json.dumps(chat)),
@@ -58,9 +57,6 @@ def cases():
             4,
             embedding_bias_words=words(count, size // count),
             embedding_bias_weights=[1.0] * count,
-        ),
-        "largest schema": request(
-            **{guides.KIND: "json_schema", guides.GUIDE: json.dumps({"properties": patterns})}
         ),
     }
 

@@ -2,6 +2,7 @@
 
 import threading
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +12,7 @@ from typing import Any
 import triton_python_backend_utils as pb_utils
 
 from . import error_codes
+from .health import PING_ID
 from .inputs import (
     Cancelled,
     EngineError,
@@ -24,6 +26,7 @@ from .inputs import (
 from .metrics import Metric
 
 _CANCELLATION_PERIOD_S = 0.1
+_MOST_ASKED_AT_ONCE = 16
 # Any other exception is a fault of ours, a ValueError too.
 _CODES = {
     PromptTooLong: error_codes.PROMPT_TOO_LONG,
@@ -72,7 +75,7 @@ def error_response(error: Exception, request_id: str, with_code: bool = False) -
     line = f"request {request_id!r:.130} ended with {code}"
     if code == error_codes.INTERNAL_ERROR:
         pb_utils.Logger.log_error(f"{line}\n{''.join(traceback.format_exception(error))}")
-    elif request_id != error_codes.PING_ID:
+    elif request_id != PING_ID:
         pb_utils.Logger.log_info(f"{line}: {message!r}" if isinstance(error, EngineError) else line)
     status = getattr(kinds, _STATUSES.get(code, "INTERNAL"))
     text = error_codes.join(message, code) if with_code else message
@@ -116,7 +119,7 @@ class Reply:
     def fail(self, error: Exception, with_code: bool = False) -> None:
         with self._lock:
             if not self.closed:
-                if not isinstance(error, Cancelled) and self._id != error_codes.PING_ID:
+                if not isinstance(error, Cancelled) and self._id != PING_ID:
                     self.error_code = _code_of(error)
                 self._send(error_response(error, self._id, with_code), final=True)
         self.abandon()
@@ -159,12 +162,12 @@ class Reply:
 class OpenReplies:
     """Closes the replies whose clients have gone, and stops their work.
 
-    Asking Triton costs a round trip, so one thread polls, instead of every token.
+    Asking Triton costs as much as sending a token, so one thread asks, about a few replies in turn.
     """
 
     def __init__(self, on_poll: Callable[[], None]) -> None:
         self._on_poll = on_poll
-        self._replies: set[Reply] = set()
+        self._replies: deque[Reply] = deque()
         # Triton counts a request as a success when `execute` returns, before it has an outcome.
         self._failures = Metric(
             "tritongen_request_failures_total",
@@ -179,29 +182,37 @@ class OpenReplies:
 
     def open(self, request: Any) -> Reply:
         reply = Reply(request)
-        self._replies.add(reply)
+        self._replies.append(reply)
         return reply
 
     def close(self) -> None:
         self._closing.set()
         self._thread.join()
-        for reply in self._replies:
-            reply.abandon()
-        self._replies.clear()
+        while self._replies:
+            self._replies.popleft().abandon()
         self._failures.close()
 
     def _poll(self) -> None:
         while not self._closing.wait(_CANCELLATION_PERIOD_S):
             self._on_poll()
-            for reply in self._replies.copy():
+            asked: list[Reply] = []
+            for _ in range(len(self._replies)):
+                reply = self._replies.popleft()
                 if reply.closed:
-                    self._replies.discard(reply)
-                    # On this one thread: metrics that several threads update crash Triton.
-                    if reply.error_code:
-                        self._failures.add(1, code=reply.error_code)
-                    # The work refers back to its reply: this frees both without the collector.
-                    reply.abandon()
-                elif reply.cancelled():
-                    # Closed before its work has stopped: a Triton that is shutting down crashes on
-                    # a chunk for a client that has left.
-                    reply.fail(Cancelled())
+                    self._forget(reply)
+                elif len(asked) < _MOST_ASKED_AT_ONCE:
+                    asked.append(reply)
+                else:
+                    self._replies.append(reply)
+            self._replies += asked
+            for reply in filter(Reply.cancelled, asked):
+                # Closed before its work has stopped: a Triton that is shutting down crashes on a
+                # chunk for a client that has left.
+                reply.fail(Cancelled())
+
+    def _forget(self, reply: Reply) -> None:
+        # On this one thread: metrics that several threads update crash Triton.
+        if reply.error_code:
+            self._failures.add(1, code=reply.error_code)
+        # The work refers back to its reply: this frees both without the collector.
+        reply.abandon()
