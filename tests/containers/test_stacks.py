@@ -40,10 +40,8 @@ def test_the_image_has_a_cpu_torch_and_no_root(engine, image):
 @pytest.mark.usefixtures("repositories")
 def test_the_demo_passes_smoke_and_answers_through_its_gateway(engine, image, tmp_path):
     override = tmp_path / "override.yml"
-    services = {
-        name: {"image": image, **offline_models()}
-        for name in ("render", "triton", "whisper", "gateway", "smoke")
-    }
+    services = compose_config(ROOT / "docker-compose.yml")["services"]
+    services = {name: {"image": image, **offline_models()} for name in services}
     override.write_text(yaml.safe_dump({"services": services}))
     names = [server + port for server in ("", "WHISPER_") for port in ("HTTP", "GRPC", "METRICS")]
     ports = dict(zip((*names, "OPENAI"), free_ports(7), strict=True))

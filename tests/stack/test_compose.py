@@ -153,6 +153,12 @@ def test_a_mount_that_only_its_owner_can_read_is_warned_of(tmp_path, private):
         assert f"warning: {tmp_path / private} is not readable by other users" in notes
 
 
+def test_a_private_record_of_a_download_is_not_warned_of(tmp_path):
+    repository = add_engine(tmp_path / "repo")
+    (tmp_path / "engine/.cache").mkdir(mode=0o700)
+    assert "warning" not in stack("compose", repository).stderr
+
+
 def test_a_settings_relative_path_needs_no_mount_of_its_own(tmp_path):
     repository = add_engine(tmp_path / "repo", engine_path="/engine")
     set_parameter(repository, "tensorrt_llm", "xgrammar_tokenizer_info_path", "info.json")

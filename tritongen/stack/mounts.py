@@ -59,11 +59,18 @@ def fingerprint(mounts: Sequence[Mount]) -> str:
     """
     digest = hashlib.sha256()
     for mount in mounts:
-        for path in sorted([mount.source, *mount.source.rglob("*")]):
-            name = path.relative_to(mount.source)
-            if "__pycache__" not in name.parts:
-                digest.update(os.fsencode(name) + b"\0" + _sample(path))
+        for path in (mount.source, *_contents(mount.source)):
+            digest.update(os.fsencode(path.relative_to(mount.source)) + b"\0" + _sample(path))
     return digest.hexdigest()[:12]
+
+
+def _contents(folder: Path) -> list[Path]:
+    """Without what no server needs: byte code, and hidden files such as a download's records."""
+
+    def is_needed(path: Path) -> bool:
+        return not any(p[0] == "." or p == "__pycache__" for p in path.relative_to(folder).parts)
+
+    return sorted(filter(is_needed, folder.rglob("*")))
 
 
 def _sample(path: Path) -> bytes:
@@ -99,7 +106,7 @@ def _access_problems(mount: Mount) -> Iterator[str]:
     if not mount.is_here:
         yield f"{mount.source} is not on this machine. It must be where the server runs."
         return
-    paths = [mount.source.resolve(), *mount.source.rglob("*")]
+    paths = [mount.source.resolve(), *_contents(mount.source)]
     if link := next((path for path in paths if _is_lost_link(path, mount)), None):
         yield (
             f"{link} is a link that the container cannot follow. "
@@ -123,5 +130,4 @@ def _is_lost_link(path: Path, mount: Mount) -> bool:
 def _is_private(path: Path) -> bool:
     mode = path.lstat().st_mode
     needed = stat.S_IROTH | (stat.S_IXOTH if stat.S_ISDIR(mode) else 0)
-    # Triton writes its byte code caches into the repository, and Python does without them.
-    return mode & needed != needed and "__pycache__" not in path.parts
+    return mode & needed != needed
