@@ -45,8 +45,8 @@ def build(engine):
     """Builds an image, which is removed at the end."""
     tags = []
 
-    def build(tag=None, **options):
-        tag = tag or f"localhost/tritongen-test-{secrets.token_hex(4)}"
+    def build(**options):
+        tag = f"localhost/tritongen-test-{secrets.token_hex(4)}"
         engine.build(tag, **options)
         tags.append(tag)
         return tag
@@ -63,15 +63,32 @@ def image(build, python_image):
 
 
 @pytest.fixture(scope="session")
-def triton_image(build, image):
-    """In place of NVIDIA's: it runs as root, has the rehearsal for `tritonserver`, and lacks av."""
-    dockerfile = f"""
+def base_images(build, image, python_image):
+    """Flags for `stack`. Podman's network reaches no index, so each image holds pip's wheels.
+
+    In place of NVIDIA's image is one that has the rehearsal for `tritonserver`, and lacks av.
+    """
+    triton = f"""
         FROM {image}
         USER root
-        RUN pip uninstall --yes av
+        COPY server.txt /
+        RUN pip download --no-deps --dest /wheels --constraint /server.txt av && pip uninstall -y av
         COPY tritonserver.py /opt/tritonserver/bin/tritonserver
+        ENV PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels
     """
-    return build(context=Path(__file__).parent, dockerfile=dockerfile)
+    gateway = f"""
+        FROM {python_image}
+        COPY gateway.txt /
+        RUN python3 -m venv /tmp/venv && /tmp/venv/bin/pip download -d /wheels -r /gateway.txt
+        ENV PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels
+    """
+    with tempfile.TemporaryDirectory() as context:
+        shutil.copytree(ROOT / "tritongen/stack/pins", context, dirs_exist_ok=True)
+        shutil.copy(Path(__file__).with_name("tritonserver.py"), context)
+        return [
+            f"{flag}={build(context=context, dockerfile=dockerfile)}"
+            for flag, dockerfile in (("--image", triton), ("--gateway-image", gateway))
+        ]
 
 
 def local_base(engine):

@@ -39,10 +39,12 @@ class Project:
 
     def up(self, checked, watch=lambda: None):
         """Starts everything, and waits until the services in `checked` are healthy."""
-        self.compose("create")
         command = [*self.engine.network, *self.command, "up", "--detach"]
         with subprocess.Popen(command, env=self.environment) as starting:
             try:
+                while not self.compose("ps", "--quiet"):
+                    assert not starting.poll(), "Compose could not build or create the services"
+                    time.sleep(2)
                 for service in checked:
                     while not self.state(service)["Running"] or self.health(service) != "healthy":
                         assert not starting.poll(), "Compose could not start the services"
@@ -62,7 +64,8 @@ class Project:
 
 
 @contextmanager
-def project(engine, files, variables=None):
+def project(engine, files, variables=None, built=False):
+    """With `built`, the services' images are removed at the end too."""
     name = f"tritongen-test-{secrets.token_hex(4)}"
     command = [tool("docker-compose"), "--project-name", name, "--env-file", "/dev/null"]
     command += [word for file in files for word in ("--file", file)]
@@ -73,7 +76,8 @@ def project(engine, files, variables=None):
     finally:
         # pytest shows this if the test has failed.
         print(running.compose("logs", "--tail=60"))
-        running.compose("down", "--volumes", "--remove-orphans", "--timeout=0")
+        images = ["--rmi=all"] if built else []
+        running.compose("down", "--volumes", "--remove-orphans", "--timeout=0", *images)
 
 
 def offline_models():

@@ -67,21 +67,16 @@ def without_gpus(engine):
     return yaml.safe_dump({"services": services}).replace("'!reset'", "!reset null")
 
 
-def test_two_generated_servers_start_in_order_answer_fail_visibly_and_stop(
-    engine, build, triton_image, python_image, repositories, tmp_path
+def test_one_up_builds_two_servers_that_start_in_order_answer_fail_visibly_and_stop(
+    engine, base_images, repositories, tmp_path
 ):
     (port,) = free_ports(1)
     files = [tmp_path / "compose.yml", tmp_path / "override.yml"]
     flags = ["--gpus=0", f"--openai-port={port}", f"--load-timeout={LOAD_TIMEOUT_S}"]
-    flags += [f"--image={triton_image}", f"--gateway-image={python_image}"]
-    written("compose", *repositories, *flags, "-o", files[0])
+    written("compose", *repositories, *flags, *base_images, "-o", files[0])
     files[1].write_text(without_gpus(engine))
-    # Podman's network reaches nothing, so the images are built outside it, and start offline.
-    for service in compose_config(files[0])["services"].values():
-        context, dockerfile = (service["build"][key] for key in ("context", "dockerfile_inline"))
-        build(service["image"], context=context, dockerfile=dockerfile)
     first, second = SERVERS
-    with project(engine, files) as stack:
+    with project(engine, files, built=True) as stack:
 
         def second_waits_for_first():
             assert (
@@ -103,3 +98,4 @@ def test_two_generated_servers_start_in_order_answer_fail_visibly_and_stop(
         statuses = {service: stack.state(service)["ExitCode"] for service in (*SERVERS, "gateway")}
         assert (statuses["gateway"], statuses[second]) == (0, 0)
         assert statuses[first] != 137
+        assert "No module named" not in stack.compose("logs", second)

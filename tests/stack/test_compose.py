@@ -1,6 +1,7 @@
 """`tritongen stack compose`, as the real Compose reads it."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -108,7 +109,7 @@ def test_the_health_check_and_the_drain_run_from_the_repository(tmp_path):
     flags = ["--stall-timeout=40", "--ready", "tensorrt_llm_bls"]
     assert service["healthcheck"]["test"] == ["CMD", *script, *flags]
     assert service["healthcheck"]["timeout"] == "1m0s"
-    assert service["pre_stop"][0]["command"][4:] == [*script, "--drain=7"]
+    assert service["environment"]["TRITONGEN_DRAIN"].split() == [*script, "--drain=7"]
 
 
 def test_awkward_paths_stay_text(tmp_path):
@@ -123,7 +124,10 @@ def test_a_file_beside_its_repository_can_move_with_it(tmp_path):
     repository = add_engine(tmp_path / "before" / "repo", engine_path="/engine")
     written("compose", repository, "-o", tmp_path / "before" / "compose.yml")
     after = (tmp_path / "before").rename(tmp_path / "after")
-    assert binds(compose_config(after / "compose.yml")["services"]["triton"]) == {
+    service = compose_config(after / "compose.yml")["services"]["triton"]
+    dockerfile = Path(service["build"]["context"], service["build"]["dockerfile"]).resolve()
+    assert f" AS {service['build']['target']}\n" in dockerfile.read_text()
+    assert binds(service) == {
         REPOSITORY: str(after / "repo"),
         "/engine": str(after / "engine"),
     }

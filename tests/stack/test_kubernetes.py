@@ -65,8 +65,9 @@ def test_the_probes_run_the_health_check_and_outwait_it(found):
 
 def test_a_stopping_pod_has_time_to_drain_and_then_for_tritons_own_grace(repository):
     spec = pod(objects(repository, "--drain-timeout=200"))
-    command = spec["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]
-    assert (command[2].partition(";")[0], command[-1]) == ("sleep 10", "--drain=200")
+    (container,) = spec["containers"]
+    assert container["lifecycle"]["preStop"]["exec"]["command"] == ["sleep", "10"]
+    assert container["env"][0]["value"].endswith("--drain=200")
     assert spec["terminationGracePeriodSeconds"] > 10 + 200 + 30
 
 

@@ -111,13 +111,14 @@ def test_each_rank_gets_its_own_arguments_and_every_core(tmp_path, platform):
 
 
 @pytest.mark.parametrize("platform", [from_compose, from_kubernetes])
-def test_sigterm_reaches_rank_zero_alone_and_it_has_time_to_finish(tmp_path, platform):
+def test_sigterm_waits_for_the_drain_then_reaches_rank_zero_alone(tmp_path, platform):
     command, environment = platform(add_engine(tmp_path / "repo", ranks=2))
+    environment["TRITONGEN_DRAIN"] = "sleep 1; echo idle >>journal"
     with start(tmp_path, command, environment, SLOW_TO_STOP) as container:
         until(lambda: len([*tmp_path.glob("ready?")]) == 2)
         container.terminate()
         assert container.wait(60) == 0
-    assert (tmp_path / "journal").read_text().split() == ["signal0", "drained0", "ended1"]
+    assert (tmp_path / "journal").read_text().split() == ["idle", "signal0", "drained0", "ended1"]
 
 
 def test_a_rank_that_fails_fails_the_container(tmp_path):

@@ -102,11 +102,17 @@ def test_an_untouched_file_is_renewed(repository, tmp_path):
 
 @pytest.mark.parametrize("ours, cause", [(True, "edited by hand"), (False, "not written by")])
 def test_someones_work_is_overwritten_only_by_force(repository, tmp_path, ours, cause):
-    fresh, file = written("compose", repository), tmp_path / "elsewhere" / "compose.yml"
+    fresh, file = written("kubernetes", repository), tmp_path / "elsewhere" / "stack.yml"
     theirs = (fresh if ours else "") + "# mine\n"
     file.parent.mkdir()
     file.write_text(theirs)
-    assert cause in refusal("compose", repository, "-o", file)
+    assert cause in refusal("kubernetes", repository, "-o", file)
     assert file.read_text() == theirs
-    written("compose", repository, "-o", file, "--force")
+    written("kubernetes", repository, "-o", file, "--force")
     assert file.read_text() == fresh
+
+
+def test_an_edited_dockerfile_keeps_its_compose_file_from_being_written(repository, tmp_path):
+    (tmp_path / "compose.yml.Dockerfile").write_text("FROM mine\n")
+    assert "not written by" in refusal("compose", repository, "-o", tmp_path / "compose.yml")
+    assert not (tmp_path / "compose.yml").exists()

@@ -29,7 +29,7 @@ def test_a_compose_block_is_extended_and_sees_its_server(repository, tmp_path):
         server_extra="    hostname: {{ service.name }}-host",
     )
     service = composed(repository, *flags)["services"]["triton"]
-    assert service["environment"] == {"TRITONGEN_ADMIN_KEY": None, "GPUS": "1"}
+    assert service["environment"].items() > {"TRITONGEN_ADMIN_KEY": None, "GPUS": "1"}.items()
     assert service["hostname"] == "triton-host"
 
 

@@ -60,7 +60,7 @@ def serve(
             if openai_port is not None:
                 from tritongen.serve.gateway import gateway
 
-                api = stack.enter_context(gateway(host, openai_port))
+                api = stack.enter_context(gateway(host, openai_port, is_open))
             server = stack.enter_context(running(launch, progress, verbose))
             stack.callback(server.drain)
             ready = f"ready: HTTP {server.http}, gRPC {server.grpc}, metrics {server.metrics}"

@@ -139,7 +139,11 @@ def compose(
     gpus: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Write a Docker Compose file that builds and runs a server for each REPO."""
+    """Write a Docker Compose file that builds and runs a server for each REPO.
+
+    With -o, its Dockerfile is written beside it. Otherwise the file holds that too, and building
+    needs Docker's buildx plugin.
+    """
     from tritongen.stack.compose import compose
     from tritongen.stack.plan import StackOptions, plan_stack
 
@@ -205,11 +209,11 @@ def dockerfile(output: Path | None, force: bool, **options: Any) -> None:
 def _deliver(document: "Document", output: Path | None, force: bool) -> None:
     from tritongen.stack.output import file_content, save
 
-    content = file_content(document.text)
     if output:
-        save(output, content, force)
-        click.echo(printable(f"wrote {output}"), err=True)
+        files = {output: document.text, **document.companions}
+        save(files, force)
+        click.echo(printable(f"wrote {' and '.join(map(str, files))}"), err=True)
     else:
-        click.echo(content, nl=False)
+        click.echo(file_content(document.text), nl=False)
     for note in document.notes:
         click.echo(printable(note), err=True)

@@ -12,8 +12,6 @@ from . import error_codes
 from .description import Description
 
 STALL_TIMEOUT_S = 120
-PING_ID = "health-ping"
-"""The request id of a ping, whose refusal is not counted as a failure."""
 
 State = Literal["answers", "busy", "waiting", "stalled", "failed"]
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from . import health
+from . import error_codes, health
 from .description import Description
 from .health_metrics import METRICS_LAG_S, drain, engine_activity
 
@@ -125,7 +125,7 @@ def step_request(api: TritonApi, step: Any, request: dict[str, Any]) -> Any:
 
 def ping_around_engine(api: TritonApi, description: Description, timeout: float) -> None:
     bls = description.models["bls"]
-    invalid = {"id": health.PING_ID, **health.ping(description)}
+    invalid = {"id": error_codes.PING_ID, **health.ping(description)}
     pings = {bls: api.send(bls, "generate", invalid, health.is_pong)}
     for step in python_steps(api, description):
         request = step_request(api, step, health.probe(description))

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Becomes Triton, whose command line follows as arguments.
+# Starts Triton, whose command line follows as arguments.
 
 # Triton crashes on a form body, which plain `curl -d` sends, of over half a thread's stack.
 # shellcheck disable=SC3045  # dash, bash and BusyBox all have these flags
@@ -12,4 +12,10 @@ for word; do
   case $word in *:admin-key=) word=$word${key:?} ;; esac
   set -- "$@" "$word"
 done
-exec "$@"
+
+# A container waits for its running requests before Triton gets the signal to stop.
+[ "${TRITONGEN_DRAIN-}" ] || exec "$@"
+"$@" &
+server=$!
+trap 'eval "$TRITONGEN_DRAIN"; kill $server; wait $server; exit $?' TERM INT
+wait $server

@@ -1,6 +1,7 @@
 """A stack as a Compose file, with what its reader has yet to do."""
 
 import ipaddress
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -8,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from tritongen.errors import InputError
 from tritongen.serve.launch import is_loopback, triton_host
 from tritongen.stack.gpus import Assignment, assign
+from tritongen.stack.images import Image
 from tritongen.stack.mounts import access_warnings
 from tritongen.stack.output import Document
 from tritongen.stack.plan import PORTS, Server, Stack
@@ -22,7 +24,6 @@ class ComposeService:
     server: Server
     published: Mapping[str, int]
     volumes: list[tuple[str, PurePosixPath]]
-    """The repository comes first."""
     device_ids: list[int]
     """Empty leaves the choice to Docker."""
     after: list[str]
@@ -43,15 +44,18 @@ def compose(
                 "choose another, such as 9000.",
             )
     needs_key = bool(stack.gateway and not stack.gateway.is_open and not is_loopback(host))
+    # Compose's old builder, which it uses with Podman, cannot build from an inline Dockerfile.
+    dockerfile = output and output.with_name(f"{output.name}.Dockerfile")
     text = stack.render(
         "compose.yml.j2",
         services=services,
+        builds={image.name: _build(image, dockerfile) for image in stack.images},
         host=host,
         triton_host=servers_host,
         needs_key=needs_key,
     )
     notes = [*stack.notes(), *_notes(stack, services, servers_host, needs_key)]
-    return Document(text, notes)
+    return Document(text, notes, {dockerfile: stack.dockerfile} if dockerfile else {})
 
 
 def _require_address(flag: str, host: str) -> None:
@@ -76,6 +80,14 @@ def _services(stack: Stack, gpus: Sequence[str], output: Path | None) -> Iterato
             device_ids=assigned.device_ids,
             after=[other.name for other in assigned.after],
         )
+
+
+def _build(image: Image, dockerfile: Path | None) -> dict[str, str]:
+    """The keys of a service's `build`."""
+    keys = {"context": _as_seen_from(dockerfile, image.context), "target": image.name}
+    if dockerfile:
+        keys["dockerfile"] = os.path.relpath(dockerfile.resolve(), image.context)
+    return keys
 
 
 def _as_seen_from(output: Path | None, source: Path) -> str:

@@ -14,7 +14,7 @@ def dockerfile(options: StackOptions, output: Path | None) -> Document:
     stack = plan_stack(replace(options, openai_port=GatewayContainer.container_port))
     builds = (f"  {_docker_build(output or '-', image, str(image))}" for image in stack.images)
     notes = [*stack.notes(), "note: build the images with these commands:", *builds]
-    return Document("\n".join(image.dockerfile for image in stack.images), notes)
+    return Document(stack.dockerfile, notes)
 
 
 def build_command(options: StackOptions, image: Image, reference: str) -> str:

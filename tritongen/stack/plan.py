@@ -1,5 +1,6 @@
 """The containers that serve some repositories, whichever platform runs them."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,10 +79,7 @@ class Server:
 
 @dataclass(frozen=True)
 class HealthCheck:
-    """The commands that run `runtime.health_check`, which ships in each BLS model's folder."""
-
     stall_timeout: int
-    drain_timeout: int
 
     @property
     def timeout(self) -> int:
@@ -91,14 +89,8 @@ class HealthCheck:
     def of(self, server: Server, ready: bool) -> list[str]:
         """With `ready`, it also fails until the models have loaded."""
         flags = [f"--stall-timeout={self.stall_timeout}", *(["--ready"] if ready else [])]
-        return self._command(server, *flags, *(each.models["bls"] for each in server.descriptions))
-
-    def drain(self, server: Server) -> list[str]:
-        return self._command(server, f"--drain={self.drain_timeout}")
-
-    def _command(self, server: Server, *arguments: str) -> list[str]:
-        folder = REPOSITORY / _code_folder(server.descriptions)
-        return ["env", f"PYTHONPATH={folder}", "python3", "-m", "runtime.health_check", *arguments]
+        models = (description.models["bls"] for description in server.descriptions)
+        return [*_health_check(server.descriptions), *flags, *models]
 
 
 @dataclass(frozen=True)
@@ -133,6 +125,7 @@ class Stack:
     smoke_image: str | None
     health: HealthCheck
     load_timeout: int
+    drain_timeout: int
     templates: Templates
 
     @property
@@ -140,6 +133,10 @@ class Stack:
         """The gateway's is first, since Docker's old builder builds every stage before a target."""
         gateways = [self.gateway.image] if self.gateway else []
         return [*gateways, *(server.image for server in self.servers)]
+
+    @property
+    def dockerfile(self) -> str:
+        return "\n".join(image.dockerfile for image in self.images)
 
     def smoke_command(self, host: str) -> list[str]:
         url = f"{host}:{PORTS['http']}"
@@ -169,9 +166,13 @@ def plan_stack(options: StackOptions) -> Stack:
     deployed = [_deployments(repository) for repository in repositories]
     names = server_names(options.name, repositories)
     bases = _base_images(deployed, options.images)
+    built = [
+        images.server_image(name, base, repository, templates)
+        for name, base, repository in zip(names, bases, repositories, strict=True)
+    ]
     servers = [
-        _server(name, repository, each, images.server_image(name, base, repository, templates))
-        for name, repository, each, base in zip(names, repositories, deployed, bases, strict=True)
+        _server(repository, deployments, image, options.drain_timeout)
+        for repository, deployments, image in zip(repositories, deployed, built, strict=True)
     ]
     name = stack_name(options.name, repositories)
     if options.smoke_image is not None:
@@ -181,8 +182,9 @@ def plan_stack(options: StackOptions) -> Stack:
         servers=servers,
         gateway=_gateway(f"{name}-gateway", servers, options, templates),
         smoke_image=options.smoke_image,
-        health=HealthCheck(options.stall_timeout, options.drain_timeout),
+        health=HealthCheck(options.stall_timeout),
         load_timeout=options.load_timeout,
+        drain_timeout=options.drain_timeout,
         templates=templates,
     )
 
@@ -222,10 +224,18 @@ def _deployments(repository: Path) -> list[Deployed]:
 
 
 def _code_folder(descriptions: Sequence[Description]) -> str:
+    """Each BLS model's version folder holds the health check."""
     return f"{descriptions[0].models['bls']}/1"
 
 
-def _server(name: str, repository: Path, deployments: Sequence[Deployed], image: Image) -> Server:
+def _health_check(descriptions: Sequence[Description]) -> list[str]:
+    folder = REPOSITORY / _code_folder(descriptions)
+    return ["env", f"PYTHONPATH={folder}", "python3", "-m", "runtime.health_check"]
+
+
+def _server(
+    repository: Path, deployments: Sequence[Deployed], image: Image, drain_timeout: int
+) -> Server:
     launch = Launch(
         Path(REPOSITORY),
         host="0.0.0.0",
@@ -239,13 +249,15 @@ def _server(name: str, repository: Path, deployments: Sequence[Deployed], image:
     triton = triton_command(_TRITON, launch, placements)
     cache = str(HOME / "huggingface") if any(each.downloads for each in deployments) else None
     mounts = mounts_of(repository, deployments)
+    drain = shlex.join([*_health_check(descriptions), f"--drain={drain_timeout}"])
+    environment = {"TRITONGEN_DRAIN": drain, **triton.environment}
     return Server(
-        name=name,
+        name=image.name,
         repository=repository,
         descriptions=descriptions,
         image=image,
         command=started(triton),
-        environment={**({"HF_HOME": cache} if cache else {}), **triton.environment},
+        environment=environment | ({"HF_HOME": cache} if cache else {}),
         placements=placements,
         mounts=mounts,
         hub_cache=cache,
