@@ -106,6 +106,12 @@ def test_an_uncaught_exception_of_native_code_is_read_for_its_cause():
     assert rules(text) == ["log-attention-kernel"]
 
 
+def test_an_import_error_is_read_behind_tritons_own_words():
+    error = "Failed to initialize Python stub: ImportError: cannot import name 'cudart' from "
+    assert rules(error + "'cuda'") == ["log-dependency-version"]
+    assert rules(error + "'1.helpers'") == ["log-load-failed"]
+
+
 def test_a_message_of_several_lines_is_read_whole():
     text = f"RuntimeError: {FAILED}\n  status == NIXL_SUCCESS\n  (transferAgent.cpp:9)"
     assert rules(text) == ["log-cache-transfer-failed"]

@@ -10,6 +10,7 @@ from tests.check.cases import (
     engines,
     huggingface,
     logs,
+    options,
     qserve,
     serving,
     triton,
@@ -21,7 +22,7 @@ from tritongen.check.rules import RULES, SECTIONS
 
 CASES = [
     case
-    for each in (engines, checkpoints, huggingface, serving, qserve, triton, backend, logs)
+    for each in (engines, checkpoints, huggingface, serving, qserve, triton, backend, options, logs)
     for case in each.CASES
 ]
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

@@ -2296,8 +2296,8 @@ general:
 - id: log-dependency-version
   role: cause
   errors:
-    - words: '^(?:\w+: )?importerror: cannot import name'
     - words: 'attributeerror: module \W'
+    - words: 'importerror: cannot import name \S{1,100} from .[a-z]'
   summary: >-
     A Python package lacks a name that its caller expects, so its version is not the one that this
     release was made for. tensorrt, pynvml, cuda-python and mpmath have done so.
