@@ -41,7 +41,7 @@ LOADERS = {
 
 def random_weights(folder, kind, **changes):
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, **CONFIGS[kind], **changes)
+    config = transformers.AutoConfig.for_model(kind, **CONFIGS[kind] | changes)
     LOADERS.get(kind, transformers.AutoModelForCausalLM).from_config(config).save_pretrained(folder)
     return Weights(str(folder))
 

@@ -19,6 +19,7 @@ SHAPE = {
     "num_hidden_layers": 2,
     "num_attention_heads": 6,
     "num_key_value_heads": 6,
+    "num_nextn_predict_layers": 1,
 }
 
 
