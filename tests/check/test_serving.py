@@ -49,7 +49,8 @@ def test_what_is_given_for_a_model_is_named(command, write, name, tmp_path, monk
 
 
 def test_options_for_a_model_are_not_ignored_for_an_engine(tmp_path):
-    assert "--gpus" in tritongen("check", write_engine(tmp_path), "--runtime", "pytorch", status=2)
+    printed = tritongen("check", write_engine(tmp_path), "--runtime", "pytorch", status=2)
+    assert "--runtime is for a Hugging Face model" in printed
 
 
 @pytest.mark.parametrize(

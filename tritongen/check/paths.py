@@ -55,15 +55,21 @@ def check_paths(paths: Sequence[str], request: Request) -> list[Report]:
         reports = [
             _as_served(each, request) if Path(each.path) in models else each for each in reports
         ]
-    if (request.runtime or request.gpus) and not any(
-        each.uses in ("--runtime", None) for each in reports
-    ):
-        raise InputError("--runtime and --gpus are for a Hugging Face model that is given alone")
-    for option, value in (("--build", request.flags), ("--engine", request.engine)):
-        if value is not None and not any(report.uses in (option, None) for report in reports):
-            wanted = "a checkpoint" if option == "--build" else "a model repository"
-            raise InputError(f"{option} is for {wanted}, and {paths[0]} is {reports[0].subject}")
+    _refuse_unused_options(reports, request)
     return reports
+
+
+def _refuse_unused_options(reports: Sequence[Report], request: Request) -> None:
+    alone = "a Hugging Face model that is given alone"
+    for option, value, uses, wanted in (
+        ("--build", request.flags, "--build", "a checkpoint"),
+        ("--engine", request.engine, "--engine", "a model repository"),
+        ("--runtime", request.runtime, "--runtime", alone),
+        ("--gpus", request.gpus, "--runtime", alone),
+    ):
+        if value is not None and not any(report.uses in (uses, None) for report in reports):
+            first = reports[0]
+            raise InputError(f"{option} is for {wanted}, and {first.path} is {first.subject}")
 
 
 def _as_served(report: Report, request: Request) -> Report:

@@ -62,19 +62,22 @@ def _choose_runtime(wanted: Wanted) -> tuple[Runtime, Release, str | None]:
     release, architecture = wanted.release, architecture_of(wanted.model)
     if wanted.runtime:
         return wanted.runtime, release, None
-    buildable = release.has_engines and not _why_no_converter(wanted)
+    no_converter = _why_no_converter(wanted)
+    buildable = release.has_engines and not no_converter
+    has_pytorch = release.series in features.PYTORCH_RUNTIME
     on_pytorch = architectures.runs_on_pytorch(architecture, release)
-    if buildable and wanted.quantizes and on_pytorch:
-        why = "the weights must be quantised first. --runtime pytorch has ModelOpt export them"
-        return "engine", release, f"This is for an engine, because {why}."
-    needs_engine = serving.default_runtime(wanted.model, release) == "engine"
-    if (needs_engine and not on_pytorch) or (buildable and (needs_engine or not on_pytorch)):
-        why = f"tritongen cannot serve this model on the PyTorch runtime of {release}"
-        return "engine", release, f"This is for an engine, because {why}."
-    if release.series not in features.PYTORCH_RUNTIME:
-        why = f"{_why_no_converter(wanted)}, and {release} is too old for the PyTorch runtime"
+    if not on_pytorch and (buildable or serving.default_runtime(wanted.model, release) == "engine"):
+        why = f"the PyTorch runtime of {release} does not have this model"
+    elif buildable and not has_pytorch:
+        why = f"tritongen's PyTorch runtime needs {features.PYTORCH_RUNTIME.since} or later"
+    elif buildable and wanted.quantizes:
+        why = "the weights must be quantised first. For ModelOpt's export, give --runtime pytorch"
+    elif has_pytorch:
+        return "pytorch", release, None
+    else:
+        why = f"{no_converter}, and {release} is too old for the PyTorch runtime"
         return "pytorch", NEWEST, f"This is for TensorRT-LLM {NEWEST}, because {why}."
-    return "pytorch", release, None
+    return "engine", release, f"This is for an engine, because {why}."
 
 
 def _why_no_converter(wanted: Wanted) -> str | None:
