@@ -36,6 +36,7 @@ from tritongen.cli import main
 from tritongen.cli.recipe import _QUANTIZATIONS
 from tritongen.hub import find_model
 from tritongen.recipe.setup import QUANTIZATIONS
+from tritongen.triton.deployments import read_deployments
 from tritongen.trtllm.hf_config import stated_by
 
 FP8 = {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}}
@@ -397,7 +398,10 @@ def test_its_render_and_stack_commands_run(ask, runtime, tmp_path, monkeypatch):
     built = {"vocab_size": 512, "mapping": {"world_size": 3, "tp_size": 3}}
     paged = {"use_paged_context_fmha": True}
     write_engine(tmp_path / "engines/model", "1.2.1", built, {"max_seq_len": 20000}, paged)
-    assert "prompt 19999, sequence 20000, world size 3" in tritongen(*command(recipe, "render")[1:])
+    tritongen(*command(recipe, "render")[1:])
+    [deployed] = read_deployments(tmp_path / "model_repos/model")
+    served = deployed.description
+    assert (served.max_prompt_len, served.max_seq_len, served.world_size) == (19999, 20000, 3)
     tritongen(*command(recipe, "stack")[1:])
 
 
