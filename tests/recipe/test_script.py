@@ -64,7 +64,7 @@ def test_it_keeps_a_path_as_text_and_stops_at_the_first_failure(run, tmp_path):
     [
         ("docker", {"FAILING": "docker info*"}),
         ("docker", {"FAILING": "docker compose version*"}),
-        ("docker", {"DOCKER_INFO": "2.29.7"}),
+        ("docker", {"DOCKER_INFO": "2.21.0"}),
         ("docker", {"FAILING": "docker run*"}),
         ("driver", {"FAILING": "nvidia-smi*"}),
         ("driver", {"DRIVERS": "550.54.15 550.54.15"}),

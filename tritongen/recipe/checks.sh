@@ -13,8 +13,8 @@ done
 security=$(docker info --format '{{.SecurityOptions}}') ||
   stop docker "Docker does not answer. Start it, and see that this user may use it."
 compose=$(docker compose version --short) || stop docker "Docker has no compose plugin. Install it."
-if [[ $compose =~ ^v?2\.([0-9]+) ]] && ((BASH_REMATCH[1] < 30)); then
-  stop docker "The stack needs Docker Compose 2.30 or later, and this is $compose."
+if [[ $compose =~ ^v?2\.([0-9]+) ]] && ((BASH_REMATCH[1] < 23)); then
+  stop docker "The stack needs Docker Compose 2.23.1 or later, and this is $compose."
 fi
 
 drivers=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader) ||
