@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.11 python3.10; do \
 	&& echo $$p && exit; done; echo python3)
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-containers lint test-runtimes
+.PHONY: demo docs test test-slow test-containers lint test-runtimes
 
 demo: .venv/.installed
 	$(BIN)/tritongen render
@@ -40,5 +40,9 @@ test-runtimes:
 	@$(PYTHON) scripts/install.py .venv dev
 	@touch $@
 
-docs/check-rules.md: .venv/.installed $(shell find tritongen/check -name '*.py')
-	$(BIN)/python -m tritongen.check.reference > $@
+# Writes the generated pages and the JSON schemas again.
+docs: .venv/.installed
+	$(BIN)/python -m scripts.commands > docs/commands.md
+	$(BIN)/python -m tritongen.check.reference > docs/check-rules.md
+	$(BIN)/python -m tritongen.render.reference > docs/settings.md
+	$(BIN)/python -m tritongen.formats.schemas schemas

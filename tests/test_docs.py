@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from scripts import commands
 from tests.support.engines import write_engine, write_whisper
 
 ROOT = Path(__file__).parents[1]
@@ -45,6 +46,10 @@ def test_every_curl_with_a_body_says_that_it_is_json(page):
     for _, block in BLOCK.findall(page.read_text().replace("\\\n", "")):
         for command in re.findall(r"curl .* -d .*", block):
             assert "Content-Type: application/json" in command
+
+
+def test_the_reference_of_commands_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == commands.page(), "run: make docs"
 
 
 class Reader:

@@ -23,6 +23,7 @@ def preprocess(text):
 
 
 def postprocess(text):
+    assert "world" not in text
     return text.replace("Hello", "***")
 """
 CALL = '[TOOL_CALLS]look[ARGS]{"q": "Hello"}'
@@ -145,6 +146,7 @@ def test_nothing_leaves_that_postprocess_has_not_seen(server, model):
     expected = ("*** big", "***", [("look", {"q": "***"})], "tool_calls")
     assert chat(server, f"[THINK]Hello[/THINK]Hello big{CALL}", model) == expected
     assert len(stream(server, model, text_input="Hi", max_tokens=99)) == 1
+    assert "the postprocess hook failed" in chat(server, "Hello world", model)
     for name in ("return_output_ids", "return_token_log_probs"):
         refusal = generate(server, model, text_input="Hi", max_tokens=9, **{name: True})
         assert "postprocess hook has not seen" in refusal["error"]

@@ -30,16 +30,45 @@ from tritongen.trtllm.tensors import (
 
 _FURTHER_OUTPUT = "(output_ids|sequence_length|context_logits|generation_logits)"
 _SETTINGS = (
-    Parameter("wrap_text_input", "bool"),
-    Parameter("add_special_tokens", "bool"),
-    Parameter("skip_special_tokens", "bool"),
-    Parameter("sample_on_temperature", "bool"),
-    Parameter("tool_format", "text", choices=tuple((name, OLDEST) for name in (*FORMATS, "none"))),
-    Parameter("ensemble_through_bls", "bool"),
+    Parameter(
+        "wrap_text_input",
+        "bool",
+        meaning="Treats `text_input` as one user message of a chat. Off by default.",
+    ),
+    Parameter(
+        "add_special_tokens",
+        "bool",
+        meaning="Gives `text_input` the tokenizer's BOS and EOS, if it has them. On by default.",
+    ),
+    Parameter(
+        "skip_special_tokens",
+        "bool",
+        meaning="Leaves special tokens out of a reply's text. On by default.",
+    ),
+    Parameter(
+        "sample_on_temperature",
+        "bool",
+        meaning="On by default. Off, a request samples only if it has `top_k` or `top_p`, as on "
+        "NVIDIA's ensemble.",
+    ),
+    Parameter(
+        "tool_format",
+        "text",
+        choices=tuple((name, OLDEST) for name in (*FORMATS, "none")),
+        meaning="How the model writes tool calls. By default it is found from the chat template.",
+    ),
+    Parameter(
+        "ensemble_through_bls",
+        "bool",
+        meaning="Makes the BLS model the ensemble's only step, so that both take the same "
+        "requests. By default this is done only where three steps would answer wrongly.",
+    ),
     Parameter(
         "ensemble_outputs",
         "text",
         form=(f"{_FURTHER_OUTPUT}(,{_FURTHER_OUTPUT})*", "output_ids,sequence_length"),
+        meaning="Further outputs for the ensemble, of `output_ids`, `sequence_length`, "
+        "`context_logits` and `generation_logits`. Each one slows every streamed token.",
     ),
 )
 _NUMPY_DTYPES = {"STRING": "object", "INT32": "int32", "FP32": "float32"}
