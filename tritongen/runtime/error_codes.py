@@ -13,6 +13,9 @@ ENGINE_ERROR = "engine_error"
 INVALID_OUTPUT = "invalid_output"
 INTERNAL_ERROR = "internal_error"
 
+PING_ID = "health-ping"
+"""The id of a health check's invalid request. Its refusal is neither logged nor counted."""
+
 CODES = (
     INVALID_REQUEST,
     PROMPT_TOO_LONG,

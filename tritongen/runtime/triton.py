@@ -12,7 +12,6 @@ from typing import Any
 import triton_python_backend_utils as pb_utils
 
 from . import error_codes
-from .health import PING_ID
 from .inputs import (
     Cancelled,
     EngineError,
@@ -75,7 +74,7 @@ def error_response(error: Exception, request_id: str, with_code: bool = False) -
     line = f"request {request_id!r:.130} ended with {code}"
     if code == error_codes.INTERNAL_ERROR:
         pb_utils.Logger.log_error(f"{line}\n{''.join(traceback.format_exception(error))}")
-    elif request_id != PING_ID:
+    elif request_id != error_codes.PING_ID:
         pb_utils.Logger.log_info(f"{line}: {message!r}" if isinstance(error, EngineError) else line)
     status = getattr(kinds, _STATUSES.get(code, "INTERNAL"))
     text = error_codes.join(message, code) if with_code else message
@@ -119,7 +118,7 @@ class Reply:
     def fail(self, error: Exception, with_code: bool = False) -> None:
         with self._lock:
             if not self.closed:
-                if not isinstance(error, Cancelled) and self._id != PING_ID:
+                if not isinstance(error, Cancelled) and self._id != error_codes.PING_ID:
                     self.error_code = _code_of(error)
                 self._send(error_response(error, self._id, with_code), final=True)
         self.abandon()
