@@ -27,10 +27,10 @@ def released(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["engine", "pytorch", "whisper"])
-def test_it_checks_and_stacks(released, name):
-    assert found(released / name) == []
-    for platform in ("compose", "kubernetes"):
-        assert "tritonserver" in tritongen("stack", platform, released / name)
+def test_its_manifest_opens_and_stack_asks_for_another_render(released, name):
+    assert len(read_manifest(released / name).deployments) == 1
+    assert found(released / name) == (["openai-not-raised?"] if name == "pytorch" else [])
+    assert "render it again" in tritongen("stack", "compose", released / name, status=2)
 
 
 def test_it_rehearses(released):

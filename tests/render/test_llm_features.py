@@ -61,6 +61,7 @@ def test_the_rank_and_modules_cover_every_adapter(shop):
         ({"modules": {"c_attn": (64, 64)}}, "c_attn"),
         ({"tensors": {"lm_head.weight": np.zeros((2, 2), np.float16)}}, "lm_head.weight"),
         ({"alpha_pattern": {"q_proj": 2}}, "alpha_pattern"),
+        ({"tensors": {"m.0.mlp.up_proj.lora_A.weight": np.zeros((4, 64))}}, "lacks a LoRA matrix"),
         ({"peft_type": "IA3"}, "only LoRA"),
     ],
 )

@@ -22,9 +22,7 @@ from tritongen.formats.validation import Invalid, as_input_error
 from tritongen.runtime.description import ROLES
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.llm_arguments import FREE_FRACTION
-from tritongen.trtllm.memory import kv_need
-from tritongen.trtllm.parameters import KV_FRACTION, PARAMETERS
-from tritongen.trtllm.placement import Placement
+from tritongen.trtllm.parameters import KV_FRACTION
 from tritongen.trtllm.releases import Release, Runtime
 
 FILE_NAME = "tritongen.json"
@@ -99,10 +97,9 @@ class Deployment(_Stored):
             raise Invalid(error.message) from None
         if missing := {*ROLES} - self.models.keys():
             raise Invalid(f"models lacks {min(missing)}")
-        ids = self.placement.device_ids
-        if ids and (objection := PARAMETERS["gpu_device_ids"].objection(ids, self.release.series)):
-            raise Invalid(f"gpu_device_ids {objection}")
-        if not self.placement.gpus:
+        if not 0 <= (self.fixed_kv_fraction or 0) <= 1:
+            raise Invalid(f"{KV_FRACTION} is no fraction")
+        if self.engine.decoder.world_size < 1:
             raise Invalid(f"deployment {self.name!r} has no ranks")
         return self
 
@@ -115,19 +112,6 @@ class Deployment(_Stored):
         """Where `--set` or a template chose it. Otherwise it is a share, which `render` revises."""
         chosen = (float(self.settings[key]) for key in _KV_FRACTIONS if key in self.settings)
         return next(chosen, self.template_kv_fraction)
-
-    @property
-    def placement(self) -> Placement:
-        return Placement(
-            model=self.models["engine"],
-            world_size=self.engine.decoder.world_size,
-            instances=int(self.settings.get("engine_instance_count", 1)),
-            device_ids=self.settings.get("gpu_device_ids", ""),
-            has_encoder=self.engine.encoder is not None,
-            on_pytorch=self.runtime == "pytorch",
-            kv_fraction=self.fixed_kv_fraction,
-            kv_need=kv_need(self.engine),
-        )
 
     @property
     def rehearsal_only(self) -> bool:

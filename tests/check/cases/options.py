@@ -84,6 +84,14 @@ def upgraded(**model):
     return make
 
 
+def requiring(text):
+    def make(folder):
+        (pytorch(folder) / "requirements.txt").write_text(text)
+        return [folder / "repository"]
+
+    return make
+
+
 def edited(*models):
     def make(folder):
         repository = pytorch(folder)
@@ -166,6 +174,7 @@ CASES = [
         "cache_transceiver_config: {max_tokens_in_buffer: 1000}",
         "cache_transceiver_config: {max_tokens_in_buffer: 1024}",
     ),
+    Case("image's openai", "openai-not-raised?", requiring("numpy"), requiring("openai==1.109")),
     Case("DoRA", "adapter-unsupported", adapted(use_dora=True), adapted(use_rslora=True)),
     Case("deeper model's adapter", "adapter-mismatch", adapted(layers=3), adapted(layers=1)),
     Case(

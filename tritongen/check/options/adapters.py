@@ -42,10 +42,17 @@ def adapter_unsupported(adapted: Adapted) -> Iterator[Problem]:
             f"matrices of {', '.join(MODULES)}.",
             _MERGE,
         )
-    elif not (adapter.matrices and {"r", "lora_alpha"} <= adapter.config.keys()):
-        yield Problem(
-            "It has no LoRA matrices, or no r and lora_alpha.", "save it again with PEFT."
-        )
+    elif not (_is_paired(adapter) and {"r", "lora_alpha"} <= adapter.config.keys()):
+        yield Problem("It lacks a LoRA matrix, or r or lora_alpha.", "save it again with PEFT.")
+
+
+def _is_paired(adapter: Adapter) -> bool:
+    """Whether each A has its B. An adapter that fails to load ends the worker at its first use."""
+    first, second = (
+        {(m.layer, m.module, m.rank) for m in adapter.matrices if m.reads_input == reads_input}
+        for reads_input in (True, False)
+    )
+    return bool(first) and first == second
 
 
 @rule("adapter-mismatch", "error", "the shapes of its matrices")

@@ -155,6 +155,9 @@ def llm_encoder(options: LlmOptions) -> Iterator[Problem]:
         if options.get(key, only) != only:
             message = f"With an encoder, the PyTorch runtime needs {key}={only}."
             yield options.problem(key, message, "remove the setting.")
+    if options.get("lora_config"):
+        message = "The PyTorch runtime applies no LoRA adapter to an encoder-decoder model."
+        yield options.problem("lora_config", message, "merge the adapter into the weights.")
     positions = config.get("max_source_positions")
     needed = options.number("max_input_len", _DEFAULT_INPUT_LEN)
     limits = {"kv_cache_config.max_tokens": 0}

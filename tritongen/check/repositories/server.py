@@ -1,5 +1,6 @@
 """Rules for the models of a repository together, which one server runs."""
 
+import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -74,6 +75,21 @@ def host_kv_offload(server: Repository) -> Iterator[Problem]:
                 yield server.configs[name].problem(_HOST_CACHE[0], fault.message, fault.fix)
 
 
+@rule("openai-not-raised", "warning", "Triton's docs for the images 26.03 to 26.07", "1.2")
+def openai_not_raised(server: Repository) -> Iterator[Problem]:
+    """A rendered PyTorch model has no `openai` in `requirements.txt`. NVIDIA's images pin a version
+    with which `LLM()` does not load."""
+    path = server.path / "requirements.txt"
+    on_image = any(llm.rendered and llm.release.image for llm in server.llms.values())
+    if on_image and path.is_file() and not re.search(rb"(?mi)^openai\b", path.read_bytes()):
+        yield Problem(
+            "The image's openai is too old for LLM(), which fails to import PartReasoningText, and "
+            "this file does not raise it.",
+            "render again, or add `openai>=1.108.1,<2`.",
+            path=path,
+        )
+
+
 @rule("bls-mismatch", "warning", "source of NVIDIA's BLS model")
 def bls_mismatch(server: Repository) -> Iterator[Problem]:
     """A BLS model names an engine model that is not there, or only one of the two is decoupled."""
@@ -108,4 +124,11 @@ def repository_private(server: Repository) -> Iterator[Problem]:
             return
 
 
-RULES = (server_conflict, kv_cache_overcommitted, host_kv_offload, bls_mismatch, repository_private)
+RULES = (
+    server_conflict,
+    kv_cache_overcommitted,
+    host_kv_offload,
+    openai_not_raised,
+    bls_mismatch,
+    repository_private,
+)
