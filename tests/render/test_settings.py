@@ -1,8 +1,11 @@
 """`--set`, and the KV cache shares of engines in one repository."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.tokenizers import write_model
+from tritongen.render.reference import reference
 
 FRACTION = "kv_cache_free_gpu_mem_fraction"
 
@@ -71,6 +74,11 @@ def test_one_error_names_every_bad_key_and_suggests_only_what_is_close(shop):
     assert "3 settings are wrong" in printed
     assert all(key in printed for key in ("tokenizer_type", "colour", "max_queue_size"))
     assert "you mean" not in printed
+
+
+def test_the_reference_of_settings_is_current():
+    page = Path(__file__).parents[2] / "docs" / "settings.md"
+    assert page.read_text().strip() == reference().strip(), "run tritongen.render.reference"
 
 
 @pytest.mark.parametrize(
