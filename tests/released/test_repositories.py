@@ -45,9 +45,10 @@ def test_it_takes_a_neighbour_and_renders_again_with_nothing_left_behind(release
     engine = write_engine(released / "built", model=SMALL_VOCABULARY)
     repository = released / runtime
     flags = ["--hf-model", write_model(released / "model"), "--engine", engine, "-o", repository]
-    tritongen("render", *flags, "--runtime", runtime, "--name", "b")
+    printed = tritongen("render", *flags, "--runtime", runtime, "--name", "b")
+    assert "ensemble is from an earlier tritongen" in printed
     assert '"0.45"' in (repository / "tensorrt_llm/config.pbtxt").read_text()
-    tritongen("render", *flags, "--runtime", runtime)
+    assert "earlier tritongen" not in tritongen("render", *flags, "--runtime", runtime)
     files = {p.relative_to(repository).as_posix() for p in repository.rglob("*") if p.is_file()}
     assert files == {*read_manifest(repository).files, "tritongen.json"}
 

@@ -94,7 +94,7 @@ def revise(folder: Path, plans: Sequence[Plan], leaving: Collection[str], force:
     changes = [*_changes(folder, wanted | shared, before.files, after.files)]
     record = after.to_bytes() if deployments else None
     changes.append(Change(FILE_NAME, _read(folder / FILE_NAME), record))
-    return Revision(folder, before, after, changes, shares, [*_warnings(before, after, plans)])
+    return Revision(folder, before, after, changes, shares, [*_warnings(before, after)])
 
 
 def _exists(folder: Path, deployment: Deployment) -> bool:
@@ -112,9 +112,8 @@ def _placements(folder: Path, deployments: Sequence[Deployment]) -> list[Placeme
     ]
 
 
-def _warnings(before: Manifest, after: Manifest, plans: Sequence[Plan]) -> Iterator[str]:
+def _warnings(before: Manifest, after: Manifest) -> Iterator[str]:
     earlier = {deployment.name: deployment.weights for deployment in before.deployments}
-    has_spec = any(plan.deployment.spec for plan in plans)
     for deployment in after.deployments:
         ensemble = deployment.models["ensemble"]
         if (weights := earlier.get(deployment.name, deployment.weights)) != deployment.weights:
@@ -122,10 +121,10 @@ def _warnings(before: Manifest, after: Manifest, plans: Sequence[Plan]) -> Itera
                 f"warning: {ensemble} served {weights} until now. To keep both, give each its own "
                 "-o, or its own --name if one server can hold both."
             )
-        if has_spec and deployment.flags is None:
+        if deployment.flags is None:
             yield (
-                f"warning: {ensemble} is not in the spec, and an earlier tritongen did not record "
-                "where it came from. It stays until you delete its five folders."
+                f"warning: {ensemble} is from an earlier tritongen, so the gateway will not list it "
+                "and stack will refuse it. Render it again, or delete its five folders."
             )
     releases = sorted({deployment.release.version for deployment in after.deployments})
     if len(releases) > 1:

@@ -78,6 +78,7 @@ _ON_PYTORCH = {
         "cuda_graph_mode cuda_graph_cache_size",
         Fate("not needed", "CUDA graphs are on by default, and cuda_graph_config tunes them"),
     ),
+    **_each("normalize_log_probs", Fate("not needed", "log-probs are never normalised")),
     **_each("enable_trt_overlap", Fate("not needed", "the overlap scheduler is on by default")),
     **_each("sink_token_length", Fate("dropped", "the PyTorch runtime has never honoured it")),
     **_each("gpu_device_ids", Fate("dropped", "LLM() takes the first GPUs that the server sees")),

@@ -154,15 +154,15 @@ def _check_engines(
         manifest, findings = Manifest(), unreadable(root / FILE_NAME, error)
     configs = [config for config in configs if runs_an_engine(config)]
     try:
-        takers = _takers(configs, request.engine)
+        its_models = _models_of_engine(configs, request.engine)
     except InputError as error:
-        takers, findings = [], findings + unreadable(root, error)
-    if request.engine and not takers:
+        its_models, findings = [], findings + unreadable(root, error)
+    if request.engine and not its_models:
         found = check_engine(request.engine, request.release, request.gpu)
         findings += [each for each in found if each.rule not in BACKEND_ONLY | RENDER_ONLY]
     models = []
     for config in configs:
-        given = request.engine if config in takers else None
+        given = request.engine if config in its_models else None
         try:
             served = read_served(config, given, manifest.serving(config.name), request.release)
         except InputError as error:
@@ -176,7 +176,7 @@ def _check_engines(
     return models, manifest, list(dict.fromkeys(findings))
 
 
-def _takers(configs: Sequence[Config], engine: Path | None) -> list[Config]:
+def _models_of_engine(configs: Sequence[Config], engine: Path | None) -> list[Config]:
     """The models that serve the engine in --engine: all, or those whose path has its name."""
     if engine is None:
         return []

@@ -59,7 +59,7 @@ def _plan(wanted: Wanted) -> RuntimePlan:
         )
     chosen = {key: Entry.chosen(key, value) for key, value in wanted.settings.items()}
     written = {key: entry.value for key, entry in chosen.items()}
-    engine = sources.engine if options.engine else _as_the_settings_imply(sources, written)
+    engine = sources.engine if options.engine else _implied_engine(sources, written)
     path = _engine_path(sources)
     derived = _derived(wanted, engine, path or placeholder_path(options.name))
     entries = {entry.key: entry for entry in derived}
@@ -108,7 +108,7 @@ def _engine_path(sources: Sources) -> str | None:
     return path or None
 
 
-def _as_the_settings_imply(sources: Sources, settings: Mapping[str, str]) -> Engine:
+def _implied_engine(sources: Sources, settings: Mapping[str, str]) -> Engine:
     """An engine that was not read is taken to have what the user's settings need."""
     values = effective(settings, sources.release.series)
     decoder = replace(
