@@ -123,8 +123,8 @@ def _warnings(before: Manifest, after: Manifest) -> Iterator[str]:
             )
         if deployment.flags is None:
             yield (
-                f"warning: {ensemble} is from an earlier tritongen, so the gateway will not list it "
-                "and stack will refuse it. Render it again, or delete its five folders."
+                f"warning: {ensemble} is from an earlier tritongen, so the gateway will not list "
+                "it and stack will refuse it. Render it again, or delete its five folders."
             )
     releases = sorted({deployment.release.version for deployment in after.deployments})
     if len(releases) > 1:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tritongen.check.findings import Finding, Problem, apply, rule
+from tritongen.check.huggingface.serving import check_deployed
 from tritongen.check.options import adapters, conflicts, keys, upgrade
 from tritongen.check.options.subject import UPSTREAM, LlmOptions
 from tritongen.check.request import Request
@@ -14,6 +15,7 @@ from tritongen.documents import read_text, read_yaml
 from tritongen.errors import InputError
 from tritongen.hub import HubModel
 from tritongen.trtllm import features, llm_keys
+from tritongen.trtllm.gpus import Gpu
 
 MODEL_YAML = "model.yaml"
 """The options of Triton's llmapi model, in its version folder."""
@@ -39,7 +41,7 @@ def llm_options_unchecked(options: LlmOptions) -> Iterator[Problem]:
 
 def is_options_file(path: Path) -> bool:
     """By its keys, so that one with a syntax error is still reported as YAML."""
-    if path.suffix not in (".yaml", ".yml"):
+    if path.suffix.lower() not in (".yaml", ".yml"):
         return False
     with suppress(InputError):
         found = set(_TOP_LEVEL_KEY.findall(read_text(path)))
@@ -71,7 +73,24 @@ def check_options(options: LlmOptions) -> list[Finding]:
 
 
 def check_options_file(path: Path, request: Request) -> list[Finding]:
-    return check_options(read_options_file(path, request))
+    options = read_options_file(path, request)
+    return check_options(options) + check_on_gpu(options, request.gpu)
+
+
+def check_on_gpu(options: LlmOptions, gpu: Gpu | None) -> list[Finding]:
+    if gpu is None:
+        return []
+    if not (model := options.get("model")):
+        raise InputError(f"--gpu needs a model, and {options.path} names none", "add `model:`.")
+    revision = options.get("revision")
+    return check_deployed(
+        f"{model}@{revision}" if revision else str(model),
+        options.release,
+        gpu,
+        options.number("tensor_parallel_size"),
+        options.number("pipeline_parallel_size"),
+        options.number("max_seq_len", 0) or None,
+    )
 
 
 RULES = (llm_options_unchecked, *keys.RULES, *conflicts.RULES, *adapters.RULES, *upgrade.RULES)

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from tritongen.check.engines import BACKEND_ONLY, RENDER_ONLY, check_engine, check_pair
 from tritongen.check.engines.built import engine_without_inflight_batching
 from tritongen.check.findings import Finding, apply, guarded, unreadable
+from tritongen.check.options.subject import LlmOptions
 from tritongen.check.repositories import (
     backend,
     ensembles,
@@ -31,9 +32,7 @@ from tritongen.check.repositories.served import (
 from tritongen.check.request import Request
 from tritongen.errors import InputError
 from tritongen.formats.manifest import FILE_NAME, Deployment, Manifest, read_manifest
-from tritongen.runtime.description import Description
-from tritongen.triton.engine_models import ConfiguredEngine, descriptions
-from tritongen.trtllm.placement import Placement
+from tritongen.triton.engine_models import descriptions
 
 
 def is_repository(folder: Path) -> bool:
@@ -63,18 +62,14 @@ def check_repository(
     for description in described.values():
         if description.models["bls"] in judged:
             findings += apply(routes.RULES, routes.Routes(root, description, folders))
-    on_pytorch = _on_pytorch(folders, manifest, described)
-    llms = {}
-    for name in on_pytorch.keys() & judged:
+    on_pytorch = llm.find_models(folders, manifest, described)
+    options: dict[str, LlmOptions] = {}
+    for model in (each for name, each in on_pytorch.items() if name in judged):
         engine = None if served else request.engine
-        llms[name], more = _check_llm(*on_pytorch[name], request, engine, rendering is None)
+        read, more = llm.check_model(model, request, engine, with_weights=rendering is None)
+        options |= {model.folder.path.name: read} if read else {}
         found += more
-    placements = [each.placement for each in served]
-    placements += [
-        own.placement if own else Placement(name, on_pytorch=True)
-        for name, (_, own) in on_pytorch.items()
-    ]
-    options = {name: each.options for name, each in llms.items() if each}
+    placements = [each.placement for each in served] + [m.placement for m in on_pytorch.values()]
     whole = server.Repository(root, configs, served, manifest, placements, options)
     findings += found + apply(server.RULES, whole)
     return sorted(findings, key=lambda finding: (finding.path, finding.line or 0))
@@ -86,46 +81,9 @@ def check_model(path: Path, request: Request) -> list[Finding]:
     folder = read_folder(path, config) if path.is_dir() else None
     findings = apply(layout.RULES, folder) if folder else []
     _, manifest, found = _check_engines([config], config.folder.parent, request, None)
-    for each in _on_pytorch({config.name: folder}, manifest, {}).values():
-        found += _check_llm(*each, request, request.engine, True)[1]
+    for model in llm.find_models({config.name: folder}, manifest, {}).values():
+        found += llm.check_model(model, request, request.engine, with_weights=True)[1]
     return findings + _check_config(config, None) + found
-
-
-def _on_pytorch(
-    folders: Mapping[str, ModelFolder | None],
-    manifest: Manifest,
-    described: Mapping[str, Description],
-) -> dict[str, tuple[ModelFolder, ConfiguredEngine | None]]:
-    """The Python models that run `LLM()`, each with what describes it if tritongen rendered it."""
-    found: dict[str, tuple[ModelFolder, ConfiguredEngine | None]] = {}
-    for name, folder in folders.items():
-        if not (folder and folder.config and folder.config.message is not None):
-            continue
-        record, description = manifest.serving(name), described.get(name)
-        source = description or record
-        if source and source.runtime == "pytorch" and not runs_an_engine(folder.config):
-            own = ConfiguredEngine(folder.path, folder.config.message, record, description)
-            found[name] = folder, own
-        elif folder.runs_llm_api:
-            found[name] = folder, None
-    return found
-
-
-def _check_llm(
-    folder: ModelFolder,
-    own: ConfiguredEngine | None,
-    request: Request,
-    engine: Path | None,
-    with_weights: bool,
-) -> tuple[llm.LlmModel | None, list[Finding]]:
-    try:
-        model = llm.read_rendered(own, request) if own else llm.read_llmapi(folder, request)
-        findings = llm.check_settings(model) if model else []
-        if model and with_weights:
-            findings += llm.check_weights(model, request, engine)
-    except InputError as error:
-        return None, unreadable(folder.path, error)
-    return model, findings
 
 
 def _check_config(
