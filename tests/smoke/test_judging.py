@@ -142,8 +142,8 @@ def test_the_entry_models_of_real_repositories_are_recognised_and_can_be_driven(
 def test_another_language_or_a_list_of_names_is_no_salad():
     german = "Die Stadt hat eine neue Schule, einen großen Park und eine alte Kirche am Fluss."
     names = "iPhone, iPad and the other things that are sold in the shops of McDonald by the sea"
-    assert not symptoms.are_salad([german, german])
-    assert not symptoms.are_salad([names, names])
+    assert not symptoms.end_in_random_tokens([german, german])
+    assert not symptoms.end_in_random_tokens([names, names])
 
 
 @pytest.mark.parametrize(("hf_model", "expected"), [(T5, True), (LLAMA, False)])

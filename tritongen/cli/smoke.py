@@ -62,6 +62,12 @@ _DAY = 86_400
     help="The certificate authorities to trust for TLS.",
 )
 @click.option("--stress", is_flag=True, help="Add probes that could disturb a server in use.")
+@click.option(
+    "--beam-width",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The beam width that the server's other clients use. Default: the one that it serves.",
+)
 @click.option("--only", multiple=True, metavar="PROBE", help="Run only these probes.")
 @click.option("--skip", multiple=True, metavar="PROBE", help="Leave these probes out.")
 @click.option("--prompt", "prompts", multiple=True, metavar="TEXT", help="Add a prompt.")

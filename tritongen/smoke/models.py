@@ -1,13 +1,13 @@
-"""A served model as the probes see it, and how to spell a request for it."""
+"""A served model as the probes see it, and the names of its inputs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-Kind = Literal["text", "speech"]
+from tritongen.runtime.description import Description, Kind
 
 # What the probes call a field, and every name that some release or flavour gives it.
-_SPELLINGS = {
+_INPUT_NAMES = {
     "max_tokens": ("max_tokens", "sampling_param_max_tokens"),
     "min_tokens": ("min_tokens", "min_length"),
     "seed": ("seed", "random_seed", "sampling_param_seed"),
@@ -17,7 +17,6 @@ _SPELLINGS = {
     "top_k": ("top_k", "sampling_param_top_k"),
     "top_p": ("top_p", "sampling_param_top_p"),
 }
-DECODER_LIMITS = ("max_prompt_tokens", "max_decoder_prompt_len")
 ENGLISH_PREFIX = "<|startoftranscript|><|en|><|transcribe|><|notimestamps|>"
 # Older templates require these. The values ask for nothing special.
 _NEUTRAL: dict[str, Any] = {
@@ -61,11 +60,13 @@ class ServedModel:
     parameters: Mapping[str, str] = field(default_factory=dict)
     engine: str = ""
     """The name of the engine model behind this one, where the configs show it."""
+    description: Description | None = None
+    """That of its deployment, if tritongen rendered it."""
     assumed: bool = False
     """The server would not show the config, so the inputs are a guess."""
     chats: bool = False
     """Each prompt is sent as a user's message."""
-    twin_of: str = ""
+    same_as: str = ""
     """The entry model that is this same model, on another route."""
     samples_by_default: bool = False
     """The API promises that a temperature alone samples. The engine backend's does not."""
@@ -96,8 +97,32 @@ class ServedModel:
     @property
     def decoder_limit(self) -> int | None:
         """The longest decoder prompt that the engine takes, where the config says."""
-        limits = (self.parameters.get(name, "") for name in DECODER_LIMITS)
-        return next((int(limit) for limit in limits if limit.isdecimal()), None)
+        if self.description is None:
+            return None
+        return self.description.max_prompt_tokens or self.description.max_decoder_prompt_len
+
+    @property
+    def has_encoder(self) -> bool:
+        """For an engine model."""
+        if self.description:
+            return self.description.has_encoder
+        # NVIDIA's template declares a decoder's inputs for any engine, a Python model only if used.
+        if "gpt_model_path" not in self.parameters and "decoder_input_ids" in self.inputs:
+            return True
+        path = self.parameters.get("encoder_model_path", "")
+        return bool(path) and not path.startswith("${")
+
+    @property
+    def max_beam_width(self) -> int:
+        """For an engine model."""
+        width = self.parameters.get("max_beam_width", "")
+        return int(width) if width.isdecimal() else 1
+
+    @property
+    def can_sample(self) -> bool:
+        if self.description and self.description.greedy_only:
+            return False
+        return self.samples_by_default or all(map(self.takes, ("temperature", "top_k", "seed")))
 
     @property
     def is_engine(self) -> bool:
@@ -113,20 +138,20 @@ class ServedModel:
         return self.tensor(name) is not None
 
     def tensor(self, name: str) -> DeclaredInput | None:
-        spellings = _SPELLINGS.get(name, (name,))
-        return next((self.inputs[known] for known in spellings if known in self.inputs), None)
+        names = _INPUT_NAMES.get(name, (name,))
+        return next((self.inputs[known] for known in names if known in self.inputs), None)
 
-    def spell(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+    def declared(self, fields: Mapping[str, Any]) -> dict[str, Any]:
         """`fields` under the names that this model declares, and nothing else.
 
         Triton takes an unknown key without complaint, so a probe that sent one would blame the
         model for ignoring it.
         """
         inputs = {
-            spelling: value
+            known: value
             for name, value in fields.items()
-            for spelling in _SPELLINGS.get(name, (name,))
-            if spelling in self.inputs and value is not None
+            for known in _INPUT_NAMES.get(name, (name,))
+            if known in self.inputs and value is not None
         }
         for name, tensor in self.inputs.items():
             if not tensor.optional and name in _NEUTRAL:

@@ -26,6 +26,7 @@ class SmokeOptions:
     headers: Sequence[str] = ()
     cacert: Path | None = None
     stress: bool = False
+    beam_width: int | None = None
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
     prompts: Sequence[str] = ()

@@ -45,6 +45,10 @@ class Script:
     long_prompt_tokens: int
     task: str = ""
     """What makes any sentence a prompt."""
+    continues: bool = False
+    """The model continues a text as it is, so a reply can be known, and can be fed back."""
+    chats: bool = False
+    has_encoder: bool = False
 
 
 def counting(start: int, max_tokens: int) -> ProbePrompt:
@@ -85,6 +89,7 @@ CONTINUING = Script(
     ),
     beams=tuple(counting(start, 60) for start in (12, 17, 23, 32, 44, 51)),
     long_prompt_tokens=960,
+    continues=True,
 )
 
 _STORIES = (
@@ -130,6 +135,7 @@ TRANSFORMING = Script(
     ),
     long_prompt_tokens=450,
     task="translate English to German: ",
+    has_encoder=True,
 )
 
 CAPITAL = ProbePrompt("What is the capital of France?", 12, "Paris")
@@ -150,6 +156,7 @@ CHATTING = Script(
     drift=_ESSAYS[2:],
     beams=_ESSAYS,
     long_prompt_tokens=960,
+    chats=True,
 )
 
 # Each is one token in most vocabularies.

@@ -31,6 +31,11 @@ from tritongen.smoke.verdicts import Result, failed, passed, skipped, warned
 from tritongen.triton.logs import read_log
 
 _OPENING_CLIPS = 4
+_UNKNOWN_BEAM_WIDTH = (
+    "not tested: its engine allows beam search, and no config says which width its clients use",
+    "A request of another width can end all that are running. Give their width with "
+    "--beam-width N, or add --stress if nobody else is using the server.",
+)
 
 
 def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> SmokeReport:
@@ -59,7 +64,7 @@ def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> 
         client, found = protocols.discover(candidates, options.models, options.wait)
         about = describe(options, started, client, [model.name for model in found.entries])
         sessions = _sessions(client, found, options, own, cases, progress)
-        results = found.results + suite.examine(sessions, selected, options.launch is not None)
+        results = found.results + suite.run_probes(sessions, selected, options.launch is not None)
         results += list(_unused(options, cases, sessions, results)) if sessions else []
         if log and _has_failure(results):
             results.append(_from_log(log, client.endpoint))
@@ -145,15 +150,24 @@ def _sessions(
     shares: dict[str, EngineShare] = {}
     sessions = []
     for model in found.entries:
-        shared = shares.setdefault(model.engine or model.twin_of or model.name, EngineShare(width))
+        shared = shares.setdefault(model.engine or model.same_as or model.name, EngineShare(width))
         mine = _own_for(model, own, cases, bundled)
         stress = options.stress or launched
-        sessions.append(
-            Session(
-                client, model, found.models, stress, mine, bundled, shared, progress, width=width
-            )
-        )
+        session = Session(client, model, found.models, stress, mine, bundled, shared, progress)
+        session.width, session.beam_width = width, options.beam_width or _served_beam_width(session)
+        if session.beam_width or not session.engine or session.engine.max_beam_width == 1:
+            sessions.append(session)
+        else:
+            found.note(model.name, failed(*_UNKNOWN_BEAM_WIDTH))
     return sessions
+
+
+def _served_beam_width(session: Session) -> int | None:
+    """None where there is nothing to choose, or no config tells."""
+    description = session.model.description
+    if session.stress and session.engine and session.engine.max_beam_width > 1:
+        return 1  # Nobody else is searching, and greedy replies show the most.
+    return description.beam_width if description and description.beam_width > 1 else None
 
 
 def _own_for(

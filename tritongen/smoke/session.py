@@ -77,7 +77,7 @@ class Answer:
         return failure.status == 413 or bool(_TOO_LONG.search(failure.text))
 
     @property
-    def is_unheard(self) -> bool:
+    def is_overlong_clip(self) -> bool:
         """Whether this is a clip that the model may refuse for its length, and did."""
         return isinstance(self.question, Clip) and self.refused_as_too_long
 
@@ -106,7 +106,9 @@ def is_cumulative(chunks: list[str], expected: bool = False) -> bool:
 
     One or two texts can look so by chance: they count only where that is `expected`.
     """
-    texts = [symptoms.squeezed(chunk).rstrip(symptoms.REPLACEMENT) for chunk in chunks if chunk]
+    texts = [
+        symptoms.without_spaces(chunk).rstrip(symptoms.REPLACEMENT) for chunk in chunks if chunk
+    ]
     enough = expected or len(set(texts)) > 2
     return enough and all(b.startswith(a) for a, b in itertools.pairwise(texts))
 
@@ -171,7 +173,9 @@ class Session:
     """The answers to the first requests, each sent alone. Other probes compare with them."""
     echoes_after_template: bool = False
     width: int = GENTLE_WIDTH
-    patience: float = 1
+    beam_width: int | None = None
+    """Sent with every request. An engine that is given two widths can end all its requests."""
+    timeout_factor: float = 1
     """Multiplies the timeout while probes share the engine: queueing is no hang."""
     history: list[Exchange] = field(default_factory=list)
     """In the order of their ending."""
@@ -184,7 +188,11 @@ class Session:
 
     @property
     def has_encoder(self) -> bool:
-        return self.model.kind == "speech" or self.script is prompts.TRANSFORMING
+        return self.model.kind == "speech" or self.script.has_encoder
+
+    @property
+    def searches_beams(self) -> bool:
+        return (self.beam_width or 1) > 1
 
     @property
     def may_feed_decoder(self) -> bool:
@@ -195,14 +203,20 @@ class Session:
     def built_in(self) -> list[Answer]:
         return [answer for answer in self.opening if answer.question not in self.own]
 
-    def send(self, request: ModelRequest, patience: float = 1) -> Exchange:
+    @property
+    def longest_reply(self) -> Answer:
+        return max(
+            self.built_in, key=lambda a: len(symptoms.SPECIAL_TOKEN.sub(" ", a.text).split())
+        )
+
+    def send(self, request: ModelRequest, timeout_factor: float = 1) -> Exchange:
         """Returns a refusal, which may be in order, but raises for any other failure."""
         # The wait for a slot is no part of the timeout, as a wait in the server's queue would be.
         with self._slots.one_of(self.width):
             if self.hang:
                 raise Unanswered(self.hang)
             exchange = self.client.exchange(
-                request, max(patience, self.patience) * self.client.timeout
+                request, max(timeout_factor, self.timeout_factor) * self.client.timeout
             )
         self.history.append(exchange)
         if exchange.failure and exchange.failure.kind != "refused":
@@ -212,11 +226,12 @@ class Session:
         return exchange
 
     def request(self, question: Question, **fields: Any) -> ModelRequest:
-        return self.client.request(self.model, question, fields)
+        served = {"beam_width": self.beam_width} if "beam_width" not in question.fields else {}
+        return self.client.request(self.model, question, served | fields)
 
-    def try_ask(self, question: Question, *, patience: float = 1, **fields: Any) -> Answer:
+    def try_ask(self, question: Question, *, timeout_factor: float = 1, **fields: Any) -> Answer:
         """Like `ask`, for a request that a healthy model may refuse."""
-        return self.read(question, self.send(self.request(question, **fields), patience))
+        return self.read(question, self.send(self.request(question, **fields), timeout_factor))
 
     def ask(self, question: Question, **fields: Any) -> Answer:
         return self.try_ask(question, **fields).required()
@@ -224,7 +239,7 @@ class Session:
     def ask_all(self, questions: Iterable[Question], **fields: Any) -> list[Answer]:
         return self.overlap(lambda question: self.ask(question, **fields), questions)
 
-    def recall(self, question: Question) -> Answer:
+    def cached_or_ask(self, question: Question) -> Answer:
         """The opening's answer if there is one, to spare the server."""
         earlier = (answer for answer in self.opening if answer.question == question)
         return next(earlier, None) or self.try_ask(question)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from tritongen.smoke.analysis import causes
 from tritongen.smoke.clients.exchanges import in_background
-from tritongen.smoke.probes import Probe, Turn, liveness, opening
+from tritongen.smoke.probes import Probe, Turn, liveness, needs, opening
 from tritongen.smoke.session import Session, Unanswered
 from tritongen.smoke.verdicts import ProbeVerdict, Result, passed, skipped
 
@@ -19,13 +19,11 @@ R = TypeVar("R")
 _SETTLING_SECONDS = 0.3
 
 
-_PATIENCE_WHEN_OVERLAPPED = 3
-_NEEDS_STRESS = "needs --stress"
-_LONG_DECODER_PROMPTS = f"{_NEEDS_STRESS}: a long decoder prompt can end other clients' requests"
+_OVERLAP_TIMEOUT_FACTOR = 3
 
 
 @dataclass
-class _Examination:
+class _ModelRun:
     """One entry model's way through the probes."""
 
     session: Session
@@ -46,7 +44,7 @@ class _Examination:
         mute = bool(session.opening) and all(answer.is_blank for answer in session.opening)
         if len(probes) > 1 and (mute or session.width == 1):
             return self.run_in_turn(probes)
-        session.patience = _PATIENCE_WHEN_OVERLAPPED if len(probes) > 1 else 1
+        session.timeout_factor = _OVERLAP_TIMEOUT_FACTOR if len(probes) > 1 else 1
         results = _side_by_side(partial(self._run, probe, mute) for probe in probes)
         self.results += results
         if not was_open or not results:
@@ -57,7 +55,7 @@ class _Examination:
             if all(e.failure for e in session.history if e.request.model == session.model):
                 self.alive = skipped("it never answered")
             else:
-                self.alive = liveness.death(
+                self.alive = liveness.check(
                     session, f"during {', '.join(r.probe for r in failing)}"
                 )
         if self.alive or session.hang:
@@ -70,19 +68,22 @@ class _Examination:
 
     def _run(self, probe: Probe, mute: bool) -> Result:
         session, name = self.session, self.session.model.name
-        if reason := self.obstacle or _withheld(probe, session):
-            return Result(probe.id, name, skipped(reason))
+        if self.obstacle:
+            return Result(probe.id, name, skipped(self.obstacle))
         session.progress(f"{name}: {probe.id}")
         started = time.monotonic()
         try:
+            if not mute and (need := next((n for n in probe.needs if not n.is_met(session)), None)):
+                return Result(probe.id, name, skipped(need.otherwise))
             verdict = opening.blank(session) if mute else probe.run(session)
         except Unanswered as unanswered:
-            verdict = causes.broken(unanswered.exchange)
+            verdict = causes.request_failed(unanswered.exchange)
         return Result(probe.id, name, verdict, time.monotonic() - started)
 
     def probes_of(self, turn: Turn) -> list[Probe]:
         def turn_of(probe: Probe) -> Turn:
-            return "alone" if probe.feeds_decoder and self.session.has_encoder else probe.turn
+            feeds_decoder = needs.DECODER_ROOM in probe.needs and self.session.has_encoder
+            return "alone" if feeds_decoder else probe.turn
 
         return [probe for probe in self.probes if turn_of(probe) == turn]
 
@@ -92,15 +93,9 @@ class _Examination:
         return results + [Result("alive", self.session.model.name, v) for v in [self.alive] if v]
 
 
-def _withheld(probe: Probe, session: Session) -> str:
-    if probe.feeds_decoder and not session.may_feed_decoder:
-        return _LONG_DECODER_PROMPTS
-    return _NEEDS_STRESS if probe.stress and not session.stress else ""
-
-
-def examine(sessions: Sequence[Session], probes: Sequence[Probe], overlap: bool) -> list[Result]:
+def run_probes(sessions: Sequence[Session], probes: Sequence[Probe], overlap: bool) -> list[Result]:
     """With `overlap`, for a server that nobody else uses, all that safely can runs at once."""
-    every = [_Examination(s, [p for p in probes if s.model.kind in p.kinds]) for s in sessions]
+    every = [_ModelRun(s, [p for p in probes if s.model.kind in p.kinds]) for s in sessions]
     if overlap:
         engines = dict.fromkeys(session.model.engine for session in sessions)
         groups = [[each for each in every if each.session.model.engine == e] for e in engines]
@@ -115,14 +110,14 @@ def examine(sessions: Sequence[Session], probes: Sequence[Probe], overlap: bool)
     time.sleep(_SETTLING_SECONDS if survivors else 0)
     history = [exchange for session in sessions for exchange in session.history]
     for each in survivors:
-        twin = _hung_twin(each.session, sessions) or each.session
-        everything = replace(each.session, history=history, hang=twin.hang)
-        verdict = liveness.death(everything, "after the last probe")
+        sibling = _hung_sibling(each.session, sessions) or each.session
+        everything = replace(each.session, history=history, hang=sibling.hang)
+        verdict = liveness.check(everything, "after the last probe")
         each.alive = verdict or passed("it still answers after the last probe")
     return [result for each in every for result in each.in_order()]
 
 
-def _overlap(group: Sequence[_Examination]) -> None:
+def _overlap(group: Sequence[_ModelRun]) -> None:
     """The entry models of one engine."""
     _side_by_side(partial(each.run_in_turn, each.probes_of("first")) for each in group)
     # An engine that mixes up a batch would have its fault blamed on any probe.
@@ -132,8 +127,8 @@ def _overlap(group: Sequence[_Examination]) -> None:
         for each in group:
             each.run_in_turn(each.probes_of("together"))
     for each in group:
-        if twin := _hung_twin(each.session, [other.session for other in group]):
-            each.obstacle = each.obstacle or f"its engine has hung behind {twin.model.name}"
+        if sibling := _hung_sibling(each.session, [other.session for other in group]):
+            each.obstacle = each.obstacle or f"its engine has hung behind {sibling.model.name}"
         each.run_in_turn(each.probes_of("alone"))
 
 
@@ -141,13 +136,13 @@ def _side_by_side(work: Iterable[Callable[[], R]]) -> list[R]:
     return [future.result() for future in [in_background(each) for each in work]]
 
 
-def _is_behind_a_hang(examination: _Examination, sessions: Sequence[Session]) -> bool:
+def _is_behind_a_hang(model_run: _ModelRun, sessions: Sequence[Session]) -> bool:
     """Its requests would only wait out the timeout again."""
-    if twin := _hung_twin(examination.session, sessions):
-        reason = skipped(f"its engine has hung behind {twin.model.name}")
-        examination.results.append(Result("generate", examination.session.model.name, reason))
-    return twin is not None
+    if sibling := _hung_sibling(model_run.session, sessions):
+        reason = skipped(f"its engine has hung behind {sibling.model.name}")
+        model_run.results.append(Result("generate", model_run.session.model.name, reason))
+    return sibling is not None
 
 
-def _hung_twin(session: Session, sessions: Sequence[Session]) -> Session | None:
+def _hung_sibling(session: Session, sessions: Sequence[Session]) -> Session | None:
     return next((each for each in sessions if each.shared is session.shared and each.hang), None)

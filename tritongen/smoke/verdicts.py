@@ -42,7 +42,7 @@ def failed(message: str, cause: str, *evidence: Exchange) -> ProbeVerdict:
     return ProbeVerdict("fail", message, cause, evidence)
 
 
-def gravest(verdicts: Iterable[ProbeVerdict | None]) -> ProbeVerdict | None:
+def worst_of(verdicts: Iterable[ProbeVerdict | None]) -> ProbeVerdict | None:
     """The first failure, or else the first warning, pass or skip."""
     order = ("fail", "warn", "pass", "skip")
     return min(filter(None, verdicts), key=lambda each: order.index(each.status), default=None)

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from tritongen.formats.baseline import Recorded
-from tritongen.smoke import prompts
 from tritongen.smoke.analysis import divergence, tokens
 from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.prompts import ProbePrompt
@@ -124,7 +123,7 @@ def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
         )
         return index, not is_cut, answer.exchange
 
-    return _walk(tally, len(pieces), ask, session.script is prompts.CONTINUING)
+    return _walk(tally, len(pieces), ask, session.script.continues)
 
 
 def _changes(ours: Sequence[tokens.Token], theirs: Sequence[tokens.Token]) -> list[float]:

@@ -1,6 +1,8 @@
 """Which kind of blank a blank reply is. They look alike, and have quite different causes."""
 
-from tritongen.smoke.analysis import symptoms, tokens
+from dataclasses import replace
+
+from tritongen.smoke.analysis import steps, symptoms
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 
@@ -29,6 +31,7 @@ NO_TRANSCRIPT = (
     "The decoder ends at once, or its tokens are lost. Check the task tokens and the mel count "
     "against the model, and that the clip holds speech."
 )
+_IDS = " Its first ids were {trace.run.ids}."
 _SAMPLE_TOKENS = 8
 
 
@@ -49,30 +52,23 @@ def diagnose(session: Session, blank: Answer) -> str:
         return THIS_PROMPT
     if symptoms.SPECIAL_TOKEN.search(blank.text):
         return SPECIAL_TOKENS
-    if pipeline := tokens.pipeline(session):
-        try:
-            return _from_tokens(pipeline, blank.question)
-        except tokens.Refused:
-            pass
-    return _from_outside(session, blank)
+    prompt = replace(blank.question, max_tokens=_SAMPLE_TOKENS)
+    suspects: steps.Suspects = {
+        LOST: _has_unreported_tokens,
+        END_TOKEN_FIRST: lambda trace: not trace.run.ids,
+        LOST + _IDS: lambda t: (
+            not symptoms.is_blank(t.reply) or symptoms.is_blank(t.decoded_prompt)
+        ),
+        f"{END_TOKEN_FIRST} A stop word does it.{_IDS}": lambda trace: len(trace.run.ids) == 1,
+        WHITESPACE + _IDS: lambda trace: trace.reply,
+    }
+    found = steps.faulty_step(session, prompt, suspects, SPECIAL_TOKENS + _IDS)
+    return found or _from_outside(session, blank)
 
 
-def _from_tokens(pipeline: tokens.Pipeline, prompt: ProbePrompt) -> str:
-    encoded = pipeline.encode(prompt.text)
-    generation = pipeline.generate(encoded, _SAMPLE_TOKENS, stop_words=True)
-    ids = generation.ids
-    if not ids:
-        unreported = set(generation.exchange.values("output_ids")) - {-1, encoded.end_id}
-        return LOST if unreported - set(encoded.context) else END_TOKEN_FIRST
-    text = pipeline.decode(ids)
-    # The prompt's own tokens show whether postprocessing can decode anything at all.
-    if not symptoms.is_blank(text) or symptoms.is_blank(
-        pipeline.decode(encoded.tensors["input_ids"])
-    ):
-        return f"{LOST} Its first ids were {ids}."
-    if len(ids) == 1:
-        return f"{END_TOKEN_FIRST} It was id {ids[0]}, which is among the stop words."
-    return f"{WHITESPACE if text else SPECIAL_TOKENS} Its first ids were {ids}."
+def _has_unreported_tokens(trace: steps.Trace) -> bool:
+    known = {-1, trace.encoded.end_id, *trace.encoded.context}
+    return not trace.run.ids and not known >= set(trace.run.exchange.values("output_ids"))
 
 
 def _from_outside(session: Session, blank: Answer) -> str:

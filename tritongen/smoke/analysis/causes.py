@@ -11,8 +11,8 @@ from tritongen.smoke.verdicts import ProbeVerdict, failed
 READ_THE_LOG = "The server's log may say why: pass it with --server-log."
 _BY_KIND = {
     "refused": f"The model refused or failed a valid request. {READ_THE_LOG}",
-    "unreachable": f"The server has stopped or crashed. {READ_THE_LOG}",
-    "dropped": f"The server, or a proxy before it, crashed on this request. {READ_THE_LOG}",
+    "unreachable": f"It takes no connections now, so it has stopped or crashed. {READ_THE_LOG}",
+    "dropped": f"The server or a proxy hung up before the reply was whole. {READ_THE_LOG}",
     "hung": "The engine hangs, or the reply never ends. If it is only slow, raise --timeout.",
     "garbled": "The model's output is out of control, or something else answered.",
     "busy": "A rate limit, a full queue or a service that is unavailable turned the request away, "
@@ -44,7 +44,7 @@ def known(error: str) -> str:
     return in_words(logs.known_causes(error))
 
 
-def broken(exchange: Exchange, what: str = "") -> ProbeVerdict:
+def request_failed(exchange: Exchange, what: str = "") -> ProbeVerdict:
     """The failure for a request that deserved an answer."""
     failure = exchange.failure
     assert failure

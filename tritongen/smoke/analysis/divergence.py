@@ -6,8 +6,10 @@ the two best tokens are close. Only the first differing token is judged: all aft
 
 import contextlib
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from tritongen.smoke.analysis.tokens import END, Encoded, Pipeline, Refused, Token
 from tritongen.smoke.prompts import ProbePrompt
@@ -25,6 +27,7 @@ _CLEAR_SHIFT = 2.0
 _HUGE_SHIFT = 4.0
 _LIKELY = math.log(0.25)
 _RUNNERS_UP = 3
+T = TypeVar("T")
 EARLY = 3
 """A divergence within this many tokens or words is early."""
 
@@ -42,10 +45,23 @@ class Fork:
     """Generates again, and tells whether that goes the same way."""
 
 
-def first_difference(left: Sequence[object], right: Sequence[object]) -> int | None:
-    """Within the shorter of the two."""
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), None)
+def first_difference(
+    left: Sequence[T],
+    right: Sequence[T],
+    *,
+    to_the_end: bool = False,
+    differ: Callable[[T, T], object] = operator.ne,
+) -> int | None:
+    """Where two generations part. Only with `to_the_end` does the shorter one's end count."""
+    for index, pair in enumerate(zip(left, right, strict=False)):
+        if differ(*pair):
+            return index
+    return min(len(left), len(right)) if to_the_end and len(left) != len(right) else None
+
+
+def tokens_differ(one: Token, other: Token) -> bool:
+    """In their ids, or in log-probs that rounding cannot explain."""
+    return one.id != other.id or bool(weight_of_shift(shift(one, other)))
 
 
 def shift(one: Token, other: Token) -> float | None:

@@ -17,7 +17,7 @@ _SHORT_LOOP = re.compile(r"(.{1,7}?)\1{5,}", re.DOTALL)
 _LONG_LOOP = re.compile(r"(.{8,120}?)\1{2,}", re.DOTALL)
 _JUDGED_CHARACTERS = 2000
 _FUNCTION_WORD = re.compile(r"the|an?|of|and|or|in|on|to|is|was|were|it|that|with|by|for|as|from")
-_SALAD_WORDS = 12
+_TAIL_WORDS = 12
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", text.casefold())
 
 
-def squeezed(text: str) -> str:
+def without_spaces(text: str) -> str:
     return _INVISIBLE.sub("", text)
 
 
 def is_blank(text: str) -> bool:
-    return not squeezed(SPECIAL_TOKEN.sub("", text))
+    return not without_spaces(SPECIAL_TOKEN.sub("", text))
 
 
 def after_echo(reply: str, prompt: str, *, anywhere: bool = False) -> str | None:
@@ -51,10 +51,10 @@ def after_echo(reply: str, prompt: str, *, anywhere: bool = False) -> str | None
     """
     if prompt and reply.startswith(prompt):
         return reply[len(prompt) :]
-    wanted = squeezed(SPECIAL_TOKEN.sub("", prompt)).lower()
+    wanted = without_spaces(SPECIAL_TOKEN.sub("", prompt)).lower()
     # Special tokens become spaces of the same length, so that positions still hold.
     masked = SPECIAL_TOKEN.sub(lambda token: " " * len(token[0]), reply)
-    start = squeezed(masked).lower().find(wanted)
+    start = without_spaces(masked).lower().find(wanted)
     if not wanted or start < 0 or (start and not anywhere):
         return None
     remaining = start + len(wanted)
@@ -65,7 +65,7 @@ def after_echo(reply: str, prompt: str, *, anywhere: bool = False) -> str | None
     return None
 
 
-def debris(text: str) -> str | None:
+def corruption(text: str) -> str | None:
     """Something that no healthy model writes after a plain prompt."""
     if token := SPECIAL_TOKEN.search(text):
         return f"the control token {token[0]}"
@@ -92,11 +92,11 @@ def loop(text: str) -> Loop | None:
     return None
 
 
-def are_salad(texts: list[str]) -> bool:
+def end_in_random_tokens(texts: list[str]) -> bool:
     """Whether all end in tokens drawn at random: no small words, and capitals inside words."""
-    for tail in (words(text)[-_SALAD_WORDS:] for text in texts):
+    for tail in (words(text)[-_TAIL_WORDS:] for text in texts):
         small = sum(bool(_FUNCTION_WORD.fullmatch(word)) or word.isdigit() for word in tail)
-        if len(tail) < _SALAD_WORDS or small > 1:
+        if len(tail) < _TAIL_WORDS or small > 1:
             return False
     return len(re.findall("[a-z][A-Z]", " ".join(texts))) > 1
 
@@ -105,5 +105,5 @@ def garbage(text: str) -> str | None:
     """Debris or a tight loop: what a probe may hold against a reply whose peer was clean."""
     stuck = loop(text)
     if stuck and stuck.is_tight:
-        return debris(text) or f"{stuck.unit.strip()!r} {stuck.repeats} times over"
-    return debris(text)
+        return corruption(text) or f"{stuck.unit.strip()!r} {stuck.repeats} times over"
+    return corruption(text)

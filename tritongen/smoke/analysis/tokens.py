@@ -69,18 +69,10 @@ class GeneratedTokens:
         return [token.id for token in self.tokens if token.id != END]
 
 
-def has_encoder(engine: ServedModel) -> bool:
-    # NVIDIA's template declares a decoder's inputs for any engine, a Python model only if used.
-    if "gpt_model_path" not in engine.parameters and "decoder_input_ids" in engine.inputs:
-        return True
-    path = engine.parameters.get("encoder_model_path", "")
-    return bool(path) and not path.startswith("${")
-
-
 @dataclass(frozen=True)
 class Pipeline:
     session: Session
-    ensemble: ServedModel
+    entry: ServedModel
     preprocessing: Step
     engine_step: Step
     postprocessing: Step | None
@@ -98,7 +90,7 @@ class Pipeline:
 
     def encode(self, text: str | None, **fields: Any) -> Encoded:
         plain = {"text_input": text, "max_tokens": 1, "raw_text": text and True}
-        given = self.ensemble.spell({**plain, **fields})
+        given = self.entry.declared({**plain, **fields})
         exchange = self._call(self.preprocessing, given)
         made = {
             tensor: exchange.values(name) for name, tensor in self.preprocessing.outputs.items()
@@ -110,7 +102,7 @@ class Pipeline:
         if not tensors["input_ids"]:
             raise Refused("preprocessing gave no input_ids")
         # The engine alone must not be sent a decoder prompt, which some preprocessors always make.
-        context_name = "decoder_input_ids" if has_encoder(self.engine) else "input_ids"
+        context_name = "decoder_input_ids" if self.engine.has_encoder else "input_ids"
         return Encoded({name: ids for name, ids in tensors.items() if ids}, context_name, exchange)
 
     def generate(
@@ -125,6 +117,8 @@ class Pipeline:
         """Up to `count` tokens after the prompt and `prefix`, none of them in `banned`."""
         if prefix and not self.takes_prefix(prompt, len(prefix)):
             raise Refused("the decoder is not known to take a prompt this long")
+        if self.session.searches_beams:
+            raise Refused("a greedy request could end the beam searches in progress")
         context = [*prompt.context, *prefix]
         fields: dict[str, Any] = {**prompt.tensors, prompt.context_name: context}
         if prompt.context_name == "input_ids":
@@ -138,7 +132,7 @@ class Pipeline:
         if banned:
             fields["bad_words_list"] = [*banned, *range(1, len(banned) + 1)]
         fields |= {"input_lengths": len(fields["input_ids"]), "request_output_len": count}
-        inputs = self.engine.spell({**fields, "return_log_probs": True})
+        inputs = self.engine.declared({**fields, "return_log_probs": True})
         exchange = self._send(ModelRequest(self.engine, inputs))
 
         ids = [token for token in _integers(exchange.values("output_ids")) if token >= 0]
@@ -171,7 +165,7 @@ class Pipeline:
     def _call(self, step: Step, given: Mapping[str, Any]) -> Exchange:
         inputs = {name: given[tensor] for name, tensor in step.inputs.items() if tensor in given}
         model = self.session.models[step.model]
-        return self._send(ModelRequest(model, model.spell(inputs)))
+        return self._send(ModelRequest(model, model.declared(inputs)))
 
     def _send(self, request: ModelRequest) -> Exchange:
         exchange = self.session.send(request)
@@ -185,6 +179,13 @@ def pipeline(session: Session) -> Pipeline | None:
     engine = session.engine
     if engine is None or session.model.kind != "text":
         return None
+    if description := session.model.description:
+        # Its ensemble may have the BLS as its only step, but a tensor has one name throughout.
+        names = [description.models[role] for role in ("preprocessing", "engine", "postprocessing")]
+        if not all(name in session.models for name in names):
+            return None
+        first, middle, last = (_unmapped(session.models[name]) for name in names)
+        return Pipeline(session, session.model, first, middle, last)
     for ensemble in [session.model] if session.model.steps else session.models.values():
         steps = [step for step in ensemble.steps if step.model in session.models]
         for engine_step in (step for step in steps if step.model == engine.name):
@@ -197,6 +198,10 @@ def pipeline(session: Session) -> Pipeline | None:
             if before and "text_input" in before.inputs.values():
                 return Pipeline(session, ensemble, before, engine_step, after)
     return None
+
+
+def _unmapped(model: ServedModel) -> Step:
+    return Step(model.name, {n: n for n in model.inputs}, {n: n for n in model.outputs})
 
 
 def paired(ids: Sequence[int], log_probs: Sequence[Any]) -> list[Token]:

@@ -63,8 +63,8 @@ class Client(ABC):
     def command(self, request: ModelRequest) -> str:
         """The shell command that repeats a request."""
 
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:  # noqa: B027
+        """For a protocol that keeps a connection."""
 
     @abstractmethod
     def _find_models(self, found: Discovery, named: Sequence[str]) -> None: ...

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from tritongen.runtime import health
 from tritongen.smoke.models import ServedModel
 
 MAX_REPLY_BYTES = 8 * 2**20
@@ -40,7 +41,7 @@ class RequestFailure(Exception):
 
 def of_status(status: int | None, text: str, retry_after: float | None = None) -> RequestFailure:
     """An error reply. A full queue and a gateway's own error are not the model's refusal."""
-    if status in (429, 503) or "maximum queue size" in text.lower():
+    if status in (429, 503) or health.is_overload(text):
         return RequestFailure("busy", text, status, retry_after)
     return RequestFailure("gateway" if status in (502, 504) else "refused", text, status)
 

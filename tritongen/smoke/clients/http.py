@@ -16,9 +16,6 @@ class HttpClient(TritonClient):
         super().__init__(endpoint, timeout)
         self._http = Transport(endpoint, "Triton")
 
-    def close(self) -> None:
-        self._http.close()
-
     def _version(self, timeout: float) -> str:
         about = self._http.document("/v2", timeout)
         return str(about.get("version", "")) if isinstance(about, dict) else ""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -65,22 +64,19 @@ class OpenAiClient(Client):
         super().__init__(endpoint, timeout)
         self._http, self._curl = Transport(endpoint, "OpenAI"), Curl(endpoint)
 
-    def close(self) -> None:
-        self._http.close()
-
     def request(
         self, model: ServedModel, question: Question, fields: Mapping[str, Any]
     ) -> ModelRequest:
-        body: dict[str, Any] = {"model": model.twin_of or model.name}
+        body: dict[str, Any] = {"model": model.same_as or model.name}
         if isinstance(question, Clip):
-            given = model.spell({**question.fields, **fields})
+            given = model.declared({**question.fields, **fields})
             body["file"] = given.pop("audio", "").encode() or question.as_wav()
             if given.pop("timestamps", False):
                 body["response_format"] = "verbose_json"
             return ModelRequest(model, body | given)
 
         greedy = {"text_input": question.text, "max_tokens": question.max_tokens, "temperature": 0}
-        given = model.spell({**greedy, **question.fields, **fields})
+        given = model.declared({**greedy, **question.fields, **fields})
         text, messages = given.pop("text_input"), given.pop("messages", None)
         if model.chats:
             alone = [{"role": "user", "content": text}]
@@ -124,8 +120,7 @@ class OpenAiClient(Client):
     def _version(self, timeout: float) -> str:
         """The API has no such route, but trtllm-serve and vLLM have one beside it."""
         root = replace(self.endpoint, prefix=self.endpoint.prefix.removesuffix("/v1"))
-        with closing(Transport(root, "OpenAI")) as http:
-            about = http.document("/version", timeout)
+        about = Transport(root, "OpenAI").document("/version", timeout)
         return str(about.get("version", "")) if isinstance(about, dict) else ""
 
     def _listing(self, timeout: float) -> dict[str, str]:
@@ -152,12 +147,12 @@ class OpenAiClient(Client):
             if not refusals:
                 continue
             if fault := next(filter(_is_fault, refusals), None):
-                found.note(name, causes.broken(fault), may_improve=True)
+                found.note(name, causes.request_failed(fault), may_improve=True)
             elif listed and name not in listed:
                 cause = f"Check the name: {did_you_mean(name, listed)}"
                 found.note(name, failed("not ready: the server knows no such model", cause), True)
             elif named or listed[name]:
-                found.note(name, causes.broken(refusals[0]), may_improve=True)
+                found.note(name, causes.request_failed(refusals[0]), may_improve=True)
             else:
                 assert refusals[0].failure
                 said = causes.summary(refusals[0].failure)
@@ -179,7 +174,7 @@ class OpenAiClient(Client):
                 else:
                     routes.append(self._offering(model, _HELLO, "return_log_probs"))
             if len(routes) == 2:
-                routes[1] = replace(routes[1], name=f"{name} (chat)", twin_of=name)
+                routes[1] = replace(routes[1], name=f"{name} (chat)", same_as=name)
             if routes:
                 found.entries += routes
                 found.models |= {route.name: route for route in routes}
@@ -231,7 +226,9 @@ def _note_missing_route(found: Discovery, refusal: Exchange) -> None:
     model = refusal.request.model
     assert refusal.failure
     if _is_fault(refusal):
-        found.note(model.name, causes.broken(refusal, f"on {_path(model)}, "), may_improve=True)
+        found.note(
+            model.name, causes.request_failed(refusal, f"on {_path(model)}, "), may_improve=True
+        )
         return
     said = causes.summary(refusal.failure)
     if refusal.failure.status in _NO_ROUTE or _NO_TEMPLATE.search(said):

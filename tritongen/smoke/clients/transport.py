@@ -1,4 +1,5 @@
-"""HTTP requests that end in time, and whose replies are bounded."""
+"""What `requests` and `httpx` both lack: a deadline for a whole reply, a bound on its size, and
+server-sent events that show their faults of framing."""
 
 import json
 import re
@@ -17,7 +18,6 @@ from tritongen.smoke.clients.endpoint import Endpoint
 from tritongen.smoke.clients.exchanges import RequestFailure
 
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
-_MOST_IN_FLIGHT = 64
 DONE = "[DONE]"
 
 
@@ -33,30 +33,28 @@ class HttpMessage:
 Receiver = Callable[[HttpMessage], None]
 
 
-class _SessionWithoutRedirects(requests.Session):
-    """A redirect would carry the user's headers to another host.
+class _Connection(requests.Session):
+    """For one request. A server may close a kept-alive connection just as it is used again."""
 
-    With only `allow_redirects=False`, `requests` still reads a redirect's body, however long.
-    """
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__()
+        self.trust_env = False  # Otherwise a .netrc would replace the user's Authorization header.
+        if endpoint.host not in _LOOPBACK and not proxy_bypass(endpoint.address):
+            self.proxies.update(getproxies())
+        self.verify = str(endpoint.cacert) if endpoint.cacert else True
+        self.headers.update({"Accept-Encoding": "identity", **dict(endpoint.headers)})
 
     def get_redirect_target(self, resp: requests.Response) -> None:
-        return None
+        """A redirect would carry the user's headers to another host.
+
+        With only `allow_redirects=False`, `requests` still reads its body, however long.
+        """
 
 
+@dataclass(frozen=True)
 class Transport:
-    def __init__(self, endpoint: Endpoint, api: str) -> None:
-        self._url, self._api = endpoint.url, api
-        self._session = session = _SessionWithoutRedirects()
-        # Otherwise a .netrc would replace the user's Authorization header.
-        session.trust_env = False
-        if endpoint.host not in _LOOPBACK and not proxy_bypass(endpoint.address):
-            session.proxies.update(getproxies())
-        session.verify = str(endpoint.cacert) if endpoint.cacert else True
-        session.headers.update({"Accept-Encoding": "identity", **dict(endpoint.headers)})
-        session.mount(endpoint.url, requests.adapters.HTTPAdapter(pool_maxsize=_MOST_IN_FLIGHT))
-
-    def close(self) -> None:
-        self._session.close()
+    endpoint: Endpoint
+    api: str
 
     def document(self, path: str, timeout: float, **body: Any) -> Any:
         documents: list[Any] = []
@@ -82,17 +80,16 @@ class Transport:
 
     def foreign(self, body: Any) -> RequestFailure:
         text = body if isinstance(body, str) else json.dumps(body)
-        return RequestFailure("garbled", f"the reply is not {self._api}'s: {text or 'it is empty'}")
+        return RequestFailure("garbled", f"the reply is not {self.api}'s: {text or 'it is empty'}")
 
     def _fetch(self, path: str, body: dict[str, Any], receive: Receiver, timeout: float) -> None:
         deadline = time.monotonic() + timeout
-        with self._session.request(
-            "POST" if body else "GET",
-            self._url + path,
-            stream=True,
-            timeout=(0.9 * timeout, timeout + 1),
-            **body,
-        ) as reply:
+        method, url = "POST" if body else "GET", self.endpoint.url + path
+        timeouts = (0.9 * timeout, timeout + 1)
+        with (
+            _Connection(self.endpoint) as connection,
+            connection.request(method, url, stream=True, timeout=timeouts, **body) as reply,
+        ):
             chunks = _bounded(reply, deadline, timeout)
             if reply.status_code == 200 and "event-stream" in reply.headers.get("Content-Type", ""):
                 for data, is_closed in _events(chunks):

@@ -17,12 +17,11 @@ from tritongen.smoke.clients.endpoint import Endpoint
 from tritongen.smoke.clients.exchanges import ModelRequest, RequestFailure
 from tritongen.smoke.clients.triton_configs import assume_speech, assume_text, from_config
 from tritongen.smoke.excerpts import shorten
-from tritongen.smoke.models import DECODER_LIMITS, ServedModel
+from tritongen.smoke.models import ServedModel
 from tritongen.smoke.prompts import ProbePrompt, Question, is_conversation
 from tritongen.smoke.verdicts import failed, skipped
 
 _USUAL_NAMES = ("ensemble", "tensorrt_llm_bls", "whisper_bls", "tensorrt_llm")
-_DEPLOYMENT_WIDE = ("wrap_text_input", *DECODER_LIMITS)
 
 
 class TritonClient(Client):
@@ -52,7 +51,9 @@ class TritonClient(Client):
         given: dict[str, Any]
         if isinstance(question, ProbePrompt):
             given = {"text_input": question.text, "max_tokens": question.max_tokens}
-            if not question.as_typed and model.parameters.get("wrap_text_input") != "false":
+            if not question.as_typed and (
+                not model.description or model.description.wrap_text_input
+            ):
                 given["raw_text"] = True
             if is_conversation(messages := fields.get("messages")):
                 given |= {"text_input": None, "raw_text": None}
@@ -68,7 +69,7 @@ class TritonClient(Client):
         streams = model.kind == "speech" and model.decoupled
         fields = {**given, **question.fields, **fields}
         streams |= bool(fields.get("stream") or fields.get("streaming"))
-        inputs = model.spell(fields)
+        inputs = model.declared(fields)
         if model.assumed:  # The user knows a hidden model's inputs better than smoke's guess does.
             inputs |= {k: v for k, v in question.fields.items() if not model.takes(k)}
         return ModelRequest(model, inputs, streams)
@@ -97,10 +98,7 @@ class TritonClient(Client):
                 raise no_index
             wanted = list(found.models)
 
-        for name, model in found.models.items():
-            found.models[name] = _with_its_parts(found, model)
-        for name, model in found.models.items():
-            found.models[name] = _with_its_twins_parameters(found, model)
+        found.models = {name: _linked(found.models, model) for name, model in found.models.items()}
         for name in wanted:
             if name in found.models:
                 _admit(found, found.models[name], bool(named))
@@ -127,6 +125,7 @@ class TritonClient(Client):
             else:
                 found.models[name] = model
                 pending += [step.model for step in model.steps]
+                pending += model.description.models.values() if model.description else ()
         return refusals
 
     def _guess(self, found: Discovery, name: str) -> None:
@@ -141,7 +140,7 @@ class TritonClient(Client):
         elif re.search(r"expected .*inputs", hello.failure.text):
             found.entries.append(assume_text(name, word_lists_required=True))
         else:
-            found.note(name, causes.broken(hello), may_improve=True)
+            found.note(name, causes.request_failed(hello), may_improve=True)
 
 
 def _admit(found: Discovery, model: ServedModel, named: bool) -> None:
@@ -151,7 +150,7 @@ def _admit(found: Discovery, model: ServedModel, named: bool) -> None:
     elif model.kind:
         required = ", ".join(model.unknown_requirements)
         found.note(model.name, skipped(f"cannot be driven: it requires {required}"))
-    elif named or model.name not in steps:
+    elif named or not (model.description or model.name in steps):
         found.note(model.name, skipped("not a text or speech entry model"))
 
 
@@ -172,26 +171,22 @@ def model_path(model: str, route: str) -> str:
     return f"/v2/models/{quote(model, safe='', errors='replace')}/{route}"
 
 
-def _with_its_parts(found: Discovery, model: ServedModel) -> ServedModel:
-    if not model.kind:
-        return model
+def _linked(models: Mapping[str, ServedModel], model: ServedModel) -> ServedModel:
+    """`model` with its deployment's description and engine, which other configs may hold."""
+    described = (other.description for other in models.values() if other.description)
+    description = next((each for each in described if model.name in each.models.values()), None)
     # An ensemble is decoupled by its steps, whatever its own config says.
-    parts = [found.models.get(step.model) for step in model.steps]
-    decoupled = model.decoupled or any(part and part.decoupled for part in parts)
-    named = [step.model for step in model.steps] or [
-        model.parameters.get("tensorrt_llm_model_name", ""),
-        *model.parameters.values(),
-        re.sub(r"^(tensorrt_llm|whisper)_bls", "tensorrt_llm", model.name),
-    ]
-    engines = (name for name in named if name in found.models and found.models[name].is_engine)
-    return replace(model, decoupled=decoupled, engine=next(engines, ""))
-
-
-def _with_its_twins_parameters(found: Discovery, model: ServedModel) -> ServedModel:
-    """An ensemble has no parameters, but those of the deployment's BLS model hold for it too."""
-    twins = [m for m in found.models.values() if model.steps and m.engine == model.engine != ""]
-    shared = {k: v for twin in twins for k, v in twin.parameters.items() if k in _DEPLOYMENT_WIDE}
-    return replace(model, parameters={**model.parameters, **shared})
+    parts = [models[step.model] for step in model.steps if step.model in models]
+    decoupled = any(each.decoupled for each in (model, *parts))
+    if description:
+        candidates = [description.models["engine"]]
+    else:
+        candidates = [part.name for part in parts] or [
+            *model.parameters.values(),
+            re.sub(r"^(tensorrt_llm|whisper)_bls", "tensorrt_llm", model.name),
+        ]
+    engine = next((name for name in candidates if name in models and models[name].is_engine), "")
+    return replace(model, description=description, decoupled=decoupled, engine=engine)
 
 
 def _states(index: list[dict[str, Any]], hidden: Callable[[Any], Any]) -> dict[str, str]:

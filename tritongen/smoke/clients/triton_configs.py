@@ -1,8 +1,9 @@
-"""A Triton model's description: read from its config, or assumed where that is hidden."""
+"""A Triton model's tensors: read from its config, or assumed where that is hidden."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from tritongen.runtime.description import Description
 from tritongen.smoke.models import DeclaredInput, ServedModel, Step
 
 
@@ -21,7 +22,8 @@ def from_config(name: str, config: Mapping[str, Any]) -> ServedModel:
             Step(str(step["model_name"]), dict(step["input_map"]), dict(step["output_map"]))
             for step in config.get("ensemble_scheduling", {}).get("step", ())
         )
-        parameters = config.get("parameters", {})
+        given = config.get("parameters", {})
+        parameters = {key: str(value.get("string_value", "")) for key, value in given.items()}
         return ServedModel(
             name,
             inputs,
@@ -30,7 +32,8 @@ def from_config(name: str, config: Mapping[str, Any]) -> ServedModel:
             decoupled=bool(config.get("model_transaction_policy", {}).get("decoupled")),
             steps=steps,
             detects_silence="timestamps" in inputs,
-            parameters={key: str(v.get("string_value", "")) for key, v in parameters.items()},
+            parameters=parameters,
+            description=Description.from_parameters(parameters),
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"not a model config: {error!r}") from error

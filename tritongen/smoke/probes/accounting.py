@@ -21,15 +21,9 @@ _FRAMING = (
 )
 
 
-def _wordiest(session: Session) -> Answer:
-    return max(session.built_in, key=lambda answer: len(answer.text.split()))
-
-
 def finish_reason(session: Session) -> ProbeVerdict:
     """Truncation that is reported as a natural end, or the reverse."""
-    if "finish_reason" not in session.model.outputs:
-        return skipped("the model gives no finish_reason")
-    full = _wordiest(session)
+    full = session.longest_reply
     if len(full.text.split()) <= _FEW_TOKENS:
         return skipped("no reply is long enough to be cut")
     trials: list[tuple[str, Answer, dict[str, Any]]]
@@ -62,9 +56,7 @@ def finish_reason(session: Session) -> ProbeVerdict:
 
 def usage(session: Session) -> ProbeVerdict:
     """Token counts that are missing, do not add up, or differ between a reply and its stream."""
-    if "total_tokens" not in session.model.outputs:
-        return skipped("this protocol has no usage")
-    full = _wordiest(session)
+    full = session.longest_reply
     short = session.ask(replace(full.prompt, max_tokens=_FEW_TOKENS))
     for answer in (short, *session.built_in):
         if None in _counts(answer):
@@ -106,9 +98,9 @@ def _miscount(answer: Answer, is_cut: bool) -> str | None:
 
 def stream_framing(session: Session) -> ProbeVerdict:
     """Events that a client's parser would lose, or that leave it unsure whether the reply ended."""
-    if "framing" not in session.model.outputs or len(streams.modes(session)) == 1:
-        return skipped("there is no stream of OpenAI events")
-    exchange = session.ask(_wordiest(session).prompt, stream=True).exchange
+    if len(streams.modes(session)) == 1:
+        return skipped("streaming is not available through this URL")
+    exchange = session.ask(session.longest_reply.prompt, stream=True).exchange
     events = exchange.responses
     faults = [fault for event in events for fault in event["framing"]]
     ends = [number for number, event in enumerate(events) if "finish_reason" in event]

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 from tritongen.formats.baseline import Baseline, Recorded
-from tritongen.smoke import prompts
 from tritongen.smoke.analysis import agreement, divergence, symptoms, tokens, transcripts
 from tritongen.smoke.analysis.agreement import Tally
 from tritongen.smoke.analysis.divergence import CLEAR, EARLY, FAULT, SUSPICIOUS, TIE
@@ -18,7 +17,7 @@ from tritongen.smoke.probes import recording
 from tritongen.smoke.probes.cases import LoadedCase
 from tritongen.smoke.prompts import ProbePrompt, Question
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, gravest, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned, worst_of
 
 _WARN_BELOW, _FAIL_BELOW = 0.85, 0.75
 _MOST_LISTED = 10
@@ -50,8 +49,8 @@ def compare(
     """Low agreement with --baseline, or answers that diverge from it other than at near ties."""
     speech = session.model.kind == "speech"
     alike = {n: e for n, e in baseline.models.items() if e and (e[0].clip is not None) == speech}
-    if baseline.version > 1 or session.model.twin_of:
-        chats = session.script is prompts.CHATTING
+    if baseline.version > 1 or session.model.same_as:
+        chats = session.script.chats
         alike = {name: entries for name, entries in alike.items() if entries[0].chat == chats}
     if not alike:
         return skipped(f"the baseline has no {session.model.kind} model that is asked in this way")
@@ -62,9 +61,11 @@ def compare(
     stored = [e.clip or ProbePrompt(e.prompt or "", e.max_tokens) for e in entries]
     questions = [known.get(_key(question), question) for question in stored]
     asked = [(e, q) for e, q in zip(entries, questions, strict=True) if not isinstance(q, str)]
-    answers = session.overlap(lambda pair: session.recall(pair[1]), asked)
+    answers = session.overlap(lambda pair: session.cached_or_ask(pair[1]), asked)
     pairs = [
-        (e, a.required()) for (e, _), a in zip(asked, answers, strict=True) if not a.is_unheard
+        (e, a.required())
+        for (e, _), a in zip(asked, answers, strict=True)
+        if not a.is_overlong_clip
     ]
 
     verdicts = [_by_divergences(session, name, pairs)]
@@ -76,7 +77,9 @@ def compare(
         cause = "A baseline holds no audio. Give the same --audio and --cases as when it was saved."
         verdicts.append(warned(f"not compared: {', '.join(missing)}", cause))
     message = "\n".join(verdict.message for verdict in verdicts)
-    return replace(gravest(verdicts) or verdicts[0], message=message, measures=verdicts[0].measures)
+    return replace(
+        worst_of(verdicts) or verdicts[0], message=message, measures=verdicts[0].measures
+    )
 
 
 def _by_agreement(
@@ -185,7 +188,7 @@ def _diverge(session: Session, entry: Recorded, answer: Answer) -> _Divergence |
         return _Divergence(*found, entry, answer)
 
     before, now = symptoms.words(entry.text), symptoms.words(answer.text)
-    index = divergence.first_difference([*before, ""], [*now, ""])
+    index = divergence.first_difference(before, now, to_the_end=True)
     if index is None:
         return _Divergence(TIE, "punctuation, spacing or case", entry, answer)
     if isinstance(question, Clip):

@@ -7,7 +7,7 @@ from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed
 
 _WIDEST = 4
 _NEARLY_ALL = 0.9
@@ -21,26 +21,22 @@ _CAUSE = (
 def beam_search(session: Session) -> ProbeVerdict:
     """Beam search that ends early or goes bad late. It runs alone: all active requests must
     have the same beam width."""
-    configured = session.engine.parameters.get("max_beam_width", "") if session.engine else ""
-    if not session.model.takes("beam_width") or not session.engine:
-        return skipped("no config shows a beam width that a request could ask for")
-    if not configured.isdecimal() or int(configured) <= 1:
-        return skipped("max_beam_width is 1")
-
-    width = min(int(configured), _WIDEST)
+    assert session.engine
+    configured = session.engine.max_beam_width
+    width = min(configured, _WIDEST)
     full = math.inf  # The words in a count that runs to the token limit, once one is seen.
     early: list[Answer] = []
     astray: list[Answer] = []
     for prompt in session.script.beams:
         beam = session.try_ask(prompt, beam_width=width)
-        if beam.exchange.failure and width != int(configured):
-            width = int(configured)  # Old releases take only their maximum.
+        if beam.exchange.failure and width != configured:
+            width = configured  # Old releases take only their maximum.
             beam = session.try_ask(prompt, beam_width=width)
         if _length(beam.required()) >= full and prompt.continuation.strip().startswith(
             beam.text.strip()
         ):
             continue
-        greedy = session.ask(prompt)
+        greedy = session.ask(prompt, beam_width=1)
         full = _length(greedy) if greedy.is_right else full
         where = f"at beam width {width}, the reply to {beam.label}"
         if (found := symptoms.garbage(beam.text)) and not symptoms.garbage(greedy.text):

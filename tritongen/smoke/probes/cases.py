@@ -36,7 +36,7 @@ class LoadedCase:
 
     def is_for(self, model: ServedModel) -> bool:
         kind = "speech" if isinstance(self.question, Clip) else "text"
-        named = model.name in self.case.model if self.case.model else not model.twin_of
+        named = model.name in self.case.model if self.case.model else not model.same_as
         return kind == model.kind and named
 
     def question_for(self, model: ServedModel) -> Question:
@@ -87,10 +87,10 @@ def _try_case(session: Session, case: LoadedCase) -> ProbeVerdict | None:
         cause = "Triton would ignore an unknown field without a word, so the case was not sent."
         return failed(str(error), f"{cause} Correct it, or give the case a `model`.")
     answer = session.try_ask(question)
-    if answer.is_unheard and not case.case.model:
+    if answer.is_overlong_clip and not case.case.model:
         return None
     if answer.exchange.failure:
-        return causes.broken(answer.exchange)
+        return causes.request_failed(answer.exchange)
     if answer.is_blank and "" not in case.case.expect.equals:
         message = f"the reply is {blanks.shape(answer)}"
         return failed(message, blanks.diagnose(session, answer), answer.exchange)

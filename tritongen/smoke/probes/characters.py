@@ -12,8 +12,9 @@ from dataclasses import replace
 from functools import partial
 
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import copying, symptoms, tokens
+from tritongen.smoke.analysis import copying, steps, symptoms
 from tritongen.smoke.analysis.symptoms import REPLACEMENT
+from tritongen.smoke.analysis.tokens import holds
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import streams
 from tritongen.smoke.prompts import ProbePrompt
@@ -84,16 +85,24 @@ _PREPROCESSING = (
     "Preprocessing gives the same tokens for both texts, so the engine never sees the difference. "
     "Look at its own code, at the tokenizer's normaliser, and at any gateway before it."
 )
+_POSTPROCESSING = (
+    "The engine copies the prompt's tokens, {trace.run.ids}, and they do not decode to its text. "
+    "Look at postprocessing (clean_up_tokenization_spaces too), and at any gateway after it."
+)
+_ENTRY_MODEL = (
+    "Called one by one, the steps keep it. So the entry model, or a gateway before it, changes the "
+    "text or adds a stop word."
+)
 _STREAM_ONLY = "A plain reply keeps it, so look at how chunks are decoded, framed and passed on."
 _UNJUDGED = skipped("the model does not copy it")
 
 
 def characters(session: Session) -> ProbeVerdict:
     """Text that is trimmed, escaped, normalised or filtered between the client and the engine."""
-    if not (plainest := copying.copied(session)):
-        return copying.CANNOT_COPY
+    plainest = copying.copied(session)
+    assert plainest
     known, said = plainest.prompt.continuation.strip(), plainest.text.strip()
-    if said != known and "".join(symptoms.words(said)) == symptoms.squeezed(known):
+    if said != known and "".join(symptoms.words(said)) == symptoms.without_spaces(known):
         message = f"plain words are changed: {quoted(said)}, not {quoted(known)}"
         return failed(message, _ON_THE_WAY, plainest.exchange)
 
@@ -108,7 +117,7 @@ def characters(session: Session) -> ProbeVerdict:
             return replace(bad[0], message="\n".join(verdict.message for verdict in bad))
     unjudged = [name for name, verdict in outcomes.items() if verdict.status == "skip"]
     if len(unjudged) == len(outcomes):
-        return copying.CANNOT_COPY
+        return skipped(copying.CANNOT_COPY)
     how = "plain and streamed" if len(modes) > 1 else "in plain replies"
     note = f"; the model does not copy {', '.join(unjudged)}" if unjudged else ""
     return passed(f"{len(outcomes) - len(unjudged)} kinds of text survive, {how}{note}")
@@ -150,7 +159,7 @@ def _alone(session: Session, name: str, sample: str, modes: Sequence[Mode]) -> P
             return _UNJUDGED
         arrived = between[0] if between else answer.text
         cause = _STREAM_ONLY if mode else _place(session, prompt, unit, arrived)
-        if cause is None:
+        if not cause:
             return _UNJUDGED
         what = "ends the reply" if is_cut else "is changed"
         message = f"{name} {what}{' in a stream' * bool(mode)}: {arrived!a}, not {unit!a}"
@@ -179,29 +188,24 @@ def _composed(message: str, cause: str, answer: Answer) -> ProbeVerdict:
     return failed(message, cause, answer.exchange)
 
 
-def _place(session: Session, prompt: ProbePrompt, unit: str, arrived: str) -> str | None:
-    """Where the text is changed, or None if the engine's tokens show that the model did it."""
-    if (pipeline := tokens.pipeline(session)) is None:
-        return _ON_THE_WAY
-    try:
-        given = pipeline.ids_of(prompt.text)
-        period = len(pipeline.ids_of(f"{prompt.text} {unit}")) - len(given)
-        copy = partial(copying.engine_copies, pipeline, prompt.text, max(period, 2))
-        if not (ids := copy()) or any(copy() != ids for _ in range(_CONFIRMATIONS)):
-            return None
-        if given == pipeline.ids_of(prompt.text.replace(unit, arrived)):
-            return _PREPROCESSING
-        if unit in pipeline.decode(ids):
-            return (
-                "Called one by one, the steps keep it. So the entry model, or a gateway before "
-                "it, changes the text or adds a stop word."
-            )
-    except tokens.Refused:
-        return _ON_THE_WAY
-    return (
-        f"The engine copies the prompt's tokens, {ids}, and they do not decode to its text. Look "
-        "at postprocessing (clean_up_tokenization_spaces too), and at any gateway after it."
-    )
+def _place(session: Session, prompt: ProbePrompt, unit: str, arrived: str) -> str:
+    """Where the text is changed. It is empty if the engine's tokens show that the model did it."""
+
+    def model_does_it(trace: steps.Trace) -> bool:
+        given, ids = trace.encoded.context, trace.run.ids
+        period = max(len(trace.pipeline.ids_of(f"{prompt.text} {unit}")) - len(given), 2)
+        copies = len(ids) >= period and holds(given, ids[:period])
+        repeats = (trace.pipeline.repeats(trace.run, period) for _ in range(_CONFIRMATIONS))
+        return not (copies and all(repeats))
+
+    as_arrived = prompt.text.replace(unit, arrived)
+    suspects: steps.Suspects = {
+        "": model_does_it,
+        _PREPROCESSING: lambda trace: trace.encoded.context == trace.pipeline.ids_of(as_arrived),
+        _POSTPROCESSING: lambda trace: unit not in trace.reply,
+    }
+    found = steps.faulty_step(session, prompt, suspects, _ENTRY_MODEL)
+    return _ON_THE_WAY if found is None else found
 
 
 def _edge(session: Session, name: str, modes: Sequence[Mode]) -> dict[str, ProbeVerdict]:

@@ -10,7 +10,7 @@ from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import controls, ending, lengths, streams
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, gravest, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned, worst_of
 
 Messages = list[dict[str, str]]
 
@@ -39,8 +39,6 @@ def _turns(*texts: str) -> Messages:
 
 def messages(session: Session) -> ProbeVerdict:
     """A conversation that is not answered, loses its earlier turns, or can be broken out of."""
-    if not session.model.takes("messages"):
-        return skipped("the model declares no messages")
     prompt, conversation = prompts.CAPITAL, _turns(prompts.CAPITAL.text)
     answer = session.try_ask(prompt, messages=conversation)
     if answer.exchange.failure and "has no chat template" in answer.exchange.failure.text:
@@ -54,7 +52,7 @@ def messages(session: Session) -> ProbeVerdict:
     if found and not session.echoes_after_template:
         return failed(f"the reply to a message holds {found}", _TEMPLATE, answer.exchange)
     checks = (_streamed, _control_token, _earlier_turns)
-    if fault := gravest(session.overlap(lambda check: check(session, answer), checks)):
+    if fault := worst_of(session.overlap(lambda check: check(session, answer), checks)):
         return fault
     message = f"{answer.label} -> {quoted(answer.text)}"
     return passed(message) if answer.is_right else warned(message, _TEMPLATE, answer.exchange)
@@ -117,7 +115,7 @@ def naive_client(session: Session) -> ProbeVerdict:
     surprises.append(_temperature_alone(session))
 
     found = [verdict for verdict in surprises if verdict]
-    worst = gravest(found) or passed("")
+    worst = worst_of(found) or passed("")
     if worst.status == "pass":
         notes = [f"note: {verdict.message}. {verdict.cause}" for verdict in found]
         return passed("\n".join([f"{answers[0].label} -> {quoted(answers[0].text)}", *notes]))
@@ -130,7 +128,7 @@ def _bare_question(session: Session, answers: list[Answer]) -> ProbeVerdict | No
     if (blank := next((answer for answer in answers if answer.is_blank), None)) is None:
         return None
     message = f"the reply to the bare question {blank.label} is {blanks.shape(blank)}"
-    if any(other.twin_of == session.model.name for other in session.models.values()):
+    if any(other.same_as == session.model.name for other in session.models.values()):
         cause = "Completions apply no chat template. Put questions to /v1/chat/completions."
         return ProbeVerdict("pass", message, cause)
     return warned(message, _NO_TEMPLATE, blank.exchange)
@@ -152,7 +150,7 @@ def _without_a_limit(session: Session, limited: Answer) -> ProbeVerdict | None:
             continue
         answer = session.read(limited.prompt, exchange)
         if exchange.failure:
-            verdict = causes.broken(exchange, "without max_tokens, ")
+            verdict = causes.request_failed(exchange, "without max_tokens, ")
             cause = "The field is declared as optional. Send it, or give it a default."
             is_refusal = exchange.failure.kind == "refused"
             return replace(verdict, status="warn", cause=cause) if is_refusal else verdict
@@ -168,7 +166,7 @@ def _without_a_limit(session: Session, limited: Answer) -> ProbeVerdict | None:
 
 def _temperature_alone(session: Session) -> ProbeVerdict | None:
     """That the engine backend then stays greedy is its documented meaning, so it is only noted."""
-    if not session.model.takes("temperature"):
+    if not session.model.can_sample or session.searches_beams:
         return None
     prompt = controls.open_ended(session)
     greedy, cold, hot = session.overlap(
@@ -177,10 +175,10 @@ def _temperature_alone(session: Session) -> ProbeVerdict | None:
     )
     for answer, value in ((cold, 0), (hot, _HOT)):
         if answer.exchange.failure:
-            verdict = causes.broken(answer.exchange, f"with only temperature {value}, ")
+            verdict = causes.request_failed(answer.exchange, f"with only temperature {value}, ")
             cause = "Many clients send just that. Accept it, or have them send top_k 1 instead."
             return replace(verdict, status="warn", cause=cause)
-    if problem := lengths.worse(cold, greedy.required()):
+    if problem := lengths.new_problem(cold, greedy.required()):
         cause = "A division by zero, probably. Send top_k 1 for a greedy reply."
         return warned(f"with temperature 0, the reply {problem}", cause, cold.exchange)
     if hot.text != greedy.text:

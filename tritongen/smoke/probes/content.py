@@ -27,25 +27,25 @@ def garbage(session: Session) -> ProbeVerdict:
         if any(v is None or (isinstance(v, float) and not math.isfinite(v)) for v in values):
             message = f"the log-probs for {answer.label} are NaN or infinite"
             return failed(message, cause_of_nonsense(session), answer.exchange)
-    if symptoms.are_salad([answer.text for answer in lengthy]):
+    if symptoms.end_in_random_tokens([answer.text for answer in lengthy]):
         message = f"long replies turn into random tokens: {quoted(lengthy[0].text)}"
         return failed(message, cause_of_nonsense(session), lengthy[0].exchange)
     answers = session.opening + lengthy
     return (
-        find_debris(session, answers)
+        find_corruption(session, answers)
         or _loops(session, answers)
         or passed(f"{len(answers)} replies are clean")
     )
 
 
-def find_debris(session: Session, answers: list[Answer]) -> ProbeVerdict | None:
+def find_corruption(session: Session, answers: list[Answer]) -> ProbeVerdict | None:
     for answer in answers:
         asked = answer.question.text if isinstance(answer.question, prompts.ProbePrompt) else ""
         # What the user's own prompt holds, such as a chat template, its reply may repeat.
-        found = symptoms.debris(answer.text if symptoms.debris(asked) else answer.raw)
+        found = symptoms.corruption(answer.text if symptoms.corruption(asked) else answer.raw)
         if found:
             cause = _LEAKED_TOKENS if "control token" in found else cause_of_nonsense(session)
-            judge = warned if symptoms.debris(asked) else failed
+            judge = warned if symptoms.corruption(asked) else failed
             return judge(f"the reply to {answer.label} holds {found}", cause, answer.exchange)
     return None
 

@@ -1,11 +1,10 @@
 """Whether the fields of a request have their effect."""
 
-import contextlib
 import re
 from dataclasses import replace
 
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import symptoms, tokens
+from tritongen.smoke.analysis import steps, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
@@ -14,21 +13,23 @@ from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warn
 _FEW_TOKENS = 3
 _TRIES = 3
 _NOT_WIRED = "does not reach the engine. Check that every step of the ensemble passes it on"
+_OTHER_TOKENS = (
+    "The word is tokenised differently in context, within {trace.run.ids}, than in preprocessing's "
+    "list. List every spelling, as a repository from `tritongen render` does."
+)
 
 
 def max_tokens(session: Session) -> ProbeVerdict:
     """Replies that run past `max_tokens`, or end after one word whatever it is."""
-    if not session.model.takes("max_tokens"):
-        return skipped("the model declares no max_tokens")
-    wordiest = max(session.built_in, key=_length)
-    if _length(wordiest) <= 1:
+    longest = session.longest_reply
+    if _length(longest) <= 1:
         return failed(
             "no reply is longer than one word",
             "Generation ends after its first token, or only the first response gets through. "
             "Check max_tokens' way to the engine, end_id, and the engine's max_seq_len.",
-            wordiest.exchange,
+            longest.exchange,
         )
-    short = session.ask(replace(wordiest.prompt, max_tokens=_FEW_TOKENS))
+    short = session.ask(replace(longest.prompt, max_tokens=_FEW_TOKENS))
     for answer in (short, *session.opening):
         # A token is at most one word.
         if _length(answer) > answer.prompt.max_tokens:
@@ -96,25 +97,20 @@ def bad_words(session: Session) -> ProbeVerdict:
 
 def _cause(session: Session, prompt: ProbePrompt, field: str, word: str) -> str:
     """A word list works on tokens, so a word that is spelt with others escapes it."""
-    wiring = f"{field} {_NOT_WIRED} as {field}_list."
-    if pipeline := tokens.pipeline(session):
-        with contextlib.suppress(tokens.Refused):
-            encoded = pipeline.encode(prompt.text, **{field: [f" {word}", word]})
-            listed = encoded.words(f"{field}_list")
-            if not listed:
-                return f"Preprocessing makes no {field}_list of it, so {wiring}"
-            ids = pipeline.generate(encoded, prompt.max_tokens, stop_words=True).ids
-            plain = pipeline.generate(pipeline.encode(prompt.text), prompt.max_tokens).ids
-            if any(tokens.holds(ids, each) for each in listed) and ids == plain:
-                return f"The engine generates the listed tokens {listed} even when given the list."
-            if not re.search(rf"\b{word}\W+\w", pipeline.decode(ids)):
-                return f"Given preprocessing's list, the engine obeys it. So {wiring}"
-            return (
-                f"The word is tokenised differently in context. Preprocessing lists {listed}, "
-                f"and the engine spells it otherwise, within {ids}. List every spelling, as a "
-                "repository from `tritongen render` does."
-            )
-    return f"Either the word is tokenised differently in context than in the list, or {wiring}"
+    name = f"{field}_list"
+    wiring = f"{field} {_NOT_WIRED} as {name}."
+
+    def generates_them(trace: steps.Trace) -> bool:
+        return any(tokens.holds(trace.run.ids[:-1], ids) for ids in trace.encoded.words(name))
+
+    suspects: steps.Suspects = {
+        f"Preprocessing makes no {name} of it, so {wiring}": lambda t: not t.encoded.words(name),
+        "The engine generates the listed tokens even when given the list.": generates_them,
+        _OTHER_TOKENS: lambda trace: re.search(rf"\b{word}\W+\w", trace.reply),
+    }
+    obeys = f"Given preprocessing's list, the engine obeys it. So {wiring}"
+    found = steps.faulty_step(session, prompt, suspects, obeys, **{field: [f" {word}", word]})
+    return found or f"Either the word is tokenised differently in context, or {wiring}"
 
 
 def target_words(
@@ -150,8 +146,6 @@ def open_ended(session: Session) -> ProbePrompt:
 def sampling(session: Session) -> ProbeVerdict:
     """A high temperature or a new seed that changes nothing. It only warns."""
     model = session.model
-    if not (model.samples_by_default or all(map(model.takes, ("temperature", "top_k", "seed")))):
-        return skipped("the model does not declare temperature, top_k and seed")
     prompt = open_ended(session)
     answers = session.overlap(
         lambda seed: session.ask(prompt, temperature=5.0, top_k=50, seed=seed), (1, 2)

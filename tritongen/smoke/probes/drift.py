@@ -11,9 +11,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from tritongen.smoke import prompts
 from tritongen.smoke.analysis import divergence, symptoms, tokens
-from tritongen.smoke.analysis.divergence import CLEAR, FAULT
+from tritongen.smoke.analysis.divergence import CLEAR, FAULT, tokens_differ
 from tritongen.smoke.analysis.tokens import END, Encoded, GeneratedTokens, Pipeline, Refused, Token
 from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.clips import Clip
@@ -64,7 +63,7 @@ def cache_drift(session: Session) -> ProbeVerdict:
         verdict = _verdict(session.shared.memo.once("drift", trials), "tokens")
         if verdict.status != "skip":
             return verdict
-    if session.script is not prompts.CONTINUING:
+    if not session.script.continues:
         return skipped("its own output cannot be fed back to the model through this URL")
     verdict = _verdict(session.overlap(partial(_by_text, session), session.script.drift), "words")
     return (
@@ -101,7 +100,7 @@ def _by_tokens(pipeline: Pipeline, prompt: ProbePrompt) -> Trial:
     with contextlib.suppress(Refused):
         while start < len(ids) - 1 and len(divergences) < _MOST_DIVERGENCES:
             run = pipeline.generate(encoded, len(ids) - start, ids[:start])
-            index = _first_disagreement(run.tokens, reference[start:])
+            index = divergence.first_difference(run.tokens, reference[start:], differ=tokens_differ)
             if index is None:
                 break
             prefix = ids[: start + index]
@@ -125,13 +124,6 @@ def _fed_back(pipeline: Pipeline, encoded: Encoded, count: int) -> dict[int, Gen
         fed_back[len(ids)] = generation
         ids += [token.id for token in generation.tokens]
     return fed_back
-
-
-def _first_disagreement(run: list[Token], reference: list[Token]) -> int | None:
-    for index, (one, other) in enumerate(zip(run, reference, strict=False)):
-        if one.id != other.id or divergence.weight_of_shift(divergence.shift(one, other)):
-            return index
-    return None
 
 
 def _weigh(

@@ -4,7 +4,6 @@ import contextlib
 import re
 from dataclasses import replace
 
-from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms, tokens
 from tritongen.smoke.analysis.tokens import END, Pipeline
 from tritongen.smoke.excerpts import quoted
@@ -46,7 +45,7 @@ def end_token(session: Session) -> ProbeVerdict:
             if verdicts:
                 return passed("; ".join(verdict.message for verdict in verdicts))
     answers = session.built_in
-    if session.script is prompts.CONTINUING:
+    if session.script.continues:
         answers = [session.try_ask(GREETING)]
     if chat := next(filter(starts_another_turn, answers), None):
         cause = f"A base model may do this. Otherwise: {_NOT_GIVEN}"
@@ -59,7 +58,7 @@ def end_token(session: Session) -> ProbeVerdict:
 def _own_end(pipeline: Pipeline) -> ProbeVerdict | None:
     session = pipeline.session
     marker, marker_id = end_marker(pipeline)
-    transforms = session.script is prompts.TRANSFORMING
+    transforms = session.script.has_encoder
     text = session.script.knowledge[0].text if transforms else _GREETINGS.get(marker, "Hello!")
     encoded = pipeline.encode(text)
     generation = pipeline.generate(encoded, _ROOM, stop_words=True)

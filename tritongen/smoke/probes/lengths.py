@@ -28,12 +28,12 @@ LONG_CONTEXT = (
 
 def _padded(session: Session, tokens: int, ending: int = 1) -> ProbePrompt:
     """A prompt of about `tokens` tokens that ends in one of the opening's easy questions."""
-    if session.script is prompts.TRANSFORMING:
+    if session.script.has_encoder:
         # Its tokenizers take a few more tokens for the same words.
         return ProbePrompt(f"summarize: {prompts.filler(tokens * 5 // 6)}", _REPLY_TOKENS)
     easy = session.script.opening[ending]
     text = f"{prompts.filler(tokens - 20)}\n{easy.text}"
-    if session.script is prompts.CHATTING:
+    if session.script.chats:
         return ProbePrompt(text, _REPLY_TOKENS)  # It may well talk about the filler instead.
     return replace(easy, text=text, max_tokens=_REPLY_TOKENS)
 
@@ -57,7 +57,7 @@ def cache_reuse(session: Session) -> ProbeVerdict:
     if first.refused_as_too_long:
         return skipped("the engine takes no prompt of a whole KV block")
     second = session.ask(first.required().question)
-    if (problem := worse(second, first)) and worse(session.ask(prompt), first):
+    if (problem := new_problem(second, first)) and new_problem(session.ask(prompt), first):
         cause = "KV cache reuse serves wrong blocks. Set enable_kv_cache_reuse to false."
         return failed(
             f"sent a second time, the reply {problem}", cause, first.exchange, second.exchange
@@ -65,7 +65,7 @@ def cache_reuse(session: Session) -> ProbeVerdict:
     return passed(f"a prompt of about {_MEDIUM_TOKENS} tokens is answered as well the second time")
 
 
-def worse(answer: Answer, control: Answer) -> str | None:
+def new_problem(answer: Answer, control: Answer) -> str | None:
     """What is wrong with `answer` that is not wrong with `control`."""
     if answer.is_blank:
         return None if control.is_blank else "is blank"
@@ -91,8 +91,8 @@ def long_prompt(session: Session) -> ProbeVerdict:
     if verdict.status != "pass" or not session.stress:
         return verdict
 
-    overlong = session.try_ask(_padded(session, _OVERLONG_TOKENS), patience=2)
-    if death := liveness.death(session, "after an over-long prompt"):
+    overlong = session.try_ask(_padded(session, _OVERLONG_TOKENS), timeout_factor=2)
+    if death := liveness.check(session, "after an over-long prompt"):
         return death
     limit = (
         fitting_size(_OVERLONG_TOKENS, overlong) if overlong.exchange.failure else _OVERLONG_TOKENS
@@ -119,10 +119,10 @@ def _largest(session: Session, size: int) -> tuple[int, Answer]:
 def _judge(session: Session, size: int, answer: Answer) -> ProbeVerdict:
     what = f"a prompt of about {size:,} tokens"
     if answer.exchange.failure:
-        return causes.broken(answer.exchange, f"with {what}, ")
+        return causes.request_failed(answer.exchange, f"with {what}, ")
     suspect = answer.is_blank or symptoms.garbage(answer.text) or not answer.is_right
     # The same kind of prompt, only short, shows whether the model could have done better.
-    problem = suspect and worse(answer, session.ask(_padded(session, 30)))
+    problem = suspect and new_problem(answer, session.ask(_padded(session, 30)))
     if problem and problem.startswith(_WRONG):
         # One miss may be the model's own. A fault of length takes any question with it.
         other = session.try_ask(_padded(session, size, ending=0))

@@ -3,29 +3,31 @@
 import itertools
 from dataclasses import replace
 
+from tritongen.runtime import health
 from tritongen.smoke.analysis import causes
-from tritongen.smoke.clients.exchanges import Exchange
+from tritongen.smoke.clients.exchanges import Exchange, ModelRequest
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import abridged
 from tritongen.smoke.prompts import Question
 from tritongen.smoke.session import Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed
 
-_PATIENCE_AFTER_A_HANG = 3.0
+_SECONDS_AFTER_A_HANG = 3.0
 
 
-def death(session: Session, when: str) -> ProbeVerdict | None:
+def check(session: Session, when: str) -> ProbeVerdict | None:
     """Sends one small request. If that fails too, names the requests around the last answer."""
     client = session.client
     latest = session.history[-1].failure
     has_waited = session.hang or (latest and latest.kind == "busy")
-    timeout = min(client.timeout, _PATIENCE_AFTER_A_HANG) if has_waited else None
-    last = client.exchange(session.request(smallest_question(session)), timeout)
+    timeout = min(client.timeout, _SECONDS_AFTER_A_HANG) if has_waited else None
+    last = client.exchange(_health_request(session), timeout)
     session.history.append(last)
     if last.failure is None:
         return None
+    # An overload proves nothing about the model, and neither does a gateway's own error.
     if last.failure.kind in ("busy", "gateway"):
-        return causes.broken(last, f"it could not be reached {when}: ")
+        return causes.request_failed(last, f"it could not be reached {when}: ")
 
     unanswered = list(itertools.takewhile(lambda e: e.failure, reversed(session.history)))[::-1]
     answered = session.history[: -len(unanswered)][-1:]
@@ -35,9 +37,16 @@ def death(session: Session, when: str) -> ProbeVerdict | None:
     if answered:
         told = f"the last request answered was {_describe(answered[0])}; {told}"
     errors = (exchange.failure.text for exchange in unanswered if exchange.failure)
-    cause = causes.known("\n".join(errors)) or causes.broken(last).cause
+    cause = causes.known("\n".join(errors)) or causes.request_failed(last).cause
     message = f"stopped answering {when} ({causes.summary(last.failure)}): {told}"
     return failed(message, cause, *suspects)
+
+
+def _health_request(session: Session) -> ModelRequest:
+    model = session.model
+    if model.description and session.beam_width in (None, model.description.beam_width):
+        return ModelRequest(model, health.probe(model.description))
+    return session.request(smallest_question(session))
 
 
 def smallest_question(session: Session) -> Question:

@@ -45,12 +45,14 @@ def concurrency(session: Session) -> ProbeVerdict:
         peers = (quick or alone) if width > GENTLE_WIDTH else alone
         expected = list(itertools.islice(itertools.cycle(peers), width))
         replies = _at_once(session, expected)
-        pairs = [pair for pair in zip(expected, replies, strict=True) if not _is_shed(pair[1])]
+        pairs = [
+            pair for pair in zip(expected, replies, strict=True) if not _was_turned_away(pair[1])
+        ]
         if fault := _disturbance(session, pairs, alone, f"with {width} at once, "):
             return fault
     session.width = session.shared.most_in_flight if len(pairs) == width else 1
     if len(pairs) < width:
-        shed = next(reply for reply in replies if _is_shed(reply))
+        shed = next(reply for reply in replies if _was_turned_away(reply))
         message = f"{width - len(pairs)} of {width} requests at once are turned away"
         return warned(message, "A queue or rate limit is this low.", shed.exchange)
     reworded = sum(before.text != now.text for before, now in pairs)
@@ -62,13 +64,13 @@ def concurrency(session: Session) -> ProbeVerdict:
 
 def _at_once(session: Session, earlier: list[Answer]) -> list[Answer]:
     # Queueing is no hang, so a larger burst has longer.
-    patience = 1 if len(earlier) <= GENTLE_WIDTH else 3
+    timeout_factor = 1 if len(earlier) <= GENTLE_WIDTH else 3
 
     def ask(answer: Answer) -> Answer:
         try:
-            return session.try_ask(answer.question, patience=patience)
+            return session.try_ask(answer.question, timeout_factor=timeout_factor)
         except Unanswered as unanswered:
-            if _is_shed(reply := session.read(answer.question, unanswered.exchange)):
+            if _was_turned_away(reply := session.read(answer.question, unanswered.exchange)):
                 return reply
             raise
 
@@ -84,7 +86,7 @@ def _is_long(answer: Answer) -> bool:
     return isinstance(answer.question, Clip) and answer.question.is_long
 
 
-def _is_shed(answer: Answer) -> bool:
+def _was_turned_away(answer: Answer) -> bool:
     failure = answer.exchange.failure
     return bool(failure and failure.kind == "busy")
 
@@ -95,7 +97,7 @@ def _disturbance(
     lost = []
     for before, now in pairs:
         if now.exchange.failure:
-            return causes.broken(now.exchange, when)
+            return causes.request_failed(now.exchange, when)
         if now.text == before.text:
             continue
         problem = None
@@ -107,7 +109,7 @@ def _disturbance(
             problem = f"holds {found}"
         if problem:
             return failed(f"{when}the reply to {now.label} {problem}", _BATCHING, now.exchange)
-        if _has_lost_its_way(before, now):
+        if _became_wrong(before, now):
             lost.append(now)
     # A near tie can cost one prompt its answer, but not two different ones.
     if len({now.label for now in lost}) > (session.model.kind == "text"):
@@ -119,13 +121,13 @@ def _disturbance(
 def _belongs_to(now: Answer, other: Answer, before: Answer) -> bool:
     if other.question == now.question or other.text == before.text:
         return False
-    if symptoms.squeezed(now.raw) == symptoms.squeezed(other.raw):
+    if symptoms.without_spaces(now.raw) == symptoms.without_spaces(other.raw):
         return True
     as_if = replace(now, question=other.question)
     return as_if.is_right and not replace(before, question=other.question).is_right
 
 
-def _has_lost_its_way(before: Answer, now: Answer) -> bool:
+def _became_wrong(before: Answer, now: Answer) -> bool:
     if isinstance(now.question, Clip):
         return transcripts.error_rate(before.text, now.text) > 2 * transcripts.MAX_ERROR_RATE
     return before.is_right and not now.is_right
@@ -141,6 +143,6 @@ def bad_requests(session: Session) -> ProbeVerdict:
             continue
         session.send(session.request(question, **fields))
         sent += 1
-        if death := liveness.death(session, "after a malformed request"):
+        if death := liveness.check(session, "after a malformed request"):
             return death
     return passed(f"it survives {sent} malformed requests")

@@ -19,8 +19,6 @@ def generate(session: Session) -> ProbeVerdict:
         questions = [*session.script.opening]
         if not session.stress and _overfills_the_decoder(session):
             session.width = 1
-    if notice := _beam_notice(session):
-        session.progress(f"{session.model.name}: {notice}")
     answers = [session.ask(question) for question in questions]
     session.echoes_after_template = session.model.kind == "text" and all(
         map(_holds_prompt, answers)
@@ -28,7 +26,7 @@ def generate(session: Session) -> ProbeVerdict:
     lines = []
     for question in session.own:
         answer = session.try_ask(question)
-        if answer.is_unheard:
+        if answer.is_overlong_clip:
             lines.append(f"{answer.label} is refused, being longer than {WINDOW_SECONDS} s")
         else:
             answers.append(answer.required())
@@ -40,23 +38,12 @@ def generate(session: Session) -> ProbeVerdict:
     )
 
 
-def _beam_notice(session: Session) -> str:
-    """No request is safe beside all others there, and nothing shows which width others use."""
-    widest = session.engine.parameters.get("max_beam_width", "") if session.engine else ""
-    if session.stress or not widest.isdecimal() or int(widest) == 1:
-        return ""
-    return (
-        f"note: max_beam_width is {widest}. These requests have the default width, and on older "
-        "releases any such request ends the beam searches in progress"
-    )
-
-
 def _script_for(session: Session) -> prompts.Script:
     if session.model.chats:
         return prompts.CHATTING
-    if session.engine and tokens.has_encoder(session.engine):
+    if session.engine and session.engine.has_encoder:
         return prompts.TRANSFORMING
-    if session.engine and not _adds_a_template(session):
+    if session.engine and (session.model.description or not _adds_a_template(session)):
         return prompts.CONTINUING
     # Where no config tells, the model's answers do.
     if session.ask(prompts.counting(11, 8)).is_right:

@@ -68,8 +68,8 @@ def record(
 
 
 def _answered(session: Session, question: Question) -> Recorded | None:
-    answer = session.recall(unwrapped(question))
-    if answer.is_unheard:
+    answer = session.cached_or_ask(unwrapped(question))
+    if answer.is_overlong_clip:
         return None
     text = answer.required().text
     if isinstance(question, Clip):
@@ -113,6 +113,6 @@ def _entry(
     if run:
         fields["tokens"] = [token.id for token in run.tokens]
         fields["log_probs"] = [token.log_prob for token in run.tokens]
-    if session.script is prompts.CHATTING:
+    if session.script.chats:
         fields["chat"] = True
     return Recorded(prompt=prompt.text, max_tokens=prompt.max_tokens, **fields)

@@ -8,7 +8,7 @@ from tritongen.smoke.clips import SAMPLE_RATE, WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import content
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, warned
 
 _OWN_CLIPS = (
     "If this is a fine-tune for another language, use your own clips: --no-bundled-clips, with "
@@ -22,7 +22,6 @@ _LOOP = (
     "The decoder has lost the audio: suspect its cross-attention cache, the padding of the "
     f"features, or the end token. {_OWN_CLIPS}"
 )
-NO_CLIPS = "the bundled clips are left out"
 _FEW_WORDS = 2
 
 
@@ -43,14 +42,12 @@ def garbage(session: Session) -> ProbeVerdict:
             ending = f"ends in {quoted(loop.unit)}, {loop.repeats} times"
             return failed(f"the transcript of {answer.label} {ending}", _LOOP, answer.exchange)
     clean = passed(f"{len(session.opening)} transcripts are clean")
-    return content.find_debris(session, session.opening) or clean
+    return content.find_corruption(session, session.opening) or clean
 
 
 def transcript(session: Session) -> ProbeVerdict:
     """A normalised word error rate over 25% on any bundled clip."""
     answers = session.built_in
-    if not answers:
-        return skipped(NO_CLIPS)
     if session.model.takes("audio") and session.model.takes("WAV"):
         answers = [
             *answers,
@@ -68,8 +65,6 @@ def transcript(session: Session) -> ProbeVerdict:
 
 def cut_short(session: Session) -> ProbeVerdict:
     """A transcript that starts right and ends early."""
-    if not session.built_in:
-        return skipped(NO_CLIPS)
     for answer in session.built_in:
         missing = transcripts.missing_tail(answer.clip.transcript, answer.text)
         if missing >= _FEW_WORDS:
@@ -86,8 +81,6 @@ def silence(session: Session) -> ProbeVerdict:
     """Words heard in noise, or none in quiet speech."""
     import numpy as np
 
-    if not session.model.takes("timestamps"):
-        return skipped("the model does not offer to detect silence")
     seconds = np.arange(3 * SAMPLE_RATE) / SAMPLE_RATE
     hiss = np.random.default_rng(0).normal(0, 0.003, len(seconds))
     noise = Clip("hiss and hum", (hiss + 0.01 * np.sin(2 * np.pi * 50 * seconds)).astype("float32"))
@@ -113,8 +106,6 @@ def long_audio(session: Session) -> ProbeVerdict:
     """Audio of more than 30 s that is neither transcribed whole nor refused."""
     import numpy as np
 
-    if not session.clips:
-        return skipped(NO_CLIPS)
     # The long clip first and the short ones twice, so that words lie on both sides of 30 s.
     parts = [session.clips[-1], *session.clips[:-1] * 2]
     pause = np.zeros(8000, "float32")
@@ -123,7 +114,7 @@ def long_audio(session: Session) -> ProbeVerdict:
         np.concatenate([samples for part in parts for samples in (part.samples, pause)]),
         " ".join(part.transcript for part in parts),
     )
-    answer = session.try_ask(clip, patience=2)
+    answer = session.try_ask(clip, timeout_factor=2)
     if answer.refused_as_too_long:
         return passed(f"it refuses {clip.seconds:.0f} s of audio with an error")
     missing = transcripts.missing_tail(clip.transcript, answer.required().text)

@@ -1,6 +1,5 @@
 """Whether a stream, joined, is the plain reply."""
 
-import contextlib
 import itertools
 import re
 from collections import Counter
@@ -8,11 +7,10 @@ from dataclasses import replace
 
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms
-from tritongen.smoke.analysis.symptoms import REPLACEMENT, squeezed
+from tritongen.smoke.analysis.symptoms import REPLACEMENT, without_spaces
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.models import ServedModel
-from tritongen.smoke.prompts import ProbePrompt
-from tritongen.smoke.session import Answer, Session, Unanswered, is_cumulative
+from tritongen.smoke.probes import needs
+from tritongen.smoke.session import Answer, Session, is_cumulative
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _ROUNDS = 3
@@ -34,8 +32,6 @@ _NEEDS_CONFIRMING = {"drops chunks": 2, "adds or repeats text": 2, "differs": _R
 
 def stream(session: Session) -> ProbeVerdict:
     """Lost spaces; dropped, repeated or reordered chunks; an error in mid-stream."""
-    if obstacle := _obstacle(session.model):
-        return obstacle
     plains = [answer for answer in session.built_in if not answer.is_blank][:3]
     streams = session.overlap(lambda plain: session.try_ask(plain.question, stream=True), plains)
     if _is_unavailable(session, streams):
@@ -44,7 +40,7 @@ def stream(session: Session) -> ProbeVerdict:
     for plain, streamed in zip(plains, streams, strict=True):
         if fault := _confirmed_fault(session, plain, streamed.required()):
             faults.append(fault)
-    has_ties = session.script is not prompts.CONTINUING
+    has_ties = not session.script.continues
     for kind, plain, streamed in faults:
         # Replies that continue nothing hold near ties, which can mimic anything but lost spaces.
         doubtful = kind != "loses spaces" if has_ties else kind == "differs"
@@ -65,18 +61,12 @@ def modes(session: Session) -> list[dict[str, bool]]:
     """The fields of a plain request and, where the model streams, those of a streamed one."""
 
     def streams() -> bool:
-        if _obstacle(session.model):
+        if session.searches_beams or not needs.STREAMS.is_met(session):
             return False
         short = replace(session.script.opening[0], max_tokens=1)
         return not _is_unavailable(session, [session.try_ask(short, stream=True)])
 
     return [{}, {"stream": True}] if session.memo.once("streams", streams) else [{}]
-
-
-def _obstacle(model: ServedModel) -> ProbeVerdict | None:
-    if not model.decoupled:
-        return skipped("the model is not decoupled")
-    return None if model.takes("stream") else skipped("the model declares no stream input")
 
 
 def _is_unavailable(session: Session, streams: list[Answer]) -> bool:
@@ -108,7 +98,7 @@ def _confirmed_fault(
             # A tie can end a continuation early, but cannot take a token out of its middle.
             holed = kind == "drops chunks" and not plain.text.startswith(streamed.text)
             needed = _NEEDS_CONFIRMING.get(kind, 1)
-            if holed and session.script is prompts.CONTINUING:
+            if holed and session.script.continues:
                 needed = 1
             if seen[kind] >= needed or seen.total() == _ROUNDS:
                 return kind, plain, streamed
@@ -123,7 +113,7 @@ def _fault(plain: str, streamed: Answer) -> str | None:
         plain, joined = _ascii(plain), _ascii(streamed.text)
     else:
         joined = streamed.text
-    whole, got = squeezed(plain), squeezed(joined)
+    whole, got = without_spaces(plain), without_spaces(joined)
     if got == whole:
         if len(joined.split()) < len(plain.split()):
             return "loses spaces"
@@ -131,7 +121,7 @@ def _fault(plain: str, streamed: Answer) -> str | None:
         return None if symptoms.words(joined) == symptoms.words(plain) else "differs"
     if sorted(got) == sorted(whole):
         return "reorders chunks"
-    if squeezed("".join(chunk for chunk, _ in itertools.groupby(streamed.chunks))) == whole:
+    if without_spaces("".join(chunk for chunk, _ in itertools.groupby(streamed.chunks))) == whole:
         return "repeats chunks"
     if _is_subsequence(got, whole):
         return "drops chunks"
@@ -146,10 +136,8 @@ def _is_subsequence(part: str, whole: str) -> bool:
 def stream_characters(session: Session) -> ProbeVerdict:
     """A character of several tokens that a stream delivers in pieces, each as U+FFFD."""
     model = session.model
-    if obstacle := _obstacle(model):
-        return obstacle
     prompt = prompts.MULTI_BYTE
-    if session.script is prompts.CHATTING:
+    if session.script.chats:
         prompt = replace(prompt, text=f"Repeat this: {prompt.text}")
     plain, streamed = session.overlap(
         lambda on: session.try_ask(prompt, **({"stream": True} if on else {})),
@@ -159,7 +147,7 @@ def stream_characters(session: Session) -> ProbeVerdict:
         return skipped("streaming is not available through this URL")
     # The token limit may cut the last character, in either.
     wide = re.sub("[\x00-\x7f]", "", plain.required().text.rstrip(REPLACEMENT))
-    if not wide or REPLACEMENT in wide or session.script is prompts.TRANSFORMING:
+    if not wide or REPLACEMENT in wide or session.script.has_encoder:
         return skipped("the model did not repeat the multi-byte characters of the prompt")
     joined = streamed.required().text
     # Streamed alone, each half of a cut character is a U+FFFD of its own.
@@ -169,28 +157,13 @@ def stream_characters(session: Session) -> ProbeVerdict:
         return skipped("the stream took another turn than the plain reply")
 
     message = f"the stream splits characters: {quoted(joined)}, not {quoted(plain.text)}"
-    if model.steps and (exact := _exact_sibling(session, prompt, plain)):
-        return passed(f"note: an ensemble's stream splits characters; that of {exact} is exact")
     if model.steps or model.assumed:
-        cause = "An ensemble decodes each token alone. Stream from tensorrt_llm_bls instead."
-        return warned(message, cause, streamed.exchange)
-    if "accumulate_tokens" in model.parameters and not model.accumulates:
+        cause = "This ensemble decodes each token alone. That of `tritongen render` does not."
+    elif "accumulate_tokens" in model.parameters and not model.accumulates:
         cause = "Set accumulate_tokens, or use the tensorrt_llm_bls of `tritongen render`."
-        return warned(message, cause, streamed.exchange)
-    cause = "The model decodes each token alone. It has to hold bytes back until they are whole."
+    else:
+        cause = "Each token is decoded alone. Bytes have to be held back until they are whole."
     return failed(message, cause, streamed.exchange)
-
-
-def _exact_sibling(session: Session, prompt: ProbePrompt, plain: Answer) -> str | None:
-    """Another entry model of the same engine, whose stream is seen to keep characters whole."""
-    whole = plain.text.rstrip(REPLACEMENT)
-    for model in session.models.values():
-        if model.engine == session.model.engine and not model.steps and not _obstacle(model):
-            sibling = replace(session, model=model, history=[])
-            with contextlib.suppress(Unanswered):
-                if sibling.ask(prompt, stream=True).text.startswith(whole):
-                    return model.name
-    return None
 
 
 def _ascii(text: str) -> str:

@@ -8,7 +8,7 @@ from tritongen.smoke.clips import SAMPLE_RATE, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import speech
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed
 
 # When each of the short clips starts. The last lies past Whisper's first window.
 _STARTS = (0.0, 6.0, 31.0)
@@ -28,10 +28,6 @@ class _TimedText:
 
 def timestamps(session: Session) -> ProbeVerdict:
     """Segments that are malformed, overlap, lose words, or do not run on the audio's clock."""
-    if not session.model.takes("timestamps"):
-        return skipped("the model offers no timestamps")
-    if not session.clips:
-        return skipped(speech.NO_CLIPS)
     parts = list(zip(_STARTS, session.clips, strict=False))
     answer = session.try_ask(_spaced(parts), timestamps=True)
     if answer.refused_as_too_long:

@@ -8,12 +8,12 @@ import contextlib
 from typing import Any
 
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import copying, symptoms, tokens
+from tritongen.smoke.analysis import copying, steps, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import lengths
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, gravest, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned, worst_of
 
 _FIRST_WORDS = (("A cat", "X cat"), ("2 + 2 =", "5 + 2 ="), ("I am", "7 am"))
 _LEAD_IN = "Well then, "
@@ -36,11 +36,11 @@ _ADDED = "If that is no chat template that you meant to apply, remove it from pr
 
 def whole_prompt(session: Session) -> ProbeVerdict:
     """A prompt that is trimmed, truncated or added to on its way to the engine."""
-    seen = gravest([_by_tokens(session), _by_count(session)])
+    seen = worst_of([_by_tokens(session), _by_count(session)])
     if (seen and seen.status == "fail") or not copying.copied(session):
-        return seen or copying.CANNOT_COPY
+        return seen or skipped(copying.CANNOT_COPY)
     checks = (_long_prompt, _first_word, _outer_whitespace)
-    verdict = gravest([*session.overlap(lambda check: check(session), checks), seen])
+    verdict = worst_of([*session.overlap(lambda check: check(session), checks), seen])
     return verdict or passed("a short prompt arrives from its first word")
 
 
@@ -48,7 +48,7 @@ def _by_tokens(session: Session) -> ProbeVerdict | None:
     if (pipeline := tokens.pipeline(session)) is None:
         return None
     pairs = {"the first word": _FIRST_WORDS[0], "the last word": ("a red cat", "a red dog")}
-    if session.script is prompts.CONTINUING:  # Chat templates and T5's tokenizer trim by design.
+    if session.script.continues:  # Chat templates and T5's tokenizer trim by design.
         pairs["leading whitespace"] = (_LINES, f"\n{_LINES}")
         pairs["trailing whitespace"] = (_LINES, f"{_LINES}\n")
     with contextlib.suppress(tokens.Refused):
@@ -61,7 +61,7 @@ def _by_tokens(session: Session) -> ProbeVerdict | None:
         if len(ids) > 1 and ids[0] == ids[1]:
             cause = "BOS is added twice, which costs quality. Look at add_special_tokens."
             return warned(f"the prompt starts with id {ids[0]} twice", cause, encoded.exchange)
-        if session.script is prompts.CONTINUING and len(ids) > len("a red cat"):
+        if session.script.continues and len(ids) > len("a red cat"):
             message = f'"a red cat" reaches the engine as {quoted(pipeline.decode(ids))}'
             return warned(message, _ADDED, encoded.exchange)
         return passed("preprocessing keeps both ends of a prompt")
@@ -86,7 +86,7 @@ def _by_count(session: Session) -> ProbeVerdict | None:
             message = f"a prompt of {words} words counts {count} tokens, and one of 1 {counts[0]}"
             cause = f"The count is wrong, or words are lost. {_BEFORE_THE_ENGINE}"
             return failed(message, cause, answer.exchange)
-    if session.script is prompts.CONTINUING and counts[0] > 2 * len("cat"):
+    if session.script.continues and counts[0] > 2 * len("cat"):
         return warned(
             f'"cat" reaches the engine as {counts[0]} tokens', _ADDED, answers[0].exchange
         )
@@ -113,14 +113,14 @@ def _first_word(session: Session) -> ProbeVerdict | None:
 def _outer_whitespace(session: Session) -> ProbeVerdict | None:
     bare, trailing, leading = _ask(session, _LINES, f"{_LINES}\n", f"\n\t{_LINES}")
     if bare.text == trailing.text and bare.text.startswith("\n7"):
-        lost, twin = "trailing", trailing
+        lost, sibling = "trailing", trailing
     # Leading whitespace seldom changes the reply, but it changes the count and the log-probs.
     elif any(figures := _figures(bare)) and figures == _figures(leading):
-        lost, twin = "leading", leading
+        lost, sibling = "leading", leading
     else:
         return None
-    message = f"{lost} whitespace is lost: {twin.label} is answered exactly as {bare.label} is"
-    return failed(message, _BEFORE_THE_ENGINE, twin.exchange, bare.exchange)
+    message = f"{lost} whitespace is lost: {sibling.label} is answered exactly as {bare.label} is"
+    return failed(message, _BEFORE_THE_ENGINE, sibling.exchange, bare.exchange)
 
 
 def _figures(answer: Answer) -> list[Any]:
@@ -155,13 +155,13 @@ def _long_prompt(session: Session) -> ProbeVerdict | None:
 
 
 def _where_it_is_lost(session: Session, prompt: ProbePrompt) -> str:
-    if pipeline := tokens.pipeline(session):
-        with contextlib.suppress(tokens.Refused):
-            encoded = pipeline.encode(prompt.text)
-            if (count := len(encoded.context)) < (words := len(prompt.text.split())):
-                return f"{words} words become {count} tokens: preprocessing or a gateway cuts them."
-            reply = pipeline.decode(pipeline.generate(encoded, prompt.max_tokens).ids)
-            if prompt.is_answered_by(reply):
-                return "The steps alone recall it, so the entry model or a gateway cuts the prompt."
-            return f"Given all {count} tokens, the engine misses it too. {lengths.LONG_CONTEXT}"
-    return f"The prompt may be truncated in silence. Otherwise: {lengths.LONG_CONTEXT}"
+    words = len(prompt.text.split())
+    cut = f"{words} words become fewer tokens, so preprocessing or a gateway cuts them."
+    missed = f"Given all its tokens, the engine misses it too. {lengths.LONG_CONTEXT}"
+    suspects: steps.Suspects = {
+        cut: lambda trace: len(trace.encoded.context) < words,
+        missed: lambda trace: not prompt.is_answered_by(trace.reply),
+    }
+    entry = "The steps alone recall it, so the entry model or a gateway cuts the prompt."
+    found = steps.faulty_step(session, prompt, suspects, entry)
+    return found or f"The prompt may be truncated in silence. Otherwise: {lengths.LONG_CONTEXT}"

@@ -60,7 +60,7 @@ def whole_reply(session: Session) -> ProbeVerdict:
 
 
 def _to_the_limit(session: Session, short: Answer) -> ProbeVerdict | None:
-    long = session.try_ask(prompts.cycling(_LONG_TOKENS), patience=2)
+    long = session.try_ask(prompts.cycling(_LONG_TOKENS), timeout_factor=2)
     if long.refused_as_too_long:
         return None
     said, known = long.required().text.split(), long.prompt.continuation.split()
@@ -70,7 +70,7 @@ def _to_the_limit(session: Session, short: Answer) -> ProbeVerdict | None:
         return failed(message + quoted(short.text), _MISCOUNTED, short.exchange)
     if said == known:
         return passed(f"a reply runs to its limit of {_LONG_TOKENS} tokens")
-    right = divergence.first_difference([*said, ""], [*known, ""]) or 0
+    right = divergence.first_difference(said, known, to_the_end=True) or 0
     # Words of several tokens cannot be counted, and a model that strays has not been cut off.
     if lacking or right == _LONG_TOKENS or len(said) - right > _SHORT_TOKENS:
         return None
@@ -78,7 +78,7 @@ def _to_the_limit(session: Session, short: Answer) -> ProbeVerdict | None:
     onward = session.try_ask(replace(long.prompt, text=text, max_tokens=_SHORT_TOKENS))
     if (
         onward.text.split()[:1] != [known[right]]
-        or session.ask(long.prompt, patience=2).text != long.text
+        or session.ask(long.prompt, timeout_factor=2).text != long.text
     ):
         return None
     message = f"asked for {_LONG_TOKENS} tokens, the reply ends after {right}: {quoted(long.text)}"
