@@ -63,7 +63,8 @@ class TritonPythonModel(backend.TritonPythonModel):
         source = job.prompt if job.encoder_input is None else job.encoder_input
         with (self.root / "ledger.txt").open("a") as ledger:
             ledger.write(f"{len(source) + len(job.prompt) * (source is not job.prompt)} ")
-            ledger.write(f"{job.max_tokens} {len(planting.active) + 1} {len(job.prompt)}\n")
+            ledger.write(f"{job.max_tokens} {len(planting.active) + 1} {len(job.prompt)} ")
+            ledger.write(f"{job.beam_width}\n")
         planting.jobs.append(job)
         if (job := fault.job(job, planting)) is None:
             return lambda: None

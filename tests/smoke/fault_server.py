@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tests.smoke import proxies
-from tests.smoke.faults import FAULTS, OPENAI
+from tests.smoke.faults import OPENAI, PLANTINGS
 from tests.smoke.foreign_configs import write_foreign_models
 from tests.support.engines import write_encoder_decoder, write_engine, write_whisper
 from tests.support.triton import LLAMA, T5, WHISPER, rendered, serving
@@ -34,7 +34,7 @@ class Control:
 CONTROLS = {
     "float32": Control(),
     "float32, orchestrated": Control("tensorrt_llm_bls"),
-    "float32, --stress at beam width 2": Control(stress=True),
+    "float32, --stress at beam width 2": Control("ensemble_beams", stress=True),
     "bfloat16": Control(network="bfloat16"),
     "weights rounded to 8 bits": Control(network="int8"),
     "echo on": Control("ensemble_echo"),
@@ -75,16 +75,17 @@ class FaultServer:
         records = run(SmokeOptions(**options)).records
         return {r["id"] + " (chat)" * str(r["model"]).endswith(" (chat)"): r for r in records}
 
-    def with_fault(self, name, **options):
-        fault = FAULTS[name]
+    def with_fault(self, name, model=None, **options):
+        fault = PLANTINGS[name]
         self.plant(name, fault.network)
         options = {"stress": fault.stress, "timeout": fault.timeout, **options}
+        options["hf_model"] = LLAMA if fault.probe == "template" else None
         with ExitStack() as stack:
             if fault.gateway:
                 upstream = self.openai if fault.model == OPENAI else self.server.http
                 address = stack.enter_context(proxies.gateway(upstream, **fault.gateway))
                 options["url"] = address + "/v1" * (fault.model == OPENAI)
-            return self.smoke(fault.model, **options)
+            return self.smoke(model or fault.model, **options)
 
     def with_control(self, name, **options):
         control = CONTROLS[name]
@@ -93,11 +94,14 @@ class FaultServer:
 
     def ledger(self):
         """What the engine was asked since the planting: input, output, most in flight at once."""
-        inputs, outputs, active, _ = self._columns()
+        inputs, outputs, active, *_ = self._columns()
         return sum(inputs), sum(outputs), max(active)
 
     def longest_decoder_prompt(self):
         return max(self._columns()[3])
+
+    def beam_widths(self):
+        return set(self._columns()[4])
 
     def _columns(self):
         lines = (self.repository / "ledger.txt").read_text().splitlines()
@@ -124,7 +128,8 @@ def serving_faults(folder):
     (folder / "logits").mkdir(parents=True, exist_ok=True)
     # A deployment without an engine makes this a rehearsal, where Whisper may sit beside Llama.
     rendered(folder / "repository", LLAMA, name="whole", streaming=False)
-    repository = render_llama(folder, "", {"max_beam_width": 2}, settings={"max_beam_width": "2"})
+    repository = render_llama(folder)
+    render_llama(folder, "beams", {"max_beam_width": 2}, settings={"max_beam_width": "2"})
     backend_defaults = {"exclude_input_in_output": "false", "normalize_log_probs": "true"}
     render_llama(folder, "echo", settings=backend_defaults)
     render_llama(folder, "tiny", {"max_seq_len": 138, "max_input_len": 128})

@@ -18,6 +18,7 @@ from tests.smoke.hooks import (
     beams_stop_at_44,
     crossed,
     crowded,
+    default_penalty,
     die,
     die_soon,
     doubled_with_end_id,
@@ -36,6 +37,7 @@ from tests.smoke.hooks import (
     muffled,
     nan_log_probs,
     one_position_in,
+    one_token_more,
     pace,
     random_past_position_24,
     refuse,
@@ -45,8 +47,10 @@ from tests.smoke.hooks import (
     stay_broken_after,
     streamed,
     swapped,
+    with_a_system_turn,
     without,
 )
+from tritongen.smoke.prompts import VARIED
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Fault:
 SPEECH = {"model": "whisper_bls_speech", "network": "float32"}
 T5 = {"model": "ensemble_t5", "network": "float32"}
 BLS = {"model": "tensorrt_llm_bls"}
+BEAMS = {"model": "ensemble_beams", "stress": True}
 OPENAI = "SmolLM2-135M-Instruct"
 
 FAULTS = {
@@ -135,7 +140,7 @@ FAULTS = {
     "another tokenizer's ids": Fault(
         "known-answers", "0 of 5", network="float32", job=shifted_ids, slow=True
     ),
-    # ModelRequest fields.
+    # A request's fields.
     "max_tokens ignored": Fault("max-tokens", "asked for", job=without(max_tokens=40)),
     "only one token comes back": Fault("max-tokens", "one word", job=without(max_tokens=1)),
     "end token ignored": Fault("end-token", "goes on after", job=without(end_id=None)),
@@ -150,6 +155,9 @@ FAULTS = {
         gateway={"request": lambda body: "stop_words" in body and body.update(stop_words=["JULY"])},
     ),
     "seed ignored": Fault("sampling", "two seeds", status="warn", job=without(seed=0)),
+    "a default penalty": Fault(
+        "sampling", "penalty on by default", status="warn", gateway={"request": default_penalty}
+    ),
     "prompt echoed": Fault("echo", "exclude_input", "ensemble_echo", status="warn"),
     # Streams.
     "stream loses spaces": Fault(
@@ -167,7 +175,11 @@ FAULTS = {
         progress=lambda p, job, _: job.streaming and p.done and RuntimeError("broke off"),
     ),
     "stream splits characters": Fault(
-        "stream-characters", "tensorrt_llm_bls", "ensemble_echo", status="warn"
+        "stream-characters",
+        "decodes each token alone",
+        gateway=editing_replies(
+            lambda text: text.encode().decode("ascii", "replace"), lambda body: "stream" in body
+        ),
     ),
     # Fluent text that is damaged on its way.
     "postprocessing tidies spaces": Fault(
@@ -255,7 +267,7 @@ FAULTS = {
     ),
     "max_tokens is capped": Fault(
         "whole-reply",
-        "ends after 100",
+        "(ends after|stops at) 100.*caps the length",
         job=lambda j, s: replace(j, max_tokens=min(j.max_tokens, 100)),
     ),
     "replies are cut at 256 characters": Fault(
@@ -293,6 +305,16 @@ FAULTS = {
         status="warn",
         gateway={"request": last_turn_only},
         slow=True,
+    ),
+    "an extra BOS": Fault("template", "an extra BOS", gateway={"reply": one_token_more}, **BLS),
+    "another chat template": Fault(
+        "template", "chat template differs", gateway={"request": with_a_system_turn}, **BLS
+    ),
+    "another pre-tokenizer": Fault(
+        "template",
+        "tokenizer differs",
+        gateway=editing_prompts(lambda text: text.replace("1234567890", "1")),
+        **BLS,
     ),
     # The OpenAI API.
     "truncation is reported as stop": Fault(
@@ -396,22 +418,20 @@ FAULTS = {
         "long-prompt", "about [12],", stress=True, token=say("ed", 0, longer_than(1900))
     ),
     "known fault 3: beams stop at token 44": Fault(
-        "beam-search", "ends after", stress=True, job=beams_stop_at_44
+        "beam-search", "ends after", job=beams_stop_at_44, **BEAMS
     ),
-    "beams all end at token 44": Fault(
-        "beam-search", "ends after", stress=True, token=end(44, beams)
-    ),
+    "beams all end at token 44": Fault("beam-search", "ends after", token=end(44, beams), **BEAMS),
     "beams go bad late": Fault(
         "beam-search",
         "goes bad late",
-        stress=True,
         token=say(" Why would a moon sing so?", 40, beams),
+        **BEAMS,
     ),
     "a malformed request kills the engine": Fault(
         "bad-requests",
         "stopped answering",
         stress=True,
-        job=stay_broken_after(lambda job: len(job.prompt) < 5 and job.max_tokens == 2),
+        job=stay_broken_after(lambda job: 1 < len(job.prompt) < 5 and job.max_tokens == 2),
     ),
     # Speech.
     "known fault 1: Whisper crashes at once": Fault(
@@ -481,6 +501,10 @@ PLANTINGS = FAULTS | {
         job=lambda j, s: replace(
             j, prompt=[s.ids("-")[0] if t == s.ids("\t")[0] else t for t in j.prompt]
         ),
+    ),
+    "wrong after 500 tokens": Fault("baseline", token=say(" zoo", 0, longer_than(500))),
+    "a common word ends replies": Fault(
+        "baseline", token=end(20, lambda j, s: s.tokenizer.decode(j.prompt).startswith(VARIED))
     ),
     "hostile text": Fault("garbage", text=lambda ids, tokenizer: HOSTILE),
     "a hostile error": Fault("generate", job=refuse(HOSTILE)),

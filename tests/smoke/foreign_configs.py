@@ -23,10 +23,10 @@ MODELS = {
         TEXT,
         {"calls": "ensemble_echo", "template": "Please continue.\\n"},
     ),
-    "splitter": (
-        "text_input:STRING! max_tokens:INT32! stream:BOOL",
+    "searcher": (
+        "text_input:STRING! max_tokens:INT32! beam_width:INT32",
         TEXT,
-        {"calls": "ensemble"},
+        {"calls": "tensorrt_llm_bls_beams", "tensorrt_llm_model_name": "tensorrt_llm_beams"},
     ),
     "streaming_whisper": (
         "TEXT_PREFIX:STRING! WAV:FP32[]! WAV_LENS:INT32",
@@ -36,6 +36,7 @@ MODELS = {
     "needs_tenant": ("text_input:STRING! tenant:STRING!", TEXT, {}),
     "guardrail": ("TEXT:STRING!", "CATEGORY", {}),
 }
+NOT_DECOUPLED = ("legacy", "templated", "searcher")
 
 
 def write_foreign_models(repository):
@@ -43,7 +44,7 @@ def write_foreign_models(repository):
         lines = [
             'backend: "python"',
             f"max_batch_size: {int(name != 'llm_api')}",
-            f"model_transaction_policy {{ decoupled: {name not in ('legacy', 'templated')} }}",
+            f"model_transaction_policy {{ decoupled: {name not in NOT_DECOUPLED} }}",
             "instance_group { kind: KIND_CPU }",
             f'output {{ name: "{output}" data_type: TYPE_STRING dims: -1 }}',
             *map(_input, inputs.split()),

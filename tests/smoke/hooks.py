@@ -213,3 +213,20 @@ def one_position_in(count):
         return planting.ids(" zoo")[0] if is_hit and text.startswith(VARIED) else None
 
     return hook
+
+
+def default_penalty(body):
+    """A request that names no penalty gets the server's."""
+    if "text_input" in body or "input_ids" in body:
+        body.setdefault("repetition_penalty", 50.0)
+
+
+def with_a_system_turn(body):
+    if "messages" in body:
+        turns = [{"role": "system", "content": "Be nice."}, *json.loads(body["messages"])]
+        body["messages"] = json.dumps(turns)
+
+
+def one_token_more(document, body):
+    if "num_input_tokens" in document:
+        document["num_input_tokens"] += 1

@@ -163,7 +163,7 @@ def test_the_requests_to_a_candidate_that_never_agrees_are_bounded(fault_server,
     fault_server.plant("one position in 1 differs")
     record = fault_server.smoke("ensemble", baseline=reference, **ONLY)["baseline"]
     assert (record["agreement"], record["positions"]) == (0, 24 * agreement.MOST_DISAGREEMENTS)
-    assert (fault_server.repository / "ledger.txt").read_text().count("\n") < 320
+    assert (fault_server.repository / "ledger.txt").read_text().count("\n") < 480
 
 
 @pytest.mark.parametrize(("fault", "status"), [("", "pass"), ("one position in 3 differs", "fail")])

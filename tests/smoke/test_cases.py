@@ -8,7 +8,6 @@ import av
 import numpy as np
 import pytest
 import soundfile
-import soxr
 
 from tests.smoke.fault_server import failures
 from tritongen.errors import InputError
@@ -66,8 +65,8 @@ def test_a_case_that_is_not_met_fails_with_the_reason(fault_server, cases, rest,
 
 
 def test_the_users_clips_replace_the_bundled_ones(fault_server, cases, tmp_path):
-    stereo = np.stack([soxr.resample(clips.read(DOOR), 16_000, 44_100)] * 2, axis=1)
-    soundfile.write(tmp_path / "my clip.wav", stereo, 44_100, "PCM_24")
+    stereo = np.stack([np.repeat(clips.read(DOOR), 3)] * 2, axis=1)
+    soundfile.write(tmp_path / "my clip.wav", stereo, 48_000, "PCM_24")
     path = cases("""
         - {audio: my clip.wav, request: {language: en}, expect: {transcript: please CLOSE the door}}
         - {name: other, audio: my clip.wav, expect: {transcript: Open a window, max_wer: 0.5}}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.engines import SHARED, needs_shared
 from tests.support.triton import LLAMA, T5, rendered
 from tritongen.smoke.analysis import divergence, symptoms, transcripts
-from tritongen.smoke.analysis.tokens import Token, has_encoder
+from tritongen.smoke.analysis.tokens import Token
 from tritongen.smoke.clients import endpoint
 from tritongen.smoke.clients.triton_configs import from_config
 from tritongen.triton import pbtxt
@@ -51,7 +51,7 @@ def test_what_healthy_small_models_write_is_no_garbage(text):
         "0000000000000000",
     ],
 )
-def test_loops_and_debris_are_garbage(text):
+def test_loops_and_corruption_are_garbage(text):
     assert symptoms.garbage(text)
 
 
@@ -139,7 +139,7 @@ def test_the_entry_models_of_real_repositories_are_recognised_and_can_be_driven(
     assert ("whisper", "speech") in found
 
 
-def test_another_language_or_a_list_of_names_is_no_salad():
+def test_another_language_or_a_list_of_names_is_not_taken_for_random_tokens():
     german = "Die Stadt hat eine neue Schule, einen großen Park und eine alte Kirche am Fluss."
     names = "iPhone, iPad and the other things that are sold in the shops of McDonald by the sea"
     assert not symptoms.end_in_random_tokens([german, german])
@@ -147,8 +147,8 @@ def test_another_language_or_a_list_of_names_is_no_salad():
 
 
 @pytest.mark.parametrize(("hf_model", "expected"), [(T5, True), (LLAMA, False)])
-@pytest.mark.parametrize("options", [{}, {"runtime": "pytorch", "trtllm": "1.3.0"}])
+@pytest.mark.parametrize("options", [{}, {"runtime": "pytorch", "trtllm": "1.3.0rc25"}])
 def test_an_encoder_is_recognised_on_both_runtimes(tmp_path, hf_model, options, expected):
     path = rendered(tmp_path / "repository", hf_model, **options) / "tensorrt_llm/config.pbtxt"
     config = MessageToDict(pbtxt.parse(path.read_text()), preserving_proto_field_name=True)
-    assert has_encoder(from_config("tensorrt_llm", config)) == expected
+    assert from_config("tensorrt_llm", config).has_encoder == expected

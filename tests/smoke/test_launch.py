@@ -45,7 +45,12 @@ def test_launch_starts_triton_overlaps_the_probes_and_shows_the_text(smoke, repo
     assert "June, July, August" in result.stdout
     assert "malformed requests" in result.stdout
     assert result.stdout.splitlines()[-1].startswith("PASS")
-    in_order = [probe.id for probe in GENTLE + HARSH if "text" in probe.kinds and probe.lists_skip]
+    in_order = [
+        probe.id
+        for probe in GENTLE + HARSH
+        if "text" in probe.kinds
+        and (all(need.is_listed for need in probe.needs) or probe.id == "context")
+    ]
     listed = re.findall(r"(?m)^  (?:pass|warn|skip)  (\S+)", result.stdout)
     assert listed == ["ready", *[*in_order, "alive"] * 2]
     steps = result.stderr.splitlines()

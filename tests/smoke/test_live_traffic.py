@@ -119,3 +119,21 @@ def test_a_decoder_that_starts_with_two_tokens_gets_one_request_at_a_time(fault_
         records = fault_server.smoke("ensemble_t5", url=url, only=["concurrency", "stream"])
     assert (records["concurrency"]["status"], records["stream"]["status"]) == ("skip", "pass")
     assert fault_server.ledger()[2] == 1
+
+
+@pytest.mark.parametrize("model", ["ensemble_beams", "tensorrt_llm_bls_beams"])
+def test_the_default_suite_ends_no_beam_search(fault_server, model):
+    fields = {"text_input": "1, 2, 3,", "max_tokens": 8, "beam_width": 2}
+    with traffic(fault_server.server, model, **fields) as replies:
+        records = fault_server.smoke(model)
+    assert (failures(records), records["known-answers"]["status"]) == ({}, "pass")
+    assert [reply for reply in replies if "error" in reply] == []
+    assert fault_server.beam_widths() == {2}
+
+
+def test_where_no_config_tells_the_beam_width_nothing_is_sent_unless_the_user_does(fault_server):
+    unknown = fault_server.smoke("searcher")
+    assert (fault_server.repository / "ledger.txt").read_text() == ""
+    told = fault_server.smoke("searcher", beam_width=2, only=["garbage"])
+    assert "--beam-width N" in unknown["ready"]["cause"]
+    assert (failures(told), fault_server.beam_widths()) == ({}, {2})

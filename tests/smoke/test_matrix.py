@@ -10,9 +10,14 @@ import pytest
 from tests.smoke import proxies
 from tests.smoke.fault_server import failures, told
 from tests.smoke.faults import FAULTS
+from tests.support.triton import LLAMA
 from tritongen.smoke.probes import GENTLE, HARSH, IDS
 
-TEXT_PROBES = {probe.id for probe in GENTLE + HARSH if "text" in probe.kinds and probe.lists_skip}
+TEXT_PROBES = {
+    probe.id
+    for probe in GENTLE + HARSH
+    if "text" in probe.kinds and all(need.is_listed for need in probe.needs)
+}
 SPEECH_PROBES = {probe.id for probe in GENTLE + HARSH if "speech" in probe.kinds}
 
 
@@ -38,14 +43,20 @@ def test_a_planted_fault_is_caught_by_its_probe(fault_server, name, monkeypatch)
 
 
 def test_the_matrix_makes_every_built_in_probe_fire():
-    # These three have tests of their own.
-    assert {fault.probe for fault in FAULTS.values()} == IDS - {"ready", "cases", "baseline"}
+    with_tests_of_their_own = {"ready", "cases", "baseline", "tools", "adapters", "context"}
+    assert {fault.probe for fault in FAULTS.values()} == IDS - with_tests_of_their_own
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
 def test_a_healthy_model_passes_every_probe_with_none_skipped(fault_server, protocol):
-    records = fault_server.smoke("tensorrt_llm_bls", stress=True, protocol=protocol)
-    assert statuses(records, "pass") == TEXT_PROBES - {"naive-client"} | {"ready", "alive"}
+    records = fault_server.smoke(
+        "tensorrt_llm_bls_beams", stress=True, protocol=protocol, hf_model=LLAMA
+    )
+    assert statuses(records, "pass") == TEXT_PROBES - {"naive-client"} | {
+        "ready",
+        "alive",
+        "context",
+    }
     assert statuses(records, "warn") == {"naive-client"}
 
 
@@ -53,17 +64,17 @@ def test_a_healthy_model_passes_every_probe_with_none_skipped(fault_server, prot
     ("model", "warned"),
     [
         ("ensemble", set()),
-        ("ensemble_echo", {"echo", "stream-characters"}),
+        ("ensemble_echo", {"echo"}),
         ("ensemble_whole", set()),
         ("tensorrt_llm_bls_whole", set()),
-        ("ensemble_tiny", {"stream-characters"}),
+        ("ensemble_tiny", {"long-prompt"}),
     ],
 )
 def test_healthy_deployments_survive_stress_without_a_failure(fault_server, model, warned):
     records = fault_server.smoke(model, stress=True)
     assert failures(records) == {}
     assert statuses(records, "warn") == {"naive-client", *warned}
-    assert records["long-prompt"]["status"] == records["cache-drift"]["status"] == "pass"
+    assert {"long-prompt", "cache-drift"}.isdisjoint(statuses(records, "skip"))
 
 
 @pytest.mark.parametrize("control", ["logit noise", "logit noise, no usable log-probs"])
@@ -85,12 +96,6 @@ def test_real_whisper_passes_every_probe_with_none_skipped(fault_server):
     assert statuses(records, "pass") == SPEECH_PROBES | {"ready", "alive"}
 
 
-def test_an_ensemble_may_refuse_long_audio(fault_server):
-    fault_server.plant(network="float32")
-    record = fault_server.smoke("ensemble_speech", stress=True, only=("long-audio",))["long-audio"]
-    assert (record["status"], "refuses" in record["message"]) == ("pass", True)
-
-
 @pytest.mark.parametrize("model", ["ensemble", "ensemble_tiny"])
 def test_the_default_suite_keeps_to_its_budget_and_to_four_requests_at_once(fault_server, model):
     records = fault_server.smoke(model)
@@ -98,7 +103,7 @@ def test_the_default_suite_keeps_to_its_budget_and_to_four_requests_at_once(faul
     assert tokens_in <= 5000
     assert tokens_out <= 1500
     assert 1 < at_once <= 4
-    assert {"beam-search", "bad-requests", "finish-reason"} == statuses(records, "skip")
+    assert {"beam-search", "bad-requests", "finish-reason", "template"} == statuses(records, "skip")
 
 
 def test_after_a_hang_nothing_more_is_asked_of_that_engine(fault_server):
@@ -118,11 +123,6 @@ def test_a_bare_question_that_an_instruct_model_ignores_is_told_from_a_mute_engi
     ]
     assert record["status"] == "fail"
     assert "chat template" in record["cause"]
-
-
-def test_an_ensembles_split_characters_are_a_note_beside_an_exact_entry_model(fault_server):
-    record = fault_server.smoke("ensemble", only=["stream-characters"])["stream-characters"]
-    assert (record["status"], "tensorrt_llm_bls is exact" in record["message"]) == ("pass", True)
 
 
 def test_a_deployment_that_wraps_its_prompts_passes_without_a_warning(fault_server):

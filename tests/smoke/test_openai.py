@@ -23,7 +23,12 @@ def test_the_same_probes_pass_on_completions_and_on_chat(fault_server):
     report = run(SmokeOptions(f"{fault_server.openai}/v1", models=[OPENAI], stress=True))
     assert [told(r) for r in report.records if r["status"] in ("fail", "warn")] == []
     assert (report.run["protocol"], report.run["models"]) == ("openai", [OPENAI, CHAT])
-    assert statuses(report.records, OPENAI, "skip") == {"bad-words", "beam-search", "messages"}
+    assert statuses(report.records, OPENAI, "skip") == {
+        "bad-words",
+        "beam-search",
+        "messages",
+        "template",
+    }
     shared = {"stream", "stream-framing", "finish-reason", "usage", "stop-words", "whole-reply"}
     assert shared | {"messages", "known-answers"} <= statuses(report.records, CHAT, "pass")
     assert "characters" in statuses(report.records, CHAT, "skip")

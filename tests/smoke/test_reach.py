@@ -29,6 +29,7 @@ def test_entry_models_are_found_by_their_tensors_and_the_rest_are_skipped(fault_
     assert {"ensemble", "tensorrt_llm_bls_t5", "whisper_bls_speech", "llm_api", "legacy"} <= tested
     assert not any("processing" in name or name == "tensorrt_llm" for name in tested)
     notes = {r["model"]: r["message"] for r in records if r["id"] == "ready" and r["model"]}
+    assert "beam search" in notes.pop("searcher")
     assert notes == {
         "guardrail": "not a text or speech entry model",
         "needs_tenant": "cannot be driven: it requires tenant",
@@ -51,10 +52,6 @@ def test_a_whisper_model_that_streams_growing_transcripts_passes(fault_server, p
     records = fault_server.smoke("streaming_whisper", protocol=protocol)
     assert failures(records) == {}
     assert "0%" in records["transcript"]["message"]
-
-
-def test_split_characters_fail_a_model_that_could_keep_state(fault_server):
-    assert set(failures(fault_server.smoke("splitter"))) == {"stream-characters"}
 
 
 def test_only_declared_inputs_are_sent(fault_server):

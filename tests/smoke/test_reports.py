@@ -11,6 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import tritongen
+from scripts.smoke_reference import pages
 from tests.smoke.faults import HOSTILE
 from tritongen.smoke.markdown import as_markdown
 from tritongen.smoke.options import SmokeOptions, describe
@@ -118,9 +119,10 @@ def test_smoke_of_a_url_imports_neither_torch_nor_transformers(fault_server):
     assert not imported & {"torch", "transformers", "grpc"}
 
 
-def test_the_manual_lists_every_probe(request):
-    manual = (request.config.rootpath / "docs/smoke-probes.md").read_text()
-    assert [probe for probe in IDS if f"| `{probe}` |" not in manual] == []
+def test_the_generated_pages_are_current_and_list_every_probe():
+    written = {path: path.read_text() for path in pages()}
+    assert written == pages(), "run python -m scripts.smoke_reference"
+    assert [probe for probe in IDS if f"| `{probe}` |" not in "".join(written.values())] == []
 
 
 @pytest.mark.parametrize(
@@ -137,6 +139,10 @@ def test_the_manual_lists_every_probe(request):
         (("--url", "127.0.0.1:1/a", "--protocol", "grpc"), "no path prefix"),
         (("--url", "URL", "--only", "steam"), "did you mean stream?"),
         (("--url", "URL", "--only", "cases"), "needs --cases"),
+        (("--url", "URL", "--only", "template"), "needs --hf-model"),
+        (("--url", "URL", "--hf-model", "./missing"), "is not a folder"),
+        (("--url", "URL", "--accept", "steam: a"), "did you mean stream?"),
+        (("--url", "URL", "--accept", "alive"), "cannot be accepted"),
         (("--url", "URL", "--skip", "alive"), "cannot be skipped"),
         (("--url", "URL", "--min-agreement", "0.9"), "needs --baseline"),
         (("--url", "URL", "--report", f"{__file__}/r.md"), "cannot be written"),

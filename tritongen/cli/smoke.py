@@ -70,6 +70,17 @@ _DAY = 86_400
 )
 @click.option("--only", multiple=True, metavar="PROBE", help="Run only these probes.")
 @click.option("--skip", multiple=True, metavar="PROBE", help="Leave these probes out.")
+@click.option(
+    "--accept",
+    multiple=True,
+    metavar="'PROBE: TEXT'",
+    help="Do not fail on a known finding of this probe that holds this text.",
+)
+@click.option(
+    "--hf-model",
+    metavar="ID|DIR",
+    help="Compare token counts with this model's own tokenizer and chat template.",
+)
 @click.option("--prompt", "prompts", multiple=True, metavar="TEXT", help="Add a prompt.")
 @click.option("--audio", multiple=True, type=_FILE, help="Add a clip.")
 @click.option(

@@ -33,7 +33,9 @@ class Recorded(BaseModel, frozen=True):
     log_probs: list[float | None] | None = None
     chat: bool = False
     """The prompt was put into the model's chat template."""
-    judged_by: list[Literal["divergence", "agreement"]] = Field(default=["divergence"])
+    ended: bool | None = None
+    """Whether the model ended the reply itself, where that was recorded."""
+    judged_by: list[Literal["divergence", "agreement", "position"]] = Field(default=["divergence"])
 
     @model_validator(mode="after")
     def _check(self) -> "Recorded":
@@ -44,18 +46,39 @@ class Recorded(BaseModel, frozen=True):
         return self
 
 
+Prompt = str | list[dict[str, str]]
+"""A plain text, or a conversation."""
+
+
+class Counted(BaseModel, frozen=True):
+    prompt: Prompt
+    tokens: StrictInt
+
+
+class Observed(BaseModel, frozen=True):
+    """What the run saw of a model, beside its answers."""
+
+    protocol: str = ""
+    passed: list[str] = []
+    """The probes that it passed."""
+    counts: list[Counted] = []
+    endings: list[Recorded] = []
+    """Its replies to short questions, which were sent as messages."""
+
+
 class Baseline(BaseModel, frozen=True):
     version: Annotated[int, BeforeValidator(_known_version)]
     models: dict[str, list[Recorded]] = Field(min_length=1)
     """By the name of the entry model."""
+    observed: dict[str, Observed] = {}
+    """By the same names. Older baselines have none."""
 
 
-def write_baseline(path: Path, models: dict[str, list[Recorded]]) -> None:
-    answers = {
-        name: [entry.model_dump(exclude_unset=True) for entry in entries]
-        for name, entries in models.items()
-    }
-    text = json.dumps({"version": VERSION, "models": answers}, indent=1, ensure_ascii=False)
+def write_baseline(
+    path: Path, models: dict[str, list[Recorded]], observed: dict[str, Observed]
+) -> None:
+    baseline = Baseline(version=VERSION, models=models, observed=observed)
+    text = json.dumps(baseline.model_dump(exclude_unset=True), indent=1, ensure_ascii=False)
     write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
 
 

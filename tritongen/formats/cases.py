@@ -33,17 +33,17 @@ Texts = Annotated[
 
 class Expectations(Strict):
     contains: Texts = ()
-    """Texts that must all be in the reply."""
+    """Texts that must all be in the reply. Case matters."""
     not_contains: Texts = ()
     """Texts of which none may be in the reply."""
     equals: Texts = ()
     """The whole reply, but for outer whitespace. With a list, any one of them."""
     matches: Texts = ()
-    """Python regular expressions, searched for in the reply."""
+    """Python regular expressions, searched for in the reply for at most 3 s each."""
     transcript: Text = ""
     """What the clip says."""
     max_wer: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    """The word error rate allowed against the transcript."""
+    """The word error rate allowed against the transcript. Default: 0.25."""
 
     @field_validator("*", mode="before")
     @classmethod
@@ -67,13 +67,15 @@ class Expectations(Strict):
 
 class Case(Strict):
     name: Text = ""
+    """What reports call the case. Default: its number."""
     model: Texts = ()
     """The entry models to ask. Default: every one of the right kind."""
     prompt: Text = ""
+    """The text to send. A case has either this or `audio`."""
     audio: PathText = ""
-    """A file, relative to this one."""
+    """Any file that FFmpeg reads, relative to the case file."""
     request: dict[str, Texts] = Field(default_factory=dict)
-    """Any inputs that the model declares."""
+    """Any inputs that the model declares. An unknown one fails the case."""
     expect: Expectations = Expectations()
 
     @model_validator(mode="before")

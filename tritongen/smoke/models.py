@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tritongen.runtime.description import Description, Kind
+from tritongen.smoke.servers import TRITON
 
 # What the probes call a field, and every name that some release or flavour gives it.
 _INPUT_NAMES = {
@@ -71,6 +72,13 @@ class ServedModel:
     samples_by_default: bool = False
     """The API promises that a temperature alone samples. The engine backend's does not."""
     detects_silence: bool = False
+    server: str = TRITON
+    """Empty if the server does not say what it is."""
+    adapters: tuple[str, ...] = ()
+    context_length: int | None = None
+    """The longest sequence that the server takes, where it says."""
+    trained_length: int | None = None
+    """The longest that the model was trained for, where the server says."""
 
     @property
     def kind(self) -> Kind | None:

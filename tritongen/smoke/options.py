@@ -29,6 +29,8 @@ class SmokeOptions:
     beam_width: int | None = None
     only: Sequence[str] = ()
     skip: Sequence[str] = ()
+    accept: Sequence[str] = ()
+    hf_model: str | None = None
     prompts: Sequence[str] = ()
     audio: Sequence[Path] = ()
     bundled_clips: bool = True

@@ -23,6 +23,8 @@ class ProbePrompt:
     fields: Mapping[str, Any] = field(default_factory=dict)
     as_typed: bool = False
     """Sent as an application would send it, so a server that wraps its prompts may wrap it."""
+    is_exact: bool = False
+    """`max_tokens` gets no room added for a reasoning model's thoughts."""
 
     def is_answered_by(self, reply: str) -> bool:
         return bool(self.answer and re.search(self.answer, reply, re.IGNORECASE))
@@ -218,4 +220,32 @@ VARIED = (
     "Glaciers shape a landscape over thousands of years by",
     "When a child learns to play the piano, the hardest part",
     "If the printer does not respond, check that",
+)
+
+
+LONG_TOKENS = 16
+# A baseline puts each after the varied prompts and their replies, about 1,000 tokens in all.
+AFTER_A_LONG_TEXT = (
+    "Looking back over all of these passages, the",
+    "The harbour was quiet that evening, except for",
+    "Bees find their way home by",
+    "The committee rejected the proposal on the grounds that",
+    "for line in open(path):\n    if",
+    "Before the invention of printing, most books",
+    "A good night's sleep depends on",
+    "The first paragraph above tells of",
+)
+# A chat model answers each in a sentence, and ends. Baselines record that.
+BRIEF = tuple(
+    ProbePrompt(f"{question} Answer in one short sentence.", 48)
+    for question in (
+        "What is the capital of Italy?",
+        "What colour is grass?",
+        "How many legs does a dog have?",
+        "What is the capital of Spain?",
+        "Which month comes after March?",
+        "What do cows drink?",
+        "Who wrote Hamlet?",
+        "What is two plus two?",
+    )
 )

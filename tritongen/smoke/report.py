@@ -1,5 +1,6 @@
 """Results as a console table, JSON and JUnit XML. The server's text stays text in each."""
 
+import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ Record = dict[str, Any]
 """A result as `--format json` gives it. The other formats are made from these."""
 
 _EXCERPT = 400
-_BESIDE_THE_TEXT = ("finish_reason", "num_input_tokens", "num_output_tokens")
+_BESIDE_THE_TEXT = ("finish_reason", "tool_calls", "num_input_tokens", "num_output_tokens")
 _STYLES = {"pass": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
 
 
@@ -45,17 +46,16 @@ def as_record(result: Result, command: Callable[[ModelRequest], str]) -> Record:
         "cause": verdict.cause or None,
         "evidence": evidence,
         "seconds": round(result.seconds, 3),
+        **({"accept": list(result.accept)} if result.accept else {}),
         **verdict.measures,
     }
 
 
 def _reply(exchange: Exchange) -> str:
     model, responses = exchange.request.model, exchange.responses
-    parts = []
+    parts, shown = [], {*model.outputs, "tool_calls", "reasoning_output"}
     if len(responses) == 1:
-        outputs = {
-            name: v for name, v in responses[0].items() if name in model.outputs or model.assumed
-        }
+        outputs = {name: v for name, v in responses[0].items() if name in shown or model.assumed}
         parts.append(
             abridged({k: v[0] if len(v) == 1 else v for k, v in outputs.items()}, _EXCERPT)
         )
@@ -74,6 +74,9 @@ def details(record: Record) -> str:
     for evidence in record["evidence"]:
         lines += [f"{f'{key}:':9}{evidence[key]}" for key in ("request", "reply")]
         lines.append(f"repeat:  {evidence['curl']}")
+    if accept := record.get("accept"):
+        flags = shlex.join(word for value in accept for word in ("--accept", value))
+        lines.append(f"known?   To go on gating in spite of it, add {flags}")
     return "\n".join(one_line(line) for line in lines)
 
 

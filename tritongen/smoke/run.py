@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tritongen.check import logs
 from tritongen.errors import Fault, InputError, did_you_mean
-from tritongen.formats.baseline import Recorded, read_baseline, write_baseline
-from tritongen.smoke import clips, probes, suite
-from tritongen.smoke.analysis import causes
+from tritongen.formats.baseline import Baseline, read_baseline, write_baseline
+from tritongen.smoke import acceptance, clips, probes, servers, suite
+from tritongen.smoke.analysis import causes, counts
 from tritongen.smoke.clients import endpoint, protocols
 from tritongen.smoke.clients.client import Client, Discovery
 from tritongen.smoke.clients.endpoint import Endpoint
@@ -23,8 +23,9 @@ from tritongen.smoke.probes import Probe
 from tritongen.smoke.probes.baseline import compare
 from tritongen.smoke.probes.cases import LoadedCase, load
 from tritongen.smoke.probes.cases import cases as run_cases
-from tritongen.smoke.probes.recording import record
+from tritongen.smoke.probes.recording import Recording, record
 from tritongen.smoke.prompts import OWN_PROMPT_TOKENS, ProbePrompt, Question
+from tritongen.smoke.reference import Reference, read_reference
 from tritongen.smoke.report import SmokeReport, as_record
 from tritongen.smoke.session import GENTLE_WIDTH, STRESS_WIDTH, EngineShare, Session
 from tritongen.smoke.verdicts import Result, failed, passed, skipped, warned
@@ -47,11 +48,13 @@ def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> 
     ]
     own += [Clip(path.name, clips.read(path)) for path in options.audio]
     cases = load(options.cases) if options.cases else []
-    recording: dict[str, list[Recorded]] = {}
-    selected = _select(options, cases, recording)
+    recording, baseline = Recording(), read_baseline(options.baseline) if options.baseline else None
+    selected = _select(options, cases, baseline, recording)
+    acceptance.refuse_unknown(options.accept)
     refuse_unwritable(options.save_baseline)
     if options.server_log:
         next(read_log(options.server_log), None)
+    reference = read_reference(options.hf_model, counts.PROMPTS) if options.hf_model else None
 
     with ExitStack() as stack:
         try:
@@ -63,16 +66,37 @@ def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> 
         progress(f"looking for models at {candidates[0].endpoint.address}")
         client, found = protocols.discover(candidates, options.models, options.wait)
         about = describe(options, started, client, [model.name for model in found.entries])
-        sessions = _sessions(client, found, options, own, cases, progress)
+        sessions = _sessions(client, found, options, own, cases, reference, progress)
         results = found.results + suite.run_probes(sessions, selected, options.launch is not None)
+        results = list(acceptance.applied(results, options.accept))
+        if baseline:
+            results = [_against(baseline, client.protocol, result) for result in results]
         results += list(_unused(options, cases, sessions, results)) if sessions else []
         if log and _has_failure(results):
             results.append(_from_log(log, client.endpoint))
     if options.save_baseline:
         results.append(_save(options.save_baseline, recording, results))
-    unlisted = {probe.id for probe in selected if not probe.lists_skip} - set(options.only)
-    listed = (r for r in results if r.verdict.status != "skip" or r.probe not in unlisted)
-    return SmokeReport([as_record(result, client.command) for result in listed], about)
+    listed = (result for result in results if result.is_listed or result.probe in options.only)
+    named = {model.name: model.server for model in found.entries}
+    usual = servers.TRITON if client.protocol != "openai" else next(iter(named.values()), "")
+    advised = (_advised(result, named.get(result.model or "", usual)) for result in listed)
+    return SmokeReport([as_record(result, client.command) for result in advised], about)
+
+
+def _advised(result: Result, server: str) -> Result:
+    cause = servers.cause_for(server, result.verdict.cause)
+    return replace(result, verdict=replace(result.verdict, cause=cause))
+
+
+def _against(baseline: Baseline, protocol: str, result: Result) -> Result:
+    """Damage can turn a probe into a skip, as when a model no longer copies."""
+    then = baseline.observed.get(result.model or "")
+    is_lost = then and then.protocol == protocol and result.probe in then.passed
+    if not is_lost or result.verdict.status != "skip" or result.is_withheld:
+        return result
+    message = f"it passed for the baseline, and now skips: {result.verdict.message}"
+    cause = "The server or the model has lost something that this probe needs."
+    return replace(result, verdict=warned(message, cause), is_listed=True)
 
 
 def refuse_unwritable(path: Path | None) -> None:
@@ -85,7 +109,10 @@ def refuse_unwritable(path: Path | None) -> None:
 
 
 def _select(
-    options: SmokeOptions, cases: Sequence[LoadedCase], recording: dict[str, list[Recorded]]
+    options: SmokeOptions,
+    cases: Sequence[LoadedCase],
+    baseline: Baseline | None,
+    recording: Recording,
 ) -> list[Probe]:
     for name in (*options.only, *options.skip):
         if name not in probes.IDS:
@@ -94,16 +121,18 @@ def _select(
             raise InputError(f"{name} cannot be skipped: the other probes depend on it")
         if name in options.only and name in ("cases", "baseline") and not getattr(options, name):
             raise InputError(f"--only {name} needs --{name} FILE")
+    if "template" in options.only and not options.hf_model:
+        raise InputError("--only template needs --hf-model")
     asked_for = [Probe("cases", partial(run_cases, cases), turn="alone")] if cases else []
-    if options.baseline:
-        baseline = read_baseline(options.baseline)
+    if baseline:
         if baseline.version == 1 and options.min_agreement is not None:
             message = f"{options.baseline} is of version 1, on which no agreement is measured"
             raise InputError(message, "record it again with --save-baseline.")
         judge = partial(compare, cases, baseline, options.min_agreement)
-        asked_for.append(Probe("baseline", judge, turn="alone"))
+        asked_for.append(Probe("baseline", judge, turn="alone", exact_limits=True))
     if options.save_baseline:
-        asked_for.append(Probe("save-baseline", partial(record, cases, recording), turn="alone"))
+        recorder = partial(record, cases, recording)
+        asked_for.append(Probe("save-baseline", recorder, turn="alone", exact_limits=True))
     wanted = {*probes.ALWAYS, *(options.only or probes.IDS), *(probe.id for probe in asked_for)}
     ordered = (*probes.GENTLE, *asked_for, *probes.HARSH)
     return [probe for probe in ordered if probe.id in wanted - set(options.skip)]
@@ -141,6 +170,7 @@ def _sessions(
     options: SmokeOptions,
     own: Sequence[Question],
     cases: Sequence[LoadedCase],
+    reference: Reference | None,
     progress: suite.Progress,
 ) -> list[Session]:
     speech = any(model.kind == "speech" for model in found.entries)
@@ -154,6 +184,7 @@ def _sessions(
         mine = _own_for(model, own, cases, bundled)
         stress = options.stress or launched
         session = Session(client, model, found.models, stress, mine, bundled, shared, progress)
+        session.reference = reference
         session.width, session.beam_width = width, options.beam_width or _served_beam_width(session)
         if session.beam_width or not session.engine or session.engine.max_beam_width == 1:
             sessions.append(session)
@@ -196,6 +227,7 @@ def _unused(
     kinds = {session.model.kind for session in sessions}
     for flag, given, kind in (
         ("--prompt", options.prompts, "text"),
+        ("--hf-model", options.hf_model, "text"),
         ("--audio", options.audio, "speech"),
     ):
         if given and kind not in kinds:
@@ -212,10 +244,16 @@ def _unused(
             yield Result(probe, None, failed(f"nothing to test: {probe} ran on no model", cause))
 
 
-def _save(path: Path, recording: dict[str, list[Recorded]], results: Sequence[Result]) -> Result:
+def _save(path: Path, recording: Recording, results: Sequence[Result]) -> Result:
     if _has_failure(results):
-        return Result("save-baseline", None, skipped(f"{path} is not written: the run failed"))
-    write_baseline(path, recording)
+        reason = f"{path} is not written: the run failed. A known finding can be given to --accept"
+        return Result("save-baseline", None, skipped(reason))
+    passes = [r for r in results if r.verdict.status == "pass" and r.probe in probes.IDS]
+    observed = {
+        name: seen.model_copy(update={"passed": [r.probe for r in passes if r.model == name]})
+        for name, seen in recording.observed.items()
+    }
+    write_baseline(path, recording.models, observed)
     return Result("save-baseline", None, passed(f"wrote {path}"))
 
 

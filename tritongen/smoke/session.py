@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from tritongen.smoke.clips import WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.models import ServedModel
 from tritongen.smoke.prompts import ProbePrompt, Question, Script
+from tritongen.smoke.reference import Reference
 
 GENTLE_WIDTH = 4
 # One reported fault appears only in batches of 18 or more.
@@ -27,6 +28,8 @@ _TOO_LONG = re.compile(
     r"|max\w*[ _](input|seq|len|num)|at most|(prompt|input|context) (length|limit)"
 )
 _ABOUT_LENGTH = re.compile(r"(?i)exceed|long|length|limit|shape|frames|samples|\b30\b|3000")
+THINKING_TOKENS = 1024
+_THINKING_TIMEOUT_FACTOR = 3
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -46,7 +49,7 @@ class Answer:
     """The first beam's text in each response."""
     raw: str
     text: str
-    """`raw` without an echoed prompt."""
+    """`raw` without an echoed prompt, and without thoughts that the server left in it."""
 
     @property
     def prompt(self) -> ProbePrompt:
@@ -61,6 +64,15 @@ class Answer:
     @property
     def is_blank(self) -> bool:
         return symptoms.is_blank(self.text)
+
+    @property
+    def has_thoughts(self) -> bool:
+        apart = (text for r in self.exchange.responses for text in r.get("reasoning_output", ()))
+        return any(apart) or "<think>" in self.raw
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.exchange.value("finish_reason") == "stop")
 
     @property
     def is_right(self) -> bool:
@@ -135,6 +147,8 @@ class EngineShare:
     most_in_flight: int = GENTLE_WIDTH
     memo: Memo = field(default_factory=Memo)
     """What has been shown of the engine need not be shown again."""
+    completions_cause: str | None = None
+    """Why its completions differ from the baseline. Empty if they agree, None if not compared."""
 
 
 @dataclass
@@ -168,6 +182,12 @@ class Session:
     shared: EngineShare = field(default_factory=EngineShare)
     progress: Callable[[str], None] = lambda step: None
     memo: Memo = field(default_factory=Memo)
+    reference: Reference | None = None
+    reasons: bool = False
+    thinking_off: Mapping[str, Any] = field(default_factory=dict)
+    """The fields that switch its reasoning off, if any do."""
+    has_exact_limits: bool = False
+    """Thoughts get no room of their own, and count as the reply's text."""
     script: Script = prompts.CONTINUING
     opening: list[Answer] = field(default_factory=list)
     """The answers to the first requests, each sent alone. Other probes compare with them."""
@@ -227,10 +247,44 @@ class Session:
 
     def request(self, question: Question, **fields: Any) -> ModelRequest:
         served = {"beam_width": self.beam_width} if "beam_width" not in question.fields else {}
-        return self.client.request(self.model, question, served | fields)
+        thinking = self._for_thinking(question, fields) if self.reasons else {}
+        return self.client.request(self.model, question, {**served, **thinking, **fields})
+
+    def _for_thinking(self, question: Question, fields: Mapping[str, Any]) -> Mapping[str, Any]:
+        assert isinstance(question, ProbePrompt)
+        wraps = self.model.description and self.model.description.wrap_text_input
+        if not (self.model.chats or fields.get("messages") or (question.as_typed and wraps)):
+            return {}
+        if self.thinking_off and not question.as_typed:
+            return self.thinking_off
+        # Whoever asks for a token or two wants no answer.
+        if self.has_exact_limits or question.is_exact or question.max_tokens <= 2:
+            return {}
+        return {"max_tokens": question.max_tokens + THINKING_TOKENS}
+
+    def with_exact_limits(self) -> "Session":
+        """For a probe that counts tokens, or that needs no answer, of a model that must think."""
+
+        def reopened() -> Session:
+            session = replace(self, has_exact_limits=True, memo=Memo())
+            session.opening = session.ask_all(answer.question for answer in self.opening)
+            return session
+
+        must_think = self.reasons and self.model.chats and not self.thinking_off
+        return self.memo.once("exact limits", reopened) if must_think else self
+
+    def completions(self) -> "Session | None":
+        """For a chat route, a session with the same model on its completions route."""
+        if (model := self.models.get(self.model.same_as)) is None:
+            return None
+        plain: dict[str, Any] = {"script": prompts.CONTINUING, "reasons": False, "opening": []}
+        return self.memo.once(
+            "completions", partial(replace, self, model=model, memo=Memo(), **plain)
+        )
 
     def try_ask(self, question: Question, *, timeout_factor: float = 1, **fields: Any) -> Answer:
         """Like `ask`, for a request that a healthy model may refuse."""
+        timeout_factor = max(timeout_factor, _THINKING_TIMEOUT_FACTOR * self.reasons)
         return self.read(question, self.send(self.request(question, **fields), timeout_factor))
 
     def ask(self, question: Question, **fields: Any) -> Answer:
@@ -247,6 +301,10 @@ class Session:
     def read(self, question: Question, exchange: Exchange) -> Answer:
         output = self.model.text_output or ""
         chunks = [str(r[output][0] or "") for r in exchange.responses if r.get(output)]
+        # A reply that ends among its thoughts is not blank.
+        if self.has_exact_limits or not "".join(chunks).strip():
+            parts = ("reasoning_output", output)
+            chunks = [str(r[p][0] or "") for r in exchange.responses for p in parts if r.get(p)]
         texts = [chunk for chunk in chunks if chunk] or [""]
         # A growing transcript may revise its last word, so only its start is sure to recur.
         grows = self.model.kind == "speech" and texts[-1].startswith(texts[0])
@@ -255,6 +313,8 @@ class Session:
         # An encoder-decoder never echoes its input, though it may well copy it.
         if isinstance(question, ProbePrompt) and not self.has_encoder:
             rest = symptoms.after_echo(raw, question.text, anywhere=self.echoes_after_template)
+        if self.reasons and not self.has_exact_limits:
+            rest = raw.partition("</think>")[2].lstrip() or rest
         return Answer(question, exchange, chunks, raw, raw if rest is None else rest)
 
     def overlap(self, work: Callable[[T], R], items: Iterable[T], width: int = 0) -> list[R]:

@@ -69,13 +69,20 @@ class _ModelRun:
     def _run(self, probe: Probe, mute: bool) -> Result:
         session, name = self.session, self.session.model.name
         if self.obstacle:
-            return Result(probe.id, name, skipped(self.obstacle))
+            return Result(probe.id, name, skipped(self.obstacle), is_withheld=True)
         session.progress(f"{name}: {probe.id}")
         started = time.monotonic()
         try:
             if not mute and (need := next((n for n in probe.needs if not n.is_met(session)), None)):
-                return Result(probe.id, name, skipped(need.otherwise))
-            verdict = opening.blank(session) if mute else probe.run(session)
+                return Result(
+                    probe.id,
+                    name,
+                    skipped(need.otherwise),
+                    is_withheld=need.is_option,
+                    is_listed=need.is_listed,
+                )
+            asked = session.with_exact_limits() if probe.exact_limits else session
+            verdict = opening.blank(session) if mute else probe.run(asked)
         except Unanswered as unanswered:
             verdict = causes.request_failed(unanswered.exchange)
         return Result(probe.id, name, verdict, time.monotonic() - started)

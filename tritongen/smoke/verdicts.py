@@ -1,7 +1,7 @@
 """What a probe concludes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tritongen.results import Status
@@ -24,6 +24,11 @@ class Result:
     model: str | None
     verdict: ProbeVerdict
     seconds: float = 0.0
+    is_withheld: bool = False
+    """It was skipped for the user's options or for an earlier failure."""
+    is_listed: bool = True
+    accept: Sequence[str] = ()
+    """The values of --accept that would accept this finding."""
 
 
 def passed(message: str) -> ProbeVerdict:
@@ -46,3 +51,12 @@ def worst_of(verdicts: Iterable[ProbeVerdict | None]) -> ProbeVerdict | None:
     """The first failure, or else the first warning, pass or skip."""
     order = ("fail", "warn", "pass", "skip")
     return min(filter(None, verdicts), key=lambda each: order.index(each.status), default=None)
+
+
+def merged(verdicts: Sequence[ProbeVerdict]) -> ProbeVerdict:
+    """The worst of several findings, with a line of the message for each."""
+    worst = worst_of(verdicts)
+    assert worst
+    message = "\n".join(dict.fromkeys(verdict.message for verdict in verdicts))
+    cause = "\n".join(dict.fromkeys(verdict.cause for verdict in verdicts))
+    return replace(worst, message=message, cause=cause)

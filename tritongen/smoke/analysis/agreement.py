@@ -4,8 +4,10 @@ The candidate gets the reference's prefix at every position: after each disagree
 again from there. That needs nothing but generate requests.
 """
 
+import itertools
 import math
 import re
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,11 +15,13 @@ from tritongen.formats.baseline import Recorded
 from tritongen.smoke.analysis import divergence, tokens
 from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.prompts import ProbePrompt
-from tritongen.smoke.session import Session
+from tritongen.smoke.session import Answer, Session
 
 MOST_DISAGREEMENTS = 12
 """A prompt is left after this many, which bounds the requests to a candidate that is far off."""
 _FIRST_STRIDE, _STRIDE_AFTER_A_MISS = 32, 4
+_FEWEST_LOG_PROBS = 12
+_WORST_LISTED = 3
 _Z = 1.96
 # Roughly where tokenizers cut: words with their space, single marks, and runs of whitespace.
 _PIECE = re.compile(r" ?[^\W\u0e00-\uffff]+| ?\S|\s+(?!\S)|\s+")
@@ -31,12 +35,44 @@ class Tally:
     log_prob_changes: list[float] = field(default_factory=list)
     exchange: Exchange | None = None
     """The first request that disagreed."""
+    ended_early: bool = False
+    """The reply agreed as far as it went, and ended where the reference's went on."""
     was_fed: bool = True
     """False if no prefix could be given, so that the count ends at the first disagreement."""
 
     @property
     def positions(self) -> int:
         return self.agreed + self.differed
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Over several prompts."""
+
+    tallies: Sequence[Tally]
+    unit: str
+
+    @property
+    def positions(self) -> int:
+        return sum(tally.positions for tally in self.tallies)
+
+    @property
+    def share(self) -> float:
+        return sum(tally.agreed for tally in self.tallies) / self.positions
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return interval(sum(tally.agreed for tally in self.tallies), self.positions)
+
+    @property
+    def log_prob_change(self) -> float | None:
+        changes = [change for tally in self.tallies for change in tally.log_prob_changes]
+        return statistics.fmean(changes) if len(changes) >= _FEWEST_LOG_PROBS else None
+
+    @property
+    def worst(self) -> list[Tally]:
+        differing = (tally for tally in self.tallies if tally.differed)
+        return sorted(differing, key=lambda tally: tally.agreed / tally.positions)[:_WORST_LISTED]
 
 
 def interval(agreed: int, positions: int) -> tuple[float, float]:
@@ -82,6 +118,7 @@ def by_tokens(pipeline: tokens.Pipeline, entry: Recorded) -> Tally:
             raise
         index = divergence.first_difference([token.id for token in run.tokens], ids[start:])
         same = run.tokens[:index]
+        tally.ended_early |= index is not None and run.tokens[index].id == tokens.END
         tally.log_prob_changes += _changes(same, reference[start:])
         return len(same), index is not None, run.exchange
 
@@ -107,14 +144,10 @@ def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
         said, known = _PIECE.findall(answer.required().text), pieces[start:]
         if said and said[0].lstrip(" ") == known[0].lstrip(" "):
             said[0] = known[0]
-        if not start and said[:1] == known[:1]:
-            ours = answer.exchange.values("output_log_probs")[
-                : 1 if answer.text != entry.text else None
-            ]
-            theirs = entry.log_probs or []
-            tally.log_prob_changes += _changes(
-                *(tokens.paired([0] * len(p), p) for p in (ours, theirs))
-            )
+        if not start:
+            tally.log_prob_changes += _changes_while_agreed(answer, entry)
+            is_start = entry.text.startswith(answer.text) and len(said) < len(known)
+            tally.ended_early = is_start and answer.has_ended
         index = divergence.first_difference(said, known)
         if index is None:
             return min(len(said), len(known)), not said, answer.exchange
@@ -124,6 +157,17 @@ def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
         return index, not is_cut, answer.exchange
 
     return _walk(tally, len(pieces), ask, session.script.continues)
+
+
+def _changes_while_agreed(answer: Answer, entry: Recorded) -> list[float]:
+    """As far as two texts are the same, so are their tokens."""
+    ours = answer.exchange.values("output_log_probs")
+    if answer.text != entry.text:
+        texts = itertools.accumulate(
+            map(str, answer.exchange.values("token_texts") or [answer.text[:4]])
+        )
+        ours = ours[: sum(entry.text.startswith(text) for text in texts)]
+    return _changes(*(tokens.paired([0] * len(p), p) for p in (ours, entry.log_probs or [])))
 
 
 def _changes(ours: Sequence[tokens.Token], theirs: Sequence[tokens.Token]) -> list[float]:

@@ -4,18 +4,19 @@ from dataclasses import replace
 
 from tritongen.smoke.analysis import steps, symptoms
 from tritongen.smoke.prompts import ProbePrompt
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
 
-_QUANTISATION = (
-    "If the engine is quantised, try another quantisation: blank replies were reported with "
-    "W4A8 AWQ and an FP8 KV cache, though that cause is unverified."
+_QUANTISATION = "If the model is quantised, try another quantisation." + on(
+    TRITON, "blanks were reported with W4A8 AWQ and an FP8 KV cache, though that is unverified."
 )
+_SEE_THE_STEPS = on(TRITON, "to tell which, run smoke where the ensemble's steps can be reached.")
 THIS_PROMPT = (
     "This prompt only: the model answers others. An instruct model may end at once on a bare "
     "question, so apply its chat template."
 )
 END_TOKEN_FIRST = (
-    "The engine generates an end token first, on every prompt. Check that end_id and the "
+    "The engine generates an end token first, on every prompt. Check that the end token and the "
     f"tokenizer belong to this model. {_QUANTISATION}"
 )
 SPECIAL_TOKENS = f"The engine generates only special tokens. {_QUANTISATION}"
@@ -84,10 +85,7 @@ def _from_outside(session: Session, blank: Answer) -> str:
             if not exchange.values("output_log_probs"):
                 return END_TOKEN_FIRST
             return (
-                "The engine generates tokens: either only special ones, or postprocessing loses "
-                "them. To tell which, run smoke where the ensemble's steps can be reached."
+                f"It generates tokens: either only special ones, or they are lost.{_SEE_THE_STEPS}"
             )
-    return (
-        "An end token first, only special tokens, or tokens lost in postprocessing. To tell "
-        f"which, run smoke where the ensemble's steps can be reached. {_QUANTISATION}"
-    )
+    causes = "An end token first, only special tokens, or tokens that are lost after the engine."
+    return f"{causes} {_QUANTISATION}{_SEE_THE_STEPS}"

@@ -6,9 +6,10 @@ from tritongen.check import logs
 from tritongen.check.findings import Finding
 from tritongen.smoke.clients.exchanges import Exchange, RequestFailure
 from tritongen.smoke.excerpts import shorten
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.verdicts import ProbeVerdict, failed
 
-READ_THE_LOG = "The server's log may say why: pass it with --server-log."
+READ_THE_LOG = "The server's log may say why." + on(TRITON, "pass it with --server-log.")
 _BY_KIND = {
     "refused": f"The model refused or failed a valid request. {READ_THE_LOG}",
     "unreachable": f"It takes no connections now, so it has stopped or crashed. {READ_THE_LOG}",

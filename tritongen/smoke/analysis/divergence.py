@@ -8,10 +8,10 @@ import contextlib
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
-from tritongen.smoke.analysis.tokens import END, Encoded, Pipeline, Refused, Token
+from tritongen.smoke.analysis.tokens import END, Encoded, GeneratedTokens, Pipeline, Refused, Token
 from tritongen.smoke.prompts import ProbePrompt
 
 # How much a divergence counts. Evidence of FAULT in all is a failure, and of CLEAR a warning.
@@ -30,19 +30,6 @@ _RUNNERS_UP = 3
 T = TypeVar("T")
 EARLY = 3
 """A divergence within this many tokens or words is early."""
-
-
-@dataclass(frozen=True)
-class Fork:
-    """After `prefix`, the engine gives `chosen`, and another run gave `rival`."""
-
-    prefix: Sequence[int]
-    chosen: Token
-    rival: Token
-    is_early: bool
-    """Whether the generation had only just begun."""
-    recurs: Callable[[], bool]
-    """Generates again, and tells whether that goes the same way."""
 
 
 def first_difference(
@@ -81,11 +68,19 @@ def weight_of_shift(moved: float | None) -> float:
     return FAULT if moved >= _HUGE_SHIFT else CLEAR
 
 
-def weigh(pipeline: Pipeline, prompt: ProbePrompt, fork: Fork) -> float:
-    """How much a divergence counts."""
-    encoded = pipeline.encode(prompt.text)
-    prefix, chosen, rival = fork.prefix, fork.chosen, fork.rival
-    weight = _by_margin(pipeline, encoded, fork)
+def weigh(
+    pipeline: Pipeline,
+    prompt: ProbePrompt,
+    prefix: Sequence[int],
+    tokens: tuple[Token, Token],
+    run: GeneratedTokens,
+    index: int,
+) -> float:
+    """How much it counts that, after `prefix`, the engine gives the first of `tokens` and another
+    run gave the second. One of them is at `index` in `run`."""
+    encoded, (chosen, rival) = pipeline.encode(prompt.text), tokens
+    recurs = partial(pipeline.repeats, run, index + 1)
+    weight = _by_margin(pipeline, encoded, prefix, tokens, recurs, index < EARLY)
     if weight < SUSPICIOUS and prompt.continuation and None in (chosen.log_prob, rival.log_prob):
         # A model is sure of an obvious continuation, even where nothing shows its margins.
         obvious = pipeline.encode(prompt.text + prompt.continuation).context[len(encoded.context) :]
@@ -94,9 +89,16 @@ def weigh(pipeline: Pipeline, prompt: ProbePrompt, fork: Fork) -> float:
     return weight
 
 
-def _by_margin(pipeline: Pipeline, prompt: Encoded, fork: Fork) -> float:
+def _by_margin(
+    pipeline: Pipeline,
+    prompt: Encoded,
+    prefix: Sequence[int],
+    tokens: tuple[Token, Token],
+    recurs: Callable[[], bool],
+    is_early: bool,
+) -> float:
     """Without telling log-probs, banning the engine's choices shows its runners-up."""
-    prefix, chosen, rival = fork.prefix, fork.chosen, fork.rival
+    chosen, rival = tokens
     if chosen.log_prob is None and "runtime_top_k" in pipeline.engine.inputs:
         # Normalised log-probs are zero for one candidate. For two, they give the margin.
         with contextlib.suppress(Refused):
@@ -125,6 +127,6 @@ def _by_margin(pipeline: Pipeline, prompt: Encoded, fork: Fork) -> float:
             return UNKNOWN
         if best == rival.id:
             # A runner-up can be far behind. With no margin to go by, only early divergences count.
-            return UNKNOWN if moved is None and fork.is_early and fork.recurs() else TIE
+            return UNKNOWN if moved is None and is_early and recurs() else TIE
     # Among many equally unlikely tokens noise can lift a distant one, but hardly twice.
-    return CLEAR if fork.recurs() else TIE
+    return CLEAR if recurs() else TIE

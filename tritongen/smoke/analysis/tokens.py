@@ -153,6 +153,8 @@ class Pipeline:
         if self.postprocessing is None:
             raise Refused("the ensemble has no postprocessing step")
         made = {"output_ids": list(ids), "sequence_length": [len(ids)]}
+        # As the only and last response of a stream, where postprocessing tells streams apart.
+        made |= {"arrival_time_ns": [0], "last_token_time_ns": [1]}
         given = {
             tensor: made[name] for name, tensor in self.engine_step.outputs.items() if name in made
         }

@@ -93,7 +93,9 @@ class Client(ABC):
         if found.entries:
             found.recognised = True
             names = ", ".join(model.name for model in found.entries)
-            found.results.insert(0, Result("ready", None, passed(f"found {names}")))
+            server = found.entries[0].server
+            where = f" on {server}" if server and self.protocol == "openai" else ""
+            found.results.insert(0, Result("ready", None, passed(f"found {names}{where}")))
         elif not any(result.verdict.status == "fail" for result in found.results):
             cause = f"{self.entry_models} Is this the right server, and are its models loaded?"
             found.note(None, failed("nothing to test: no entry model", cause), may_improve=True)

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tritongen.errors import did_you_mean
-from tritongen.smoke import clips
+from tritongen.smoke import clips, servers
 from tritongen.smoke.analysis import causes
 from tritongen.smoke.clients.client import Client, Discovery
 from tritongen.smoke.clients.curl import Curl
@@ -40,6 +40,14 @@ _TEXT_INPUTS = {
     "presence_penalty": "FP32",
     "frequency_penalty": "FP32",
 }
+_CHAT_INPUTS = dict.fromkeys(
+    ("messages", "tools", "tool_choice", "chat_template_kwargs", "reasoning_effort"), "BYTES"
+)
+# Beyond OpenAI's. A strict server would refuse another's.
+_PENALTIES = {
+    servers.LLAMA_CPP: ("repeat_penalty", "dry_multiplier"),
+    **dict.fromkeys((servers.VLLM, "SGLang", "trtllm-serve"), ("repetition_penalty",)),
+}
 _TEXT_OUTPUTS = (
     "finish_reason",
     "num_input_tokens",
@@ -48,6 +56,32 @@ _TEXT_OUTPUTS = (
     "framing",
 )
 _SPEECH_INPUTS = {"audio": "BYTES", "language": "BYTES", "prompt": "BYTES", "temperature": "FP32"}
+
+
+@dataclass(frozen=True)
+class _Listed:
+    """What `/v1/models` says of a model. Each server has fields of its own."""
+
+    server: str = ""
+    kind: str = ""
+    parent: str = ""
+    """The base model of an adapter."""
+    root: str = ""
+    """The first name of a model that has several."""
+    context_length: int | None = None
+    trained_length: int | None = None
+
+    @classmethod
+    def of(cls, entry: Mapping[str, Any]) -> "_Listed":
+        meta = entry.get("meta") or {}
+        lengths = (entry.get("max_model_len") or meta.get("n_ctx"), meta.get("n_ctx_train"))
+        return cls(
+            servers.BY_OWNER.get(str(entry.get("owned_by")), ""),
+            str(entry.get("kind", "")),
+            str(entry.get("parent") or ""),
+            str(entry.get("root") or ""),
+            *(length if isinstance(length, int) else None for length in lengths),
+        )
 
 
 class OpenAiClient(Client):
@@ -67,7 +101,7 @@ class OpenAiClient(Client):
     def request(
         self, model: ServedModel, question: Question, fields: Mapping[str, Any]
     ) -> ModelRequest:
-        body: dict[str, Any] = {"model": model.same_as or model.name}
+        body: dict[str, Any] = {"model": fields.get("adapter") or model.same_as or model.name}
         if isinstance(question, Clip):
             given = model.declared({**question.fields, **fields})
             body["file"] = given.pop("audio", "").encode() or question.as_wav()
@@ -123,11 +157,10 @@ class OpenAiClient(Client):
         about = Transport(root, "OpenAI").document("/version", timeout)
         return str(about.get("version", "")) if isinstance(about, dict) else ""
 
-    def _listing(self, timeout: float) -> dict[str, str]:
-        """Each model's id, and the kind that tritongen's gateway adds to it."""
+    def _listing(self, timeout: float) -> dict[str, _Listed]:
         listing = self._http.document("/models", timeout)
         try:
-            return {str(self._hidden(m["id"])): str(m.get("kind", "")) for m in listing["data"]}
+            return {str(self._hidden(m["id"])): _Listed.of(m) for m in listing["data"]}
         except (AttributeError, KeyError, TypeError):
             raise self._http.foreign(listing) from None
 
@@ -138,12 +171,14 @@ class OpenAiClient(Client):
             if failure.is_unreachable or not named:
                 raise
             listed = {}
-        if len(listed) > _MOST_MODELS and not named:
-            message = f"the server lists {len(listed):,} models, past the limit of {_MOST_MODELS}"
+        # An adapter is tested with its base model, and a model of several names once.
+        bases = [n for n, its in listed.items() if not {its.parent, its.root} & listed.keys() - {n}]
+        if len(bases) > _MOST_MODELS and not named:
+            message = f"the server lists {len(bases):,} models, past the limit of {_MOST_MODELS}"
             found.note(None, failed(message, "Name those to test with --model."))
             return
-        for name in named or listed:
-            refusals = self._admit(found, name, listed.get(name, ""))
+        for name in named or bases:
+            refusals = self._admit(found, name, listed)
             if not refusals:
                 continue
             if fault := next(filter(_is_fault, refusals), None):
@@ -151,19 +186,25 @@ class OpenAiClient(Client):
             elif listed and name not in listed:
                 cause = f"Check the name: {did_you_mean(name, listed)}"
                 found.note(name, failed("not ready: the server knows no such model", cause), True)
-            elif named or listed[name]:
+            elif named or listed[name].kind:
                 found.note(name, causes.request_failed(refusals[0]), may_improve=True)
             else:
                 assert refusals[0].failure
                 said = causes.summary(refusals[0].failure)
                 found.note(name, skipped(f"not a text or speech entry model: {said}"))
 
-    def _admit(self, found: Discovery, name: str, kind: str) -> list[Exchange]:
+    def _admit(self, found: Discovery, name: str, listed: Mapping[str, _Listed]) -> list[Exchange]:
         """Adds the routes that a model answers on. Returns the refusals, if there is none."""
-        refusals = []
+        refusals, about = [], listed.get(name, _Listed())
+        kind = about.kind
         if kind != "speech":
-            plain = _model(name, _TEXT_INPUTS, _TEXT_OUTPUTS, decoupled=True)
-            chat = replace(_taking(plain, "messages", "BYTES"), chats=True)
+            inputs = _TEXT_INPUTS | dict.fromkeys(_PENALTIES.get(about.server, ()), "FP32")
+            plain = replace(
+                _model(name, about, inputs, _TEXT_OUTPUTS),
+                decoupled=True,
+                adapters=tuple(each for each in listed if listed[each].parent == name != each),
+            )
+            chat = replace(_taking(plain, _CHAT_INPUTS), chats=True)
             routes = []
             for model in (plain, chat):
                 hello = self.exchange(self.request(model, _HELLO, {}))
@@ -183,7 +224,7 @@ class OpenAiClient(Client):
                 return []
         if kind != "text":
             clip = min(clips.bundled(), key=lambda clip: clip.seconds)
-            model = _model(name, _SPEECH_INPUTS, ("segments",), detects_silence=kind == "speech")
+            model = _model(name, about, _SPEECH_INPUTS, ("segments",))
             hello = self.exchange(self.request(model, clip, {}))
             if not hello.failure:
                 found.entries.append(self._offering(model, clip, "timestamps"))
@@ -194,22 +235,31 @@ class OpenAiClient(Client):
     def _offering(self, model: ServedModel, question: Question, option: str) -> ServedModel:
         """`model` with `option` among its inputs, unless the server refuses or ignores that."""
         output = {"return_log_probs": "output_log_probs", "timestamps": "segments"}[option]
-        trial = _taking(model, option, "BOOL")
+        trial = _taking(model, {option: "BOOL"})
         exchange = self.exchange(self.request(trial, question, {option: True}))
         # A server that fails on it does offer it, and the probe that uses it will say so.
         return trial if exchange.values(output) or _is_fault(exchange) else model
 
 
 def _model(
-    name: str, inputs: Mapping[str, str], outputs: Sequence[str], **traits: Any
+    name: str, about: _Listed, inputs: Mapping[str, str], outputs: Sequence[str]
 ) -> ServedModel:
-    declared = {key: DeclaredInput(datatype) for key, datatype in inputs.items()}
-    named = frozenset({"text_output", *outputs})
-    return ServedModel(name, declared, named, samples_by_default=True, **traits)
+    model = ServedModel(
+        name,
+        {},
+        frozenset({"text_output", *outputs}),
+        samples_by_default=True,
+        detects_silence=about.kind == "speech",
+        server=about.server,
+        context_length=about.context_length,
+        trained_length=about.trained_length,
+    )
+    return _taking(model, inputs)
 
 
-def _taking(model: ServedModel, name: str, datatype: str) -> ServedModel:
-    return replace(model, inputs={**model.inputs, name: DeclaredInput(datatype)})
+def _taking(model: ServedModel, inputs: Mapping[str, str]) -> ServedModel:
+    declared = {name: DeclaredInput(datatype) for name, datatype in inputs.items()}
+    return replace(model, inputs={**model.inputs, **declared})
 
 
 def _path(model: ServedModel) -> str:

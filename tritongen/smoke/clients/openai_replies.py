@@ -39,14 +39,18 @@ def _completion(document: Any) -> Response:
     response["id"] = [document.get("id")]
     for choice in document["choices"][:1]:
         said = choice.get("delta") or choice.get("message") or {}
-        # A reasoning model spends a short reply's tokens before its content begins.
-        parts = (choice.get("text"), said.get("reasoning_content"), said.get("content"))
-        response["text_output"] = ["".join(part for part in parts if part)]
+        response["text_output"] = [(choice.get("text") or said.get("content") or "") + ""]
+        if thoughts := said.get("reasoning_content") or said.get("reasoning"):
+            response["reasoning_output"] = [thoughts + ""]
+        if calls := said.get("tool_calls"):
+            response["tool_calls"] = [json.dumps(calls)]
         if choice.get("finish_reason"):
             response["finish_reason"] = [choice["finish_reason"]]
         if shown := choice.get("logprobs"):
-            chat = [token["logprob"] for token in shown.get("content") or ()]
-            response["output_log_probs"] = chat or list(shown.get("token_logprobs") or ())
+            each = shown.get("content") or ()
+            values, texts = ([token[key] for token in each] for key in ("logprob", "token"))
+            response["output_log_probs"] = values or list(shown.get("token_logprobs") or ())
+            response["token_texts"] = texts or list(shown.get("tokens") or ())
     return response
 
 

@@ -22,6 +22,7 @@ from tritongen.smoke.prompts import ProbePrompt, Question, is_conversation
 from tritongen.smoke.verdicts import failed, skipped
 
 _USUAL_NAMES = ("ensemble", "tensorrt_llm_bls", "whisper_bls", "tensorrt_llm")
+_JSON_INPUTS = ("messages", "chat_template_kwargs")
 
 
 class TritonClient(Client):
@@ -55,9 +56,10 @@ class TritonClient(Client):
                 not model.description or model.description.wrap_text_input
             ):
                 given["raw_text"] = True
-            if is_conversation(messages := fields.get("messages")):
+            if is_conversation(fields.get("messages")):
                 given |= {"text_input": None, "raw_text": None}
-                fields = {**fields, "messages": json.dumps(messages, ensure_ascii=False)}
+            as_json = {name: json.dumps(fields[name]) for name in _JSON_INPUTS if fields.get(name)}
+            fields = {**fields, **as_json}
             # The engine backend is greedy unless told otherwise. Nothing says that others are.
             if not model.engine and not model.steps and "temperature" not in fields:
                 given["top_k"] = 1
@@ -186,6 +188,10 @@ def _linked(models: Mapping[str, ServedModel], model: ServedModel) -> ServedMode
             re.sub(r"^(tensorrt_llm|whisper)_bls", "tensorrt_llm", model.name),
         ]
     engine = next((name for name in candidates if name in models and models[name].is_engine), "")
+    if description:
+        model = replace(
+            model, adapters=description.adapters, context_length=description.max_seq_len
+        )
     return replace(model, description=description, decoupled=decoupled, engine=engine)
 
 

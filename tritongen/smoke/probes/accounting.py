@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.probes import controls, streams
+from tritongen.smoke.probes import controls, streams, whole_reply
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -22,7 +22,7 @@ _FRAMING = (
 
 
 def finish_reason(session: Session) -> ProbeVerdict:
-    """Truncation that is reported as a natural end, or the reverse."""
+    """Fails if truncation is reported as `stop`, or a stop word as `length`, plain or streamed."""
     full = session.longest_reply
     if len(full.text.split()) <= _FEW_TOKENS:
         return skipped("no reply is long enough to be cut")
@@ -43,19 +43,14 @@ def finish_reason(session: Session) -> ProbeVerdict:
             how = "cut by max_tokens" if right == "length" else "ended by a stop word"
             message = f"a {form} {how} has the finish_reason {reason!r:.40}, not {right!r}"
             return failed(message, _WRONG_REASON, answer.exchange)
-    for answer in session.built_in:
-        count = answer.exchange.value("num_output_tokens")
-        ended_early = isinstance(count, int) and 0 < count < answer.prompt.max_tokens - 1
-        if ended_early and answer.exchange.value("finish_reason") == "length":
-            message = (
-                f"a reply that counts {count} of {answer.prompt.max_tokens} tokens is 'length'"
-            )
-            return failed(message, _WRONG_REASON, answer.exchange)
+    if cap := next(filter(None, map(whole_reply.capped, session.built_in)), None):
+        return replace(cap, cause=f"{cap.cause}Otherwise the finish_reason is wrong.")
     return passed(f"{len(answers)} replies give the true reason for their end")
 
 
 def usage(session: Session) -> ProbeVerdict:
-    """Token counts that are missing, do not add up, or differ between a reply and its stream."""
+    """Fails on token counts that do not add up, do not fit the texts, or differ in a stream. Warns
+    if there are none."""
     full = session.longest_reply
     short = session.ask(replace(full.prompt, max_tokens=_FEW_TOKENS))
     for answer in (short, *session.built_in):
@@ -68,7 +63,7 @@ def usage(session: Session) -> ProbeVerdict:
     if _counts(longer)[0] == _counts(short)[0]:
         return failed("usage does not grow with the prompt", _WRONG_USAGE, longer.exchange)
     told = "{} + {} = {} tokens".format(*_counts(short))
-    if len(streams.modes(session)) == 1:
+    if not streams.is_available(session):
         return passed(told)
     streamed = session.try_ask(short.prompt, stream=True, stream_usage=True)
     if None in _counts(streamed):
@@ -97,9 +92,8 @@ def _miscount(answer: Answer, is_cut: bool) -> str | None:
 
 
 def stream_framing(session: Session) -> ProbeVerdict:
-    """Events that a client's parser would lose, or that leave it unsure whether the reply ended."""
-    if len(streams.modes(session)) == 1:
-        return skipped("streaming is not available through this URL")
+    """Fails on a stream that is no events, an event left open, not exactly one `finish_reason`, or
+    text after it. Warns of several ids, and of no `[DONE]`."""
     exchange = session.ask(session.longest_reply.prompt, stream=True).exchange
     events = exchange.responses
     faults = [fault for event in events for fault in event["framing"]]

@@ -1,135 +1,227 @@
 """Comparing a candidate's answers with those of --baseline."""
 
 import contextlib
-import statistics
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tritongen.formats.baseline import Baseline, Recorded
-from tritongen.smoke.analysis import agreement, divergence, symptoms, tokens, transcripts
-from tritongen.smoke.analysis.agreement import Tally
-from tritongen.smoke.analysis.divergence import CLEAR, EARLY, FAULT, SUSPICIOUS, TIE
-from tritongen.smoke.clips import Clip
+from tritongen.formats.baseline import Baseline, Observed, Recorded
+from tritongen.results import Status
+from tritongen.smoke.analysis import agreement, counts, tokens, transcripts
+from tritongen.smoke.analysis.agreement import Agreement
+from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.probes import recording
+from tritongen.smoke.probes import differences, ending, lengths, recording
+from tritongen.smoke.probes.baseline_answers import by_divergences
 from tritongen.smoke.probes.cases import LoadedCase
 from tritongen.smoke.prompts import ProbePrompt, Question
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned, worst_of
 
 _WARN_BELOW, _FAIL_BELOW = 0.85, 0.75
-_MOST_LISTED = 10
-_WORST_LISTED = 3
-# Among many prompts, a few clear divergences are the price of any quantisation.
-_TOLERATED_SHARE = 0.25
-_CAUSE = (
-    "The candidate computes something else than the baseline did: suspect its quantisation or "
-    "calibration, or another tokenizer or other weights."
-)
-
-
-@dataclass(frozen=True)
-class _Divergence:
-    weight: float
-    place: str
-    entry: Recorded
-    answer: Answer
-
-    def __str__(self) -> str:
-        tie = ", tolerated" if self.weight <= TIE else ""
-        texts = f"{quoted(self.answer.text)}, not {quoted(self.entry.text)}"
-        return f"{self.answer.label} diverges at {self.place}{tie}: {texts}"
+# In nats. Rounding to 8 bits gives a quarter of it, and a tenth more perplexity gives more.
+_MOST_LOG_PROB_CHANGE = 0.15
+_FEWEST_ENDINGS = 3
+_OTHER_WORDS = "Suspect the quantisation, other weights, or other audio features."
 
 
 def compare(
     every: Sequence[LoadedCase], baseline: Baseline, least: float | None, session: Session
 ) -> ProbeVerdict:
-    """Low agreement with --baseline, or answers that diverge from it other than at near ties."""
-    speech = session.model.kind == "speech"
-    alike = {n: e for n, e in baseline.models.items() if e and (e[0].clip is not None) == speech}
-    if baseline.version > 1 or session.model.same_as:
-        chats = session.script.chats
-        alike = {name: entries for name, entries in alike.items() if entries[0].chat == chats}
-    if not alike:
+    """Fails on other token counts or endings than those of `--baseline`, and on low agreement with
+    its replies."""
+    if (name := _matching_model(baseline, session)) is None:
         return skipped(f"the baseline has no {session.model.kind} model that is asked in this way")
-    name = session.model.name if session.model.name in alike else next(iter(alike))
+    entries = baseline.models[name]
+    pairs, missing = _answers(session, every, entries)
+    one_by_one = by_divergences(session, name, pairs)
+    if session.model.kind == "speech":
+        verdicts = [_by_words(pairs, least)] * (baseline.version > 1) + [one_by_one]
+        verdict = _joined(verdicts, lambda: _OTHER_WORDS)
+    elif baseline.version == 1:
+        verdict = _joined(
+            [one_by_one], partial(differences.cause, session, entries, None, None, [])
+        )
+    else:
+        observed = baseline.observed.get(name, Observed())
+        verdict = _compare_text(session, entries, observed, one_by_one, least)
+        if session.script.continues:
+            session.shared.completions_cause = verdict.cause
+    if missing:
+        cause = "A baseline holds no audio. Give the same --audio and --cases as when it was saved."
+        verdict = _joined([verdict, warned(f"not compared: {', '.join(missing)}", cause)], str)
+    return verdict
+
+
+def _matching_model(baseline: Baseline, session: Session) -> str | None:
+    """By its name, or else by its kind."""
+    speech = session.model.kind == "speech"
+    alike = [n for n, e in baseline.models.items() if e and (e[0].clip is not None) == speech]
+    if baseline.version > 1 or session.model.same_as:
+        alike = [name for name in alike if baseline.models[name][0].chat == session.script.chats]
+    return session.model.name if session.model.name in alike else next(iter(alike), None)
+
+
+def _answers(
+    session: Session, every: Sequence[LoadedCase], entries: Sequence[Recorded]
+) -> tuple[list[tuple[Recorded, Answer]], list[str]]:
+    """The answers to compare one by one, and the names of the clips that this run lacks."""
     # The run's own copy of a question knows its right answer, and may have been asked already.
     known = {_key(q): recording.unwrapped(q) for q in recording.repeatable(every, session)}
-    entries = [entry for entry in alike[name] if "divergence" in entry.judged_by]
+    entries = [entry for entry in entries if "divergence" in entry.judged_by]
     stored = [e.clip or ProbePrompt(e.prompt or "", e.max_tokens) for e in entries]
     questions = [known.get(_key(question), question) for question in stored]
     asked = [(e, q) for e, q in zip(entries, questions, strict=True) if not isinstance(q, str)]
-    answers = session.overlap(lambda pair: session.cached_or_ask(pair[1]), asked)
-    pairs = [
-        (e, a.required())
-        for (e, _), a in zip(asked, answers, strict=True)
-        if not a.is_overlong_clip
-    ]
-
-    verdicts = [_by_divergences(session, name, pairs)]
-    if baseline.version > 1:
-        measured = _by_words(pairs, least) if speech else _by_agreement(session, alike[name], least)
-        verdicts.insert(0, measured)
-    missing = [question for question in questions if isinstance(question, str)]
-    if missing:
-        cause = "A baseline holds no audio. Give the same --audio and --cases as when it was saved."
-        verdicts.append(warned(f"not compared: {', '.join(missing)}", cause))
-    message = "\n".join(verdict.message for verdict in verdicts)
-    return replace(
-        worst_of(verdicts) or verdicts[0], message=message, measures=verdicts[0].measures
-    )
+    answers = session.overlap(lambda pair: (pair[0], session.cached_or_ask(pair[1])), asked)
+    pairs = [(entry, answer.required()) for entry, answer in answers if not answer.is_overlong_clip]
+    return pairs, [question for question in questions if isinstance(question, str)]
 
 
-def _by_agreement(
-    session: Session, entries: Sequence[Recorded], least: float | None
+def _key(question: Question | str) -> object:
+    if isinstance(question, ProbePrompt):
+        return question.text, question.max_tokens
+    return question if isinstance(question, str) else question.name
+
+
+def _joined(verdicts: Sequence[ProbeVerdict], find_cause: Callable[[], str]) -> ProbeVerdict:
+    """Exact evidence comes with its own cause, which also explains the rest."""
+    worst = worst_of(verdicts) or verdicts[0]
+    exact = (each.cause for each in verdicts if each.status == "fail" and each.cause)
+    cause = next(exact, worst.cause)
+    if worst.status in ("fail", "warn"):
+        cause = cause or find_cause()
+    message = "\n".join(each.message for each in (worst, *(v for v in verdicts if v is not worst)))
+    measures = {key: value for each in verdicts for key, value in each.measures.items()}
+    return replace(worst, message=message, cause=cause, measures=measures)
+
+
+def _compare_text(
+    session: Session,
+    entries: Sequence[Recorded],
+    observed: Observed,
+    one_by_one: ProbeVerdict,
+    least: float | None,
 ) -> ProbeVerdict:
-    tallies, unit = _tallies(
-        session, [entry for entry in entries if "agreement" in entry.judged_by]
-    )
-    agreed, positions = sum(t.agreed for t in tallies), sum(t.positions for t in tallies)
-    if not positions:
-        return failed("agreement could not be measured", "The baseline holds no reply to follow.")
-    share, (low, high) = agreed / positions, agreement.interval(agreed, positions)
-    changes = [change for tally in tallies for change in tally.log_prob_changes]
-    change = statistics.fmean(changes) if changes else None
-    worst = sorted((t for t in tallies if t.differed), key=lambda t: t.agreed / t.positions)
-    worst = worst[:_WORST_LISTED]
-
-    lines = [
-        f"agreement {share:.1%} (95% interval {low:.1%} to {high:.1%}) at {positions:,} positions"
-    ]
-    if unit == "text":
-        lines[0] += ", measured on text, since tokens cannot be seen on both sides"
-    if not all(tally.was_fed for tally in tallies):
-        lines.append("replies count up to their first disagreement: the model takes no long prefix")
-    if change is not None:
-        lines.append(f"the log-prob of an agreed token changes by {change:.3f} on average")
-    lines += [f"worst: {t.agreed} of {t.positions} after {quoted(t.prompt, 50)}" for t in worst]
-    measures: dict[str, Any] = {
-        "agreement_interval": [round(low, 4), round(high, 4)],
-        "positions": positions,
-        "measured_on": unit,
-        "log_prob_change": change if change is None else round(change, 4),
-        "worst_prompts": [
-            {"prompt": t.prompt, "agreement": round(t.agreed / t.positions, 4)} for t in worst
-        ],
+    exact = {
+        "token counts": counts.compare(session, observed.counts, "the baseline"),
+        "endings": _by_endings(session, observed.endings),
     }
-    evidence = [tally.exchange for tally in worst[:2] if tally.exchange]
-    return _judged(ProbeVerdict("pass", "\n".join(lines), _CAUSE, evidence, measures), share, least)
+    exact = {name: verdict for name, verdict in exact.items() if verdict.status != "skip"}
+    # With other prompts or endings, agreement would say nothing about the model.
+    if fault := next((verdict for verdict in exact.values() if verdict.status == "fail"), None):
+        return fault
+    short = _measure(session, [entry for entry in entries if "agreement" in entry.judged_by])
+    if not short.positions:
+        return failed("agreement could not be measured", "The baseline holds no reply to follow.")
+    verdicts, long = [_by_agreement(short, least), *exact.values()], None
+    cut = [tally.exchange for tally in short.tallies if tally.ended_early and tally.exchange]
+    # Damaged weights move an end now and then, among many other differences.
+    if len(cut) > max(_FEWEST_ENDINGS, sum(tally.differed > 0 for tally in short.tallies) / 2):
+        verdicts.insert(0, _ended_early(cut))
+    if far := [entry for entry in entries if "position" in entry.judged_by]:
+        trial = session.try_ask(ProbePrompt(far[0].prompt or "", 1), timeout_factor=2)
+        if trial.refused_as_too_long:
+            message = "the baseline's long prompts are refused"
+            verdicts.append(warned(message, lengths.SHORT_CONTEXT, trial.exchange))
+        elif (measured := _measure(session, far, width=1)).positions:
+            long = measured
+            verdicts.append(_by_position(long, short, least))
+    find_cause = partial(differences.cause, session, entries, short, long, list(exact))
+    return _joined([*verdicts, one_by_one], find_cause)
 
 
-def _tallies(session: Session, entries: Sequence[Recorded]) -> tuple[list[Tally], str]:
-    measure = partial(recording.with_progress, session, "baseline", items=entries)
+def _measure(session: Session, entries: Sequence[Recorded], width: int = 0) -> Agreement:
+    measure = partial(recording.with_progress, session, "baseline", items=entries, width=width)
     pipeline = tokens.pipeline(session)
     if pipeline and all(entry.tokens or not entry.text for entry in entries):
         key = tuple((entry.prompt, *(entry.tokens or ())) for entry in entries)
         with contextlib.suppress(tokens.Refused):
             work = partial(measure, partial(agreement.by_tokens, pipeline))
-            return session.shared.memo.once(key, work), "tokens"
+            return Agreement(session.shared.memo.once(key, work), "tokens")
     glue = "" if any(entry.text.startswith(" ") for entry in entries) else " "
-    return measure(lambda entry: agreement.by_text(session, entry, glue)), "text"
+    return Agreement(measure(lambda entry: agreement.by_text(session, entry, glue)), "text")
+
+
+def _by_endings(session: Session, endings: Sequence[Recorded]) -> ProbeVerdict:
+    """Only a reply that agrees up to an end counts, and a few may: rounding flips one at times."""
+    ended = [entry for entry in endings if entry.ended and session.model.takes("messages")]
+    asked = [ProbePrompt(entry.prompt or "", entry.max_tokens) for entry in ended]
+    answers = session.overlap(partial(recording.as_message, session), asked)
+    pairs = [
+        (e.text.strip(), a.text.strip(), a.exchange) for e, a in zip(ended, answers, strict=True)
+    ]
+    same = sum(now == before for before, now, _ in pairs)
+    longer = [
+        exchange for before, now, exchange in pairs if now != before and now.startswith(before)
+    ]
+    if len(longer) >= max(_FEWEST_ENDINGS, same + 1):
+        message = f"replies run past their end: {len(longer)} of {len(pairs)} that ended now go on"
+        return failed(message, ending.RUNS_ON, *longer[:2])
+    cut = [
+        e for before, now, e in pairs if now != before and before.startswith(now) and not e.failure
+    ]
+    if len(cut) > _FEWEST_ENDINGS:
+        return _ended_early(cut)
+    if not same:
+        return skipped("no ending can be compared")
+    return passed(f"{same} of {len(pairs)} short replies end just as the baseline's did")
+
+
+def _ended_early(cut: Sequence[Exchange]) -> ProbeVerdict:
+    message = f"replies end early: {len(cut)} stop where the baseline's go on"
+    cause = f"An ordinary token is taken for the end token. {ending.CHECK_END_TOKEN}"
+    return failed(message, cause, *cut[:2])
+
+
+def _by_agreement(measured: Agreement, least: float | None) -> ProbeVerdict:
+    (low, high), change, worst = measured.interval, measured.log_prob_change, measured.worst
+    lines = [
+        f"agreement {measured.share:.1%} (95% interval {low:.1%} to {high:.1%}) "
+        f"at {measured.positions:,} positions"
+    ]
+    if measured.unit == "text":
+        lines[0] += ", measured on text, since tokens cannot be seen on both sides"
+    if not all(tally.was_fed for tally in measured.tallies):
+        lines.append("replies count up to their first disagreement: the model takes no long prefix")
+    if change is not None:
+        lines.append(f"the log-prob of an agreed token changes by {change:.3f} on average")
+    lines += [f"worst: {t.agreed} of {t.positions} after {quoted(t.prompt, 50)}" for t in worst]
+    measures: dict[str, Any] = {
+        "agreement": round(measured.share, 4),
+        "agreement_interval": [round(low, 4), round(high, 4)],
+        "positions": measured.positions,
+        "measured_on": measured.unit,
+        "log_prob_change": change and round(change, 4),
+        "worst_prompts": [
+            {"prompt": t.prompt, "agreement": round(t.agreed / t.positions, 4)} for t in worst
+        ],
+    }
+    evidence = [tally.exchange for tally in worst[:2] if tally.exchange]
+    return _judged(
+        ProbeVerdict("pass", "\n".join(lines), "", evidence, measures),
+        measured.share,
+        change,
+        least,
+    )
+
+
+def _by_position(long: Agreement, short: Agreement, least: float | None) -> ProbeVerdict:
+    change = long.log_prob_change
+    message = f"after a long text, agreement is {long.share:.1%} at {long.positions} positions"
+    if change is not None:
+        message += f", and log-probs change by {change:.3f}"
+    measures = {
+        "long_agreement": round(long.share, 4),
+        "long_log_prob_change": change and round(change, 4),
+    }
+    evidence = [tally.exchange for tally in long.worst[:1] if tally.exchange]
+    # These positions are few, so they count only as far as chance cannot explain them.
+    verdict = _judged(
+        ProbeVerdict("pass", message, "", evidence, measures), long.interval[1], change, least
+    )
+    is_worse = long.interval[1] < min(short.interval[0], _WARN_BELOW) and least is None
+    return replace(verdict, status="fail") if is_worse else verdict
 
 
 def _by_words(pairs: Sequence[tuple[Recorded, Answer]], least: float | None) -> ProbeVerdict:
@@ -139,92 +231,29 @@ def _by_words(pairs: Sequence[tuple[Recorded, Answer]], least: float | None) -> 
         " ".join(entry.text for entry, _ in pairs), " ".join(answer.text for _, answer in pairs)
     )
     _, worst = max(pairs, key=lambda pair: transcripts.error_rate(pair[0].text, pair[1].text))
-    message = f"the word error rate against the baseline is {rate:.1%}"
-    measures = {"word_error_rate": round(rate, 4), "measured_on": "words"}
-    verdict = ProbeVerdict("pass", message, _CAUSE, [worst.exchange], measures)
-    return _judged(verdict, max(0.0, 1 - rate), least)
-
-
-def _judged(verdict: ProbeVerdict, share: float, least: float | None) -> ProbeVerdict:
-    verdict = replace(verdict, measures={"agreement": round(share, 4), **verdict.measures})
-    fail_below, warn_below = (_FAIL_BELOW, _WARN_BELOW) if least is None else (least, least)
-    if share >= warn_below:
-        return replace(verdict, cause="", evidence=())
-    line = fail_below if share < fail_below else warn_below
-    cause = f"Agreement is below {100 * line:g}%. {verdict.cause}"
-    return replace(verdict, status="fail" if share < fail_below else "warn", cause=cause)
-
-
-def _by_divergences(
-    session: Session, name: str, pairs: Sequence[tuple[Recorded, Answer]]
-) -> ProbeVerdict:
-    found = list(filter(None, session.overlap(lambda pair: _diverge(session, *pair), pairs)))
-    found.sort(key=lambda each: -each.weight)
-    heading = (
-        f"{len(pairs) - len(found)} of {len(pairs)} answers are those of the baseline's {name}"
+    message, share = f"the word error rate against the baseline is {rate:.1%}", max(0.0, 1 - rate)
+    measures = {
+        "agreement": round(share, 4),
+        "word_error_rate": round(rate, 4),
+        "measured_on": "words",
+    }
+    return _judged(
+        ProbeVerdict("pass", message, "", [worst.exchange], measures), share, None, least
     )
-    message = "\n".join([heading, *map(str, found[:_MOST_LISTED])])
-    evidence = [each.answer.exchange for each in found[:2]]
-    if sum(each.weight for each in found) >= max(FAULT, _TOLERATED_SHARE * len(pairs)):
-        return failed(message, _CAUSE, *evidence)
-    if found and found[0].weight >= CLEAR:
-        return warned(message, _CAUSE, *evidence)
-    return passed(message)
 
 
-def _key(question: Question | str) -> object:
-    if isinstance(question, ProbePrompt):
-        return question.text, question.max_tokens
-    return question if isinstance(question, str) else question.name
-
-
-def _diverge(session: Session, entry: Recorded, answer: Answer) -> _Divergence | None:
-    question = answer.question
-    if answer.text.strip() == entry.text.strip():
-        return None
-    if isinstance(question, ProbePrompt) and (
-        found := _by_tokens(session, entry, question, answer.text)
-    ):
-        return _Divergence(*found, entry, answer)
-
-    before, now = symptoms.words(entry.text), symptoms.words(answer.text)
-    index = divergence.first_difference(before, now, to_the_end=True)
-    if index is None:
-        return _Divergence(TIE, "punctuation, spacing or case", entry, answer)
-    if isinstance(question, Clip):
-        rate = transcripts.error_rate(entry.text, answer.text)
-        slip = max(transcripts.MAX_ERROR_RATE / 2, 1 / max(len(before), 2))
-        weight = FAULT if rate > 2 * transcripts.MAX_ERROR_RATE else CLEAR if rate > slip else TIE
+def _judged(
+    verdict: ProbeVerdict, share: float, change: float | None, least: float | None
+) -> ProbeVerdict:
+    """A line that the user has drawn takes the place of all of ours."""
+    fail_below, warn_below = (_FAIL_BELOW, _WARN_BELOW) if least is None else (least, least)
+    status: Status = "fail"
+    if share < fail_below:
+        reason = f"agreement is below {100 * fail_below:g}%"
+    elif least is None and (change or 0) > _MOST_LOG_PROB_CHANGE:
+        reason = f"log-probs change by more than {_MOST_LOG_PROB_CHANGE}"
+    elif share < warn_below:
+        status, reason = "warn", f"agreement is below {100 * warn_below:g}%"
     else:
-        obvious = symptoms.words(question.continuation)[: index + 1] == before[: index + 1]
-        weight = SUSPICIOUS if index < EARLY or obvious else TIE
-    return _Divergence(weight, f"word {index + 1}", entry, answer)
-
-
-def _by_tokens(
-    session: Session, entry: Recorded, prompt: ProbePrompt, text: str
-) -> tuple[float, str] | None:
-    pipeline = tokens.pipeline(session)
-    if not pipeline or not entry.tokens:
-        return None
-    try:
-        run = pipeline.generate(pipeline.encode(prompt.text), prompt.max_tokens)
-        ids, before = [token.id for token in run.tokens], entry.tokens
-        if (index := divergence.first_difference(ids, before)) is None:
-            # The engine agrees, so one of the texts took a near tie, unless decoding has changed.
-            alike = set(symptoms.words(entry.text)) & set(symptoms.words(text))
-            return (TIE, "a near tie") if alike else None
-        recurs = partial(pipeline.repeats, run, index + 1)
-        fork = divergence.Fork(
-            ids[:index],
-            run.tokens[index],
-            tokens.paired(before, entry.log_probs or [])[index],
-            index < EARLY,
-            recurs,
-        )
-        weight = divergence.weigh(pipeline, prompt, fork)
-    except tokens.Refused:
-        return None
-    if weight == divergence.UNKNOWN:
-        weight = SUSPICIOUS if index < EARLY else TIE
-    return weight, f"token {index + 1}"
+        return replace(verdict, evidence=())
+    return replace(verdict, status=status, message=f"{reason}\n{verdict.message}")

@@ -19,8 +19,7 @@ _CAUSE = (
 
 
 def beam_search(session: Session) -> ProbeVerdict:
-    """Beam search that ends early or goes bad late. It runs alone: all active requests must
-    have the same beam width."""
+    """Fails on searches of 60 tokens that end early or go bad late where greedy search does not."""
     assert session.engine
     configured = session.engine.max_beam_width
     width = min(configured, _WIDEST)

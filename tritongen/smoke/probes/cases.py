@@ -55,15 +55,17 @@ def load(path: Path) -> list[LoadedCase]:
             question = Clip(case.audio, samples, case.expect.transcript, fields)
         else:
             fields.pop("max_tokens", None)
+            limit, is_exact = case.max_tokens or OWN_PROMPT_TOKENS, bool(case.max_tokens)
             question = ProbePrompt(
-                case.prompt, case.max_tokens or OWN_PROMPT_TOKENS, fields=fields, as_typed=True
+                case.prompt, limit, fields=fields, as_typed=True, is_exact=is_exact
             )
         loaded.append(LoadedCase(case.name or f"case {number}", question, case))
     return loaded
 
 
 def cases(every: Sequence[LoadedCase], session: Session) -> ProbeVerdict:
-    """A case of --cases whose reply is an error, is blank, or misses an expectation."""
+    """Fails on a case of `--cases` whose reply is an error, is blank, or misses an expectation.
+    Warns of a case that no model takes."""
     mine = [case for case in every if case.is_for(session.model)]
     # Requests of different beam widths end each other on older executors.
     width = 1 if any("beam_width" in case.question.fields for case in mine) else 0

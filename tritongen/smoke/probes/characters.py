@@ -8,7 +8,6 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 from tritongen.smoke import prompts
@@ -18,8 +17,9 @@ from tritongen.smoke.analysis.tokens import holds
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import streams
 from tritongen.smoke.prompts import ProbePrompt
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
+from tritongen.smoke.verdicts import ProbeVerdict, failed, merged, passed, skipped, warned
 
 Mode = Mapping[str, bool]
 
@@ -78,9 +78,9 @@ _CONFIRMATIONS = 3
 _LONGEST_EDGE = 7
 _WORDS = (*prompts.CYCLE, "new", "car")
 _ON_THE_WAY = (
-    "Look for code that trims, escapes, normalises or filters text, or that adds stop words: in "
-    "a gateway, in the entry model, and in pre- and postprocessing."
-)
+    "Look for code that trims, escapes, normalises or filters text, or that adds stop words, in "
+    "the server and in any gateway before it."
+) + on(TRITON, "that code can be in the entry model, in preprocessing or in postprocessing.")
 _PREPROCESSING = (
     "Preprocessing gives the same tokens for both texts, so the engine never sees the difference. "
     "Look at its own code, at the tokenizer's normaliser, and at any gateway before it."
@@ -98,7 +98,8 @@ _UNJUDGED = skipped("the model does not copy it")
 
 
 def characters(session: Session) -> ProbeVerdict:
-    """Text that is trimmed, escaped, normalised or filtered between the client and the engine."""
+    """Fails on whitespace, quotes, markup, digits or Unicode that is changed or ends the reply,
+    plain or streamed. Warns of a lost first space, and of composed accents."""
     plainest = copying.copied(session)
     assert plainest
     known, said = plainest.prompt.continuation.strip(), plainest.text.strip()
@@ -114,7 +115,7 @@ def characters(session: Session) -> ProbeVerdict:
         outcomes |= found
     for status in ("fail", "warn"):
         if bad := [verdict for verdict in outcomes.values() if verdict.status == status]:
-            return replace(bad[0], message="\n".join(verdict.message for verdict in bad))
+            return merged(bad)
     unjudged = [name for name, verdict in outcomes.items() if verdict.status == "skip"]
     if len(unjudged) == len(outcomes):
         return skipped(copying.CANNOT_COPY)

@@ -5,12 +5,13 @@ import json
 from dataclasses import replace
 
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import blanks, causes, symptoms, tokens
+from tritongen.smoke.analysis import blanks, causes, counts, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import controls, ending, lengths, streams
 from tritongen.smoke.prompts import ProbePrompt
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned, worst_of
+from tritongen.smoke.verdicts import ProbeVerdict, failed, merged, passed, skipped, warned, worst_of
 
 Messages = list[dict[str, str]]
 
@@ -19,17 +20,14 @@ _QUESTIONS = (prompts.CAPITAL.text, "What is machine learning?")
 _ROOM = 16
 _UNLIMITED_SECONDS = 20
 _HOT = 1.9
-_TEMPLATE = (
-    "Check the chat template: that it is this model's, that every message passes through it, and "
-    "that it opens the assistant's turn. `tritongen render --chat-template FILE` sets another."
-)
 _NO_TEMPLATE = (
     "Nothing applies the model's chat template, so clients such as LiteLLM and LangChain get "
-    "nothing. Render with --set wrap_text_input=true, send `messages`, or use "
-    "/v1/chat/completions (`tritongen serve --openai-port`)."
-)
+    "nothing. Send messages to /v1/chat/completions."
+) + on(TRITON, "send `messages`, or render with --set wrap_text_input=true.")
 _GREEDY = "a temperature alone does not sample"
-_TOP_K = "The engine samples only with top_k or top_p: send one too, or use the OpenAI gateway."
+_TOP_K = (
+    "NVIDIA's models sample only with top_k or top_p. Those of `tritongen render` need neither."
+)
 
 
 def _turns(*texts: str) -> Messages:
@@ -38,28 +36,36 @@ def _turns(*texts: str) -> Messages:
 
 
 def messages(session: Session) -> ProbeVerdict:
-    """A conversation that is not answered, loses its earlier turns, or can be broken out of."""
+    """Fails on a blank, garbage, a stream that differs, or a control token in a message that ends
+    the turn. Warns of a wrong answer, and of earlier turns that change nothing."""
     prompt, conversation = prompts.CAPITAL, _turns(prompts.CAPITAL.text)
     answer = session.try_ask(prompt, messages=conversation)
     if answer.exchange.failure and "has no chat template" in answer.exchange.failure.text:
         return skipped("the model has no chat template")
     if answer.required().is_blank:
         return failed(
-            f"the reply to a message is {blanks.shape(answer)}", _TEMPLATE, answer.exchange
+            f"the reply to a message is {blanks.shape(answer)}",
+            counts.CHECK_TEMPLATE,
+            answer.exchange,
         )
     found = "another turn" if ending.starts_another_turn(answer) else symptoms.garbage(answer.text)
     # An echo holds the whole template, with its turns.
     if found and not session.echoes_after_template:
-        return failed(f"the reply to a message holds {found}", _TEMPLATE, answer.exchange)
+        cause = ending.RUNS_ON if found == "another turn" else counts.CHECK_TEMPLATE
+        return failed(f"the reply to a message holds {found}", cause, answer.exchange)
     checks = (_streamed, _control_token, _earlier_turns)
     if fault := worst_of(session.overlap(lambda check: check(session, answer), checks)):
         return fault
     message = f"{answer.label} -> {quoted(answer.text)}"
-    return passed(message) if answer.is_right else warned(message, _TEMPLATE, answer.exchange)
+    return (
+        passed(message)
+        if answer.is_right
+        else warned(message, counts.CHECK_TEMPLATE, answer.exchange)
+    )
 
 
 def _streamed(session: Session, answer: Answer) -> ProbeVerdict | None:
-    if len(streams.modes(session)) == 1:
+    if not streams.is_available(session):
         return None
     conversation = _turns(answer.prompt.text)
     for _ in range(3):
@@ -99,12 +105,20 @@ def _earlier_turns(session: Session, _: Answer) -> ProbeVerdict | None:
     if (one := ask(_NAMES[0])).is_right or (other := ask(_NAMES[1])).text != one.text:
         return None
     message = f"earlier turns change nothing: for any name, the reply is {quoted(one.text)}"
-    cause = f"A weak model may do this. Otherwise they are dropped. {_TEMPLATE}"
+    cause = f"A weak model may do this. Otherwise they are dropped. {counts.CHECK_TEMPLATE}"
     return warned(message, cause, one.exchange, other.exchange)
 
 
+def template(session: Session) -> ProbeVerdict:
+    """Fails if three texts and six conversations have other token counts than the model's own
+    tokenizer and chat template give them."""
+    assert session.reference
+    return counts.compare(session, session.reference.counts, "--hf-model")
+
+
 def naive_client(session: Session) -> ProbeVerdict:
-    """What a client that knows nothing of the model would be surprised by."""
+    """Fails on an error for a request with no optional field. Warns of a blank after a bare
+    question, and of trouble with only `temperature` or with no `max_tokens`."""
     # T5 and BART are no models to put a question to.
     texts = [session.script.knowledge[0].text] if session.has_encoder else _QUESTIONS
     asked = [ProbePrompt(text, _ROOM, as_typed=True) for text in texts]
@@ -119,9 +133,7 @@ def naive_client(session: Session) -> ProbeVerdict:
     if worst.status == "pass":
         notes = [f"note: {verdict.message}. {verdict.cause}" for verdict in found]
         return passed("\n".join([f"{answers[0].label} -> {quoted(answers[0].text)}", *notes]))
-    message = "\n".join(verdict.message for verdict in found)
-    cause = "\n".join(verdict.cause for verdict in found)
-    return replace(worst, message=message, cause=cause)
+    return merged(found)
 
 
 def _bare_question(session: Session, answers: list[Answer]) -> ProbeVerdict | None:
@@ -165,7 +177,7 @@ def _without_a_limit(session: Session, limited: Answer) -> ProbeVerdict | None:
 
 
 def _temperature_alone(session: Session) -> ProbeVerdict | None:
-    """That the engine backend then stays greedy is its documented meaning, so it is only noted."""
+    """That NVIDIA's backend then stays greedy is its documented meaning, so it is only noted."""
     if not session.model.can_sample or session.searches_beams:
         return None
     prompt = controls.open_ended(session)
@@ -173,6 +185,8 @@ def _temperature_alone(session: Session) -> ProbeVerdict | None:
         lambda fields: session.try_ask(prompt, **fields),
         ({}, {"temperature": 0.0}, {"temperature": _HOT}),
     )
+    if controls.refuses_to_sample(hot):
+        return None
     for answer, value in ((cold, 0), (hot, _HOT)):
         if answer.exchange.failure:
             verdict = causes.request_failed(answer.exchange, f"with only temperature {value}, ")
@@ -181,9 +195,11 @@ def _temperature_alone(session: Session) -> ProbeVerdict | None:
     if problem := lengths.new_problem(cold, greedy.required()):
         cause = "A division by zero, probably. Send top_k 1 for a greedy reply."
         return warned(f"with temperature 0, the reply {problem}", cause, cold.exchange)
-    if hot.text != greedy.text:
+    # A fresh seed may draw the greedy reply by chance, but not three times.
+    hot_again = (session.ask(prompt, temperature=_HOT) for _ in range(2))
+    if hot.text != greedy.text or any(answer.text != greedy.text for answer in hot_again):
         return None
-    if session.model.samples_by_default:
-        cause = "In OpenAI's API it does. Turn sampling on in the server's generation settings."
+    if session.model.samples_by_default or session.model.description:
+        cause = "Clients expect that it does. Turn sampling on in the server's generation settings."
         return warned(_GREEDY, cause, hot.exchange)
     return ProbeVerdict("pass", _GREEDY, _TOP_K)

@@ -6,18 +6,20 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.analysis.copying import cause_of_nonsense
 from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, warned
 
 _LEAKED_TOKENS = (
-    "Postprocessing does not skip special tokens (skip_special_tokens), or generation runs past "
-    "an end token that the engine was not given."
-)
+    "Special tokens are not skipped when the reply is decoded, or generation runs past an end "
+    "token that the engine was not given."
+) + on(TRITON, "look at skip_special_tokens in postprocessing.")
 _FINE_TUNE = "For a narrow fine-tune, use --skip known-answers and give your own with --cases."
 
 
 def garbage(session: Session) -> ProbeVerdict:
-    """Loops, runs of one character, random tokens, U+FFFD, control tokens and NaN log-probs."""
+    """Fails on runs of one character, random tokens, U+FFFD, control tokens, NaN log-probs, and
+    loops in two replies or in a count. Warns of one tight loop."""
     lengthy = session.ask_all(session.script.lengthy, return_log_probs=True)
     for answer in lengthy:
         values = [
@@ -76,7 +78,7 @@ def _is_counting(answer: Answer) -> bool:
 
 
 def known_answers(session: Session) -> ProbeVerdict:
-    """Fluent nonsense. A narrow fine-tune misses many answers, so only missing all fails."""
+    """Fails if all 5 easy answers are missed. Warns if 4 are."""
     answers = session.built_in + session.ask_all(session.script.knowledge)
     missed = [answer for answer in answers if not answer.is_right]
     score = f"{len(answers) - len(missed)} of {len(answers)} easy answers are right"

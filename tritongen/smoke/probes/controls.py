@@ -4,15 +4,16 @@ import re
 from dataclasses import replace
 
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import steps, symptoms, tokens
+from tritongen.smoke.analysis import copying, penalties, steps, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.prompts import ProbePrompt
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _FEW_TOKENS = 3
 _TRIES = 3
-_NOT_WIRED = "does not reach the engine. Check that every step of the ensemble passes it on"
+_NOT_WIRED = "does not reach the engine." + on(TRITON, "check that every step passes it on.")
 _OTHER_TOKENS = (
     "The word is tokenised differently in context, within {trace.run.ids}, than in preprocessing's "
     "list. List every spelling, as a repository from `tritongen render` does."
@@ -20,22 +21,22 @@ _OTHER_TOKENS = (
 
 
 def max_tokens(session: Session) -> ProbeVerdict:
-    """Replies that run past `max_tokens`, or end after one word whatever it is."""
+    """Fails on more words than the tokens asked for, or if no reply has more than one word."""
     longest = session.longest_reply
     if _length(longest) <= 1:
         return failed(
             "no reply is longer than one word",
             "Generation ends after its first token, or only the first response gets through. "
-            "Check max_tokens' way to the engine, end_id, and the engine's max_seq_len.",
+            "Check the end token, and the server's limits on length.",
             longest.exchange,
         )
     short = session.ask(replace(longest.prompt, max_tokens=_FEW_TOKENS))
-    for answer in (short, *session.opening):
+    for answer in (short, *session.built_in):
         # A token is at most one word.
         if _length(answer) > answer.prompt.max_tokens:
             return failed(
                 f"asked for {answer.prompt.max_tokens} tokens, it gave {_length(answer)} words",
-                f"max_tokens {_NOT_WIRED} as request_output_len.",
+                f"max_tokens {_NOT_WIRED}",
                 answer.exchange,
             )
     return passed(f"asked for {_FEW_TOKENS} tokens, it gave {quoted(short.text)}")
@@ -46,7 +47,7 @@ def _length(answer: Answer) -> int:
 
 
 def stop_words(session: Session) -> ProbeVerdict:
-    """Generation that goes on after a stop word."""
+    """Fails on text after a stop word. Warns of a word that matches only with its leading space."""
     targets = target_words(session, "stop_words", followed_by=2)
     if isinstance(targets, ProbeVerdict):
         return targets
@@ -65,8 +66,8 @@ def stop_words(session: Session) -> ProbeVerdict:
     if _runs_past(bare, before, word):
         return warned(
             f"the stop word {word!r} works only with its leading space",
-            "Only one encoding of each word is matched. Send both forms, or use a repository "
-            "from `tritongen render`, which adds them.",
+            "Only one encoding of each word is matched. Send both forms."
+            + on(TRITON, "a repository from `tritongen render` adds them."),
             bare.exchange,
         )
     return passed(f"{word!r} ends the reply at {quoted(bare.text)}")
@@ -79,7 +80,7 @@ def _runs_past(answer: Answer, before: Answer, word: str) -> bool:
 
 
 def bad_words(session: Session) -> ProbeVerdict:
-    """A banned word that is generated all the same."""
+    """Fails if three banned words are all generated."""
     targets = target_words(session, "bad_words", followed_by=0)
     if isinstance(targets, ProbeVerdict):
         return targets
@@ -98,7 +99,7 @@ def bad_words(session: Session) -> ProbeVerdict:
 def _cause(session: Session, prompt: ProbePrompt, field: str, word: str) -> str:
     """A word list works on tokens, so a word that is spelt with others escapes it."""
     name = f"{field}_list"
-    wiring = f"{field} {_NOT_WIRED} as {name}."
+    wiring = f"{field} {_NOT_WIRED}"
 
     def generates_them(trace: steps.Trace) -> bool:
         return any(tokens.holds(trace.run.ids[:-1], ids) for ids in trace.encoded.words(name))
@@ -144,19 +145,26 @@ def open_ended(session: Session) -> ProbePrompt:
 
 
 def sampling(session: Session) -> ProbeVerdict:
-    """A high temperature or a new seed that changes nothing. It only warns."""
-    model = session.model
+    """Warns if two seeds give one text at a high temperature, or if a default penalty keeps the
+    model from repeating a text."""
+    if shown := copying.penalised(session):
+        message = "the model continues a repetition only when it is asked for no penalties"
+        return warned(message, penalties.CAUSE, shown)
     prompt = open_ended(session)
     answers = session.overlap(
-        lambda seed: session.ask(prompt, temperature=5.0, top_k=50, seed=seed), (1, 2)
+        lambda seed: session.try_ask(prompt, temperature=5.0, top_k=50, seed=seed), (1, 2)
     )
-    if answers[0].text != answers[1].text:
+    if refuses_to_sample(answers[0]):
+        return skipped("the server refuses to sample")
+    if answers[0].required().text != answers[1].required().text:
         return passed("two seeds give two texts")
-    cause = f"top_k, temperature or the seed {_NOT_WIRED}. 0.20 renamed random_seed to seed."
-    if model.samples_by_default:
-        cause = "The server ignores temperature or seed."
-    return warned(
-        f"two seeds at a high temperature both give {quoted(answers[0].text)}",
-        cause,
-        *(answer.exchange for answer in answers),
-    )
+    message = f"two seeds at a high temperature both give {quoted(answers[0].text)}"
+    cause = f"The temperature or the seed {_NOT_WIRED}"
+    cause += on(TRITON, "top_k has to reach it too, and 0.20 renamed random_seed to seed.")
+    return warned(message, cause, *(answer.exchange for answer in answers))
+
+
+def refuses_to_sample(answer: Answer) -> bool:
+    """As tritongen's gateway does for a model that serves beam search or speculates."""
+    failure = answer.exchange.failure
+    return bool(failure and re.search(r"\(unsupported_|speculation", failure.text))

@@ -19,6 +19,7 @@ from tritongen.smoke.clips import Clip
 from tritongen.smoke.models import ENGLISH_PREFIX
 from tritongen.smoke.probes import speech
 from tritongen.smoke.prompts import ProbePrompt
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session, label
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -27,9 +28,8 @@ _SINGLE_STEPS = 12
 _SHORT_PREFIX = 6  # NVIDIA's Whisper recipe takes 14 decoder tokens, four of them the task's.
 _CAUSE = (
     "The generation phase disagrees with the context phase, so the KV cache (with an encoder, the "
-    "cross-attention cache) is written or read wrongly. Release 0.6.0 had such a fault. Rebuild "
-    "with a current release, and without KV cache quantisation."
-)
+    "cross-attention cache) is written or read wrongly. Try it without KV cache quantisation."
+) + on(TRITON, "TensorRT-LLM 0.6.0 had such a fault. Rebuild with a current release.")
 _REUSE = "; KV cache reuse, where it is on, can hide drift from this comparison"
 
 
@@ -48,7 +48,8 @@ class Trial:
 
 
 def cache_drift(session: Session) -> ProbeVerdict:
-    """A generation that diverges from what the model says when its own output is fed back."""
+    """Fails if output diverges from what the model says when a prefix of it is fed back. Warns of
+    one clear divergence."""
     if session.model.kind == "speech":
         if not session.model.takes("TEXT_PREFIX"):
             return skipped("the model takes no TEXT_PREFIX, so nothing can be fed back")
@@ -140,12 +141,7 @@ def _weigh(
     elif fed.id == generated.id:
         weight = divergence.weight_of_shift(divergence.shift(fed, generated))
     else:
-        recurs = partial(pipeline.repeats, run, index + 1)
-        weight = divergence.weigh(
-            pipeline,
-            prompt,
-            divergence.Fork(prefix, fed, generated, index < divergence.EARLY, recurs),
-        )
+        weight = divergence.weigh(pipeline, prompt, prefix, (fed, generated), run, index)
     story = (
         f"after {label(prompt)} it diverges at token {len(prefix) + 1}: "
         f"generated {_name(generated)}, "

@@ -4,10 +4,13 @@ import contextlib
 import re
 from dataclasses import replace
 
-from tritongen.smoke.analysis import symptoms, tokens
+from tritongen.smoke import prompts
+from tritongen.smoke.analysis import counts, symptoms, tokens
 from tritongen.smoke.analysis.tokens import END, Pipeline
 from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.probes.whole_reply import capped
 from tritongen.smoke.prompts import ProbePrompt
+from tritongen.smoke.servers import LLAMA_CPP, TRITON, on
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -24,19 +27,22 @@ _GREETINGS = {
 _NEXT_TURN = re.compile(r"\n(user|assistant|system)\n")
 _ROOM = 32
 GREETING = ProbePrompt(_GREETINGS["<|im_end|>"], _ROOM // 2)
-_NOT_GIVEN = (
-    "The engine is not given this end token. NVIDIA's preprocessing knows only the tokenizer's "
-    "one, and older releases none: send end_id, or use `tritongen render`, which reads them all "
-    "from generation_config.json."
+_LAST_CHANCE_TOKENS = 256
+CHECK_END_TOKEN = (
+    "Check that the server knows this model's end token, and is not told to ignore it."
+    + on(TRITON, "send end_id, or use `tritongen render`, which reads every end token.")
+    + on(LLAMA_CPP, "look at --ignore-eos, --logit-bias and tokenizer.ggml.eos_token_id.")
 )
+RUNS_ON = f"Generation does not stop at the end token. {CHECK_END_TOKEN}"
 
 
 def end_token(session: Session) -> ProbeVerdict:
-    """Generation that runs past the model's own end token, or past a client's `end_id`."""
+    """Fails on generation past the model's end token or a client's `end_id`, and on a chat route
+    whose replies never end. Warns of a second chat turn."""
     for answer in session.built_in:
         for marker in _GREETINGS:
             if answer.text.partition(marker)[2].strip():
-                return failed(f"the reply goes on after {marker}", _NOT_GIVEN, answer.exchange)
+                return failed(f"the reply goes on after {marker}", RUNS_ON, answer.exchange)
     if pipeline := tokens.pipeline(session):
         with contextlib.suppress(tokens.Refused):
             verdicts = [v for v in (_own_end(pipeline), _clients_end(pipeline)) if v]
@@ -45,14 +51,38 @@ def end_token(session: Session) -> ProbeVerdict:
             if verdicts:
                 return passed("; ".join(verdict.message for verdict in verdicts))
     answers = session.built_in
+    if session.model.chats and (endless := _never_ends(session)):
+        return endless
     if session.script.continues:
         answers = [session.try_ask(GREETING)]
     if chat := next(filter(starts_another_turn, answers), None):
-        cause = f"A base model may do this. Otherwise: {_NOT_GIVEN}"
+        cause = f"A base model may do this. Otherwise: {RUNS_ON}"
         return warned("a chat reply goes on into the next turn", cause, chat.exchange)
-    if any(answer.exchange.value("finish_reason") == "stop" for answer in answers):
+    if session.model.chats or any(answer.has_ended for answer in answers):
         return passed("a short answer ends by itself")
     return skipped("no end token could be provoked, and no reply runs past one")
+
+
+def _never_ends(session: Session) -> ProbeVerdict | None:
+    """One reply that ends is enough, since a healthy model may be wordy on some prompts."""
+    if any(answer.has_ended for answer in session.built_in):
+        return None
+    brief = (*prompts.BRIEF[:2], replace(prompts.BRIEF[2], max_tokens=_LAST_CHANCE_TOKENS))
+    for prompt in brief:
+        if (answer := session.ask(prompt, timeout_factor=2)).has_ended:
+            return None
+        if cap := capped(answer):
+            return skipped(f"no reply can be seen to end, since {cap.message}")
+    if answer.exchange.value("finish_reason") != "length":
+        return skipped("the replies do not say how they end")
+    cause = f"{CHECK_END_TOKEN}A base model, or another model's chat template, does this too."
+    if completions := session.completions():
+        greetings = (ProbePrompt(text, _ROOM) for text in _GREETINGS.values())
+        if any(completions.try_ask(greeting).has_ended for greeting in greetings):
+            cause = f"Completions on the same model do end. {counts.CHECK_TEMPLATE}"
+    asked = len(session.built_in) + len(brief)
+    message = f"no chat reply ends by itself: {asked} of {asked} run to their limit"
+    return failed(f"{message}, the last of {_LAST_CHANCE_TOKENS} tokens", cause, answer.exchange)
 
 
 def _own_end(pipeline: Pipeline) -> ProbeVerdict | None:
@@ -69,14 +99,14 @@ def _own_end(pipeline: Pipeline) -> ProbeVerdict | None:
         inner = [token for token in inner if token != generation.ids[-1]]
     if passed_by := [token for token in inner if token in (marker_id, encoded.end_id)]:
         message = f"generation goes on after the end token (id {passed_by[0]})"
-        return failed(message, _NOT_GIVEN, generation.exchange)
+        return failed(message, RUNS_ON, generation.exchange)
     if generation.tokens[-1].id != END:
         return None
     # An orchestrating model makes its own request, which the ensemble's steps do not show.
     if not session.model.steps:
         answer = session.try_ask(replace(GREETING, text=text))
         if starts_another_turn(answer):
-            return failed("a chat reply goes on into the next turn", _NOT_GIVEN, answer.exchange)
+            return failed("a chat reply goes on into the next turn", RUNS_ON, answer.exchange)
     return passed(f"a short answer ends by itself after {len(generation.ids)} tokens")
 
 

@@ -10,6 +10,7 @@ from tritongen.smoke.analysis import causes, symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
 from tritongen.smoke.prompts import ProbePrompt
+from tritongen.smoke.servers import LLAMA_CPP, TRITON, VLLM, on
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
@@ -20,9 +21,19 @@ _OVERLONG_TOKENS = 140_000
 _REPLY_TOKENS = 12
 _LENGTHS = re.compile(r"length \((\d+)( characters)?\) exceeds \D*(\d+)")
 _WRONG = "is wrong"
-LONG_CONTEXT = (
-    "Short prompts are fine, so suspect what depends on length: RoPE scaling, "
-    "max_attention_window_size, chunked context, or a quantised KV cache."
+_SMALL_CONTEXT = 2048
+CHECK_POSITIONS = (
+    "Suspect what depends on position: the RoPE base or scaling, a sliding window, or a quantised "
+    "KV cache."
+    + on(TRITON, "look at max_attention_window_size and chunked context too.")
+    + on(LLAMA_CPP, "look at --rope-freq-base, --rope-scale and --cache-type-k.")
+)
+LONG_CONTEXT = f"Short prompts are fine. {CHECK_POSITIONS}"
+SHORT_CONTEXT = (
+    "The server's context is small, so it refuses prompts that the model could take."
+    + on(TRITON, "look at the engine's max_seq_len and max_input_len.")
+    + on(LLAMA_CPP, "look at --ctx-size, which --parallel may divide among the slots.")
+    + on(VLLM, "look at --max-model-len.")
 )
 
 
@@ -49,7 +60,7 @@ def fitting_size(size: int, refusal: Answer) -> int:
 
 
 def cache_reuse(session: Session) -> ProbeVerdict:
-    """A prompt that is answered once, and wrongly when its KV blocks can be reused."""
+    """Fails if a prompt of one KV block is answered rightly only the first time."""
     prompt = _padded(session, _MEDIUM_TOKENS)
     # Other probes' prompts must not have left blocks for the first request.
     prompt = replace(prompt, text=prompt.text.replace("The teacher", "The student", 1))
@@ -58,7 +69,8 @@ def cache_reuse(session: Session) -> ProbeVerdict:
         return skipped("the engine takes no prompt of a whole KV block")
     second = session.ask(first.required().question)
     if (problem := new_problem(second, first)) and new_problem(session.ask(prompt), first):
-        cause = "KV cache reuse serves wrong blocks. Set enable_kv_cache_reuse to false."
+        cause = "KV cache reuse serves wrong blocks. Switch it off."
+        cause += on(TRITON, "set enable_kv_cache_reuse to false.")
         return failed(
             f"sent a second time, the reply {problem}", cause, first.exchange, second.exchange
         )
@@ -75,19 +87,27 @@ def new_problem(answer: Answer, control: Answer) -> str | None:
 
 
 def long_prompt(session: Session) -> ProbeVerdict:
-    """Garbage or a crash at about 1,000 tokens; with --stress, at and past the engine's limit."""
+    """Fails on a blank, garbage or a wrong answer after about 1,000 tokens (450 with an encoder).
+    With `--stress` it goes on to the engine's limit and past it. Warns of a prompt that is cut off,
+    or refused by a server that states no limit."""
     size = session.script.long_prompt_tokens
     started = time.monotonic()
     answer = session.try_ask(_padded(session, size))
     # The engine's first time counts: for its next entry model, the prompt's blocks are reused.
     seconds = session.shared.memo.once("long-prompt", lambda: time.monotonic() - started)
     limited = answer.refused_as_too_long
+    refusal = answer.exchange
     if limited:
         most = size if session.stress else _GENTLE_RETRY_TOKENS
         size, answer = _largest(session, min(fitting_size(size, answer), most))
-    if answer.refused_as_too_long:
-        return skipped("the engine takes only short prompts")
-    verdict = _judge(session, size, answer)
+    verdict = skipped("the engine takes only short prompts")
+    if not answer.refused_as_too_long:
+        verdict = _judge(session, size, answer)
+    # The probe `context` speaks for a server that states its limit.
+    is_news = limited and not (session.model.context_length or session.has_encoder)
+    if is_news and verdict.status in ("pass", "skip"):
+        message = f"a prompt of about {session.script.long_prompt_tokens} tokens is refused"
+        return warned(message, SHORT_CONTEXT, refusal)
     if verdict.status != "pass" or not session.stress:
         return verdict
 
@@ -106,6 +126,25 @@ def long_prompt(session: Session) -> ProbeVerdict:
         return verdict
     reach = "; a longer one might outlast --timeout" if not limited and affordable < limit else ""
     return passed(f"{verdict.message}, and it survives an over-long one{reach}")
+
+
+def context(session: Session) -> ProbeVerdict:
+    """Warns if the server takes under 2,048 tokens and less than half of what the model does, or
+    under 1,024 where the model's limit is unknown. Otherwise it states the limits."""
+    model, reference = session.model, session.reference
+    trained = (reference and reference.context_length) or model.trained_length
+    served = model.context_length
+    assert served
+    if not trained:
+        message = f"the server takes {served:,} tokens; --hf-model would show the model's limit"
+        is_small = served < _SMALL_CONTEXT // 2
+    else:
+        message = f"the server takes {served:,} tokens, and the model {trained:,}"
+        is_small = served < _SMALL_CONTEXT and 2 * served < trained
+    # Serving a fraction of a huge context is usual. T5's and BART's are small by nature.
+    return (
+        warned(message, SHORT_CONTEXT) if is_small and not session.has_encoder else passed(message)
+    )
 
 
 def _largest(session: Session, size: int) -> tuple[int, Answer]:

@@ -16,7 +16,8 @@ _SECONDS_AFTER_A_HANG = 3.0
 
 
 def check(session: Session, when: str) -> ProbeVerdict | None:
-    """Sends one small request. If that fails too, names the requests around the last answer."""
+    """Fails if the model stops answering at any point, or after the last probe. It names the
+    requests before and after."""
     client = session.client
     latest = session.history[-1].failure
     has_waited = session.hang or (latest and latest.kind == "busy")

@@ -8,13 +8,13 @@ from tritongen.smoke.analysis import causes, symptoms, transcripts
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import GENTLE_WIDTH, STRESS_WIDTH, Answer, Session, Unanswered
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _BATCHING = (
-    "Requests in one batch disturb each other, or responses go to the wrong request. Look at "
-    "padding and lengths in pre- and postprocessing, then try a current release."
-)
+    "Requests in one batch disturb each other, or responses go to the wrong request."
+) + on(TRITON, "look at padding and lengths in pre- and postprocessing, then try a newer release.")
 _MALFORMED: dict[str, tuple[dict[str, Any], ...]] = {
     "text": (
         {"text_input": ""},
@@ -34,7 +34,8 @@ _MALFORMED: dict[str, tuple[dict[str, Any], ...]] = {
 
 
 def concurrency(session: Session) -> ProbeVerdict:
-    """Crossed answers, blanks, garbage, errors and hangs among requests sent at once."""
+    """Fails on crossed, blank, garbled or wrong answers among 4 requests at once, or 20 with
+    `--stress`. Warns of a queue that stays full."""
     alone = [answer for answer in session.built_in or session.opening if not answer.is_blank]
     if not alone:
         return skipped("there is no answer to compare with")
@@ -134,7 +135,7 @@ def _became_wrong(before: Answer, now: Answer) -> bool:
 
 
 def bad_requests(session: Session) -> ProbeVerdict:
-    """A server that does not survive a malformed request. Any reply to it will do."""
+    """Fails if the model stops answering after a malformed request."""
     model = session.model
     question = liveness.smallest_question(session)
     sent = 0

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tritongen.smoke.analysis import copying
+from tritongen.smoke.probes import streams
 from tritongen.smoke.session import Session
 
 
@@ -14,6 +15,8 @@ class Need:
     """The reason for the skip."""
     is_option: bool = False
     """The user's options decide it, and not the server."""
+    is_listed: bool = True
+    """False if few servers meet it, so that a report is not full of skips."""
 
 
 def takes(name: str) -> Need:
@@ -36,13 +39,17 @@ GREEDY = Need(
     is_option=True,
 )
 CLIPS = Need(lambda session: session.clips, "the bundled clips are left out", is_option=True)
-STREAMS = Need(
-    lambda session: session.model.decoupled and session.model.takes("stream"),
-    "the model does not stream",
-)
+HF_MODEL = Need(lambda session: session.reference, "needs --hf-model", is_option=True)
+STREAMS = Need(streams.is_available, "the model does not stream through this URL")
 SAMPLES = Need(lambda session: session.model.can_sample, "the model cannot be asked to sample")
 COPIES = Need(copying.copied, copying.CANNOT_COPY)
 BEAMS = Need(
     lambda s: s.model.takes("beam_width") and s.engine and s.engine.max_beam_width > 1,
     "no config shows a max_beam_width over 1",
 )
+
+
+ADAPTERS = Need(lambda s: s.model.adapters, "the model has no adapters", is_listed=False)
+OPENAI = Need(lambda s: s.client.protocol == "openai", "it is not OpenAI's API", is_listed=False)
+CHAT_ROUTE = Need(lambda s: s.model.chats, "it is not OpenAI's chat route", is_listed=False)
+STATES_CONTEXT = Need(lambda s: s.model.context_length, "no limit is stated", is_listed=False)

@@ -1,24 +1,40 @@
 """The first requests, each sent alone, and what can be read from their answers."""
 
+from dataclasses import replace
+from typing import Any
+
+from tritongen.runtime import error_codes
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import blanks, symptoms, tokens
+from tritongen.smoke.analysis import blanks, reasoning, symptoms, tokens
 from tritongen.smoke.clips import WINDOW_SECONDS
 from tritongen.smoke.excerpts import quoted
+from tritongen.smoke.models import ServedModel
 from tritongen.smoke.prompts import Question
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, warned
 
 _MOST_TOKENS_OF_A_LETTER = 4
+_MAY_BE_REFUSED: dict[str, Any] = {
+    "return_log_probs": True,
+    "bad_words": ["zebra"],
+    "min_tokens": 1,
+    "seed": 1,
+}
 
 
 def generate(session: Session) -> ProbeVerdict:
-    """An error, a dropped connection or a hang on the first or a later plain request."""
+    """Fails on an error (also under HTTP 200), a dropped connection or a hang. These fail any later
+    probe too."""
     questions: list[Question] = [*session.clips]
     if session.model.kind == "text":
         session.script = _script_for(session)
+        session.model = _without_refused_inputs(session)
         questions = [*session.script.opening]
         if not session.stress and _overfills_the_decoder(session):
             session.width = 1
+    if session.model.kind == "text":
+        reasoning.prepare(session)
     answers = [session.ask(question) for question in questions]
     session.echoes_after_template = session.model.kind == "text" and all(
         map(_holds_prompt, answers)
@@ -36,6 +52,20 @@ def generate(session: Session) -> ProbeVerdict:
     return ProbeVerdict(
         "pass" if answers else "skip", "\n".join(lines) or "there is no clip for it"
     )
+
+
+def _without_refused_inputs(session: Session) -> ServedModel:
+    """A PyTorch deployment declares what its speculation cannot honour, to refuse it by name."""
+    model = session.model
+    if not (model.description and model.description.runtime == "pytorch"):
+        return model
+    prompt = replace(session.script.opening[0], max_tokens=1)
+    inputs = dict(model.inputs)
+    for name, value in _MAY_BE_REFUSED.items():
+        failure = session.try_ask(prompt, **{name: value}).exchange.failure
+        if failure and name in failure.text and error_codes.INVALID_REQUEST in failure.text:
+            del inputs[name]
+    return replace(model, inputs=inputs)
 
 
 def _script_for(session: Session) -> prompts.Script:
@@ -78,7 +108,7 @@ def _holds_prompt(answer: Answer) -> bool:
 
 
 def blank(session: Session) -> ProbeVerdict:
-    """A reply that is empty, whitespace, only special tokens or only the echoed prompt."""
+    """Fails on a reply that is empty, whitespace, only special tokens or only the echoed prompt."""
     found = [answer for answer in session.opening if answer.is_blank]
     if not found:
         return passed(f"all {len(session.opening)} replies hold text")
@@ -89,12 +119,12 @@ def blank(session: Session) -> ProbeVerdict:
 
 
 def echo(session: Session) -> ProbeVerdict:
-    """The prompt repeated before the answer. That is NVIDIA's default, so it only warns."""
+    """Warns if replies start with the prompt, which is the default of NVIDIA's backend."""
     if not all(map(_holds_prompt, session.built_in)):
         return passed("the prompt is not repeated")
     return warned(
         "replies start with the prompt",
-        "exclude_input_in_output is false, the backend's default. Set it to true in the engine "
-        "model's config, unless clients expect the echo.",
+        "Most clients expect only the new text."
+        + on(TRITON, "set exclude_input_in_output to true in the engine model's config."),
         session.opening[0].exchange,
     )

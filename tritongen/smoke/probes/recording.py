@@ -3,21 +3,30 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from tritongen.formats.baseline import Recorded
+from tritongen.formats.baseline import Counted, Observed, Recorded
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import tokens
+from tritongen.smoke.analysis import counts, tokens
 from tritongen.smoke.clips import Clip
 from tritongen.smoke.probes.cases import LoadedCase
 from tritongen.smoke.prompts import ProbePrompt, Question
-from tritongen.smoke.session import Session
+from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, passed
 
+_FEWEST_PASSAGES = 6
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+@dataclass
+class Recording:
+    """By the name of the entry model."""
+
+    models: dict[str, list[Recorded]] = field(default_factory=dict)
+    observed: dict[str, Observed] = field(default_factory=dict)
 
 
 def repeatable(every: Sequence[LoadedCase], session: Session) -> list[Question]:
@@ -33,7 +42,7 @@ def repeatable(every: Sequence[LoadedCase], session: Session) -> list[Question]:
 
 
 def with_progress(
-    session: Session, name: str, work: Callable[[T], R], items: Sequence[T]
+    session: Session, name: str, work: Callable[[T], R], items: Sequence[T], width: int = 0
 ) -> list[R]:
     done = itertools.count(1)
 
@@ -42,7 +51,7 @@ def with_progress(
         session.progress(f"{session.model.name}: {name}, {next(done)} of {len(items)}")
         return result
 
-    return session.overlap(run, items)
+    return session.overlap(run, items, width)
 
 
 def unwrapped(question: Question) -> Question:
@@ -50,9 +59,7 @@ def unwrapped(question: Question) -> Question:
     return replace(question, as_typed=False) if isinstance(question, ProbePrompt) else question
 
 
-def record(
-    every: Sequence[LoadedCase], into: dict[str, list[Recorded]], session: Session
-) -> ProbeVerdict:
+def record(every: Sequence[LoadedCase], into: Recording, session: Session) -> ProbeVerdict:
     """Records the answers for --save-baseline."""
     work: list[Callable[[], Recorded | None]]
     work = [partial(_answered, session, question) for question in repeatable(every, session)]
@@ -60,11 +67,61 @@ def record(
         texts = (session.script.task + text for text in prompts.VARIED)
         work += [partial(_varied, session, ProbePrompt(t, prompts.VARIED_TOKENS)) for t in texts]
     entries = list(filter(None, with_progress(session, "save-baseline", lambda job: job(), work)))
-    into[session.model.name] = entries
+    if session.script.continues:
+        entries += _after_a_long_text(session, entries[-len(prompts.VARIED) :])
+    into.models[session.model.name] = entries
+    into.observed[session.model.name] = _observed(session)
     count = sum(len(entry.tokens or ()) for entry in entries)
     return passed(
         f"recorded {len(entries)} answers" + f", with their {count:,} tokens" * bool(count)
     )
+
+
+def as_message(session: Session, prompt: ProbePrompt) -> Answer:
+    return session.try_ask(prompt, messages=[{"role": "user", "content": prompt.text}])
+
+
+def _observed(session: Session) -> Observed:
+    if session.model.kind == "speech":
+        return Observed(protocol=session.client.protocol)
+    found = session.overlap(partial(counts.count, session), counts.PROMPTS)
+    counted = [
+        Counted(prompt=p, tokens=n[0]) for p, n in zip(counts.PROMPTS, found, strict=True) if n
+    ]
+    brief = prompts.BRIEF if session.model.takes("messages") else ()
+    endings = [
+        Recorded(
+            prompt=a.prompt.text,
+            max_tokens=a.prompt.max_tokens,
+            text=a.text,
+            ended=_ended(session, a),
+        )
+        for a in session.overlap(partial(as_message, session), brief)
+        if not a.exchange.failure
+    ]
+    return Observed(protocol=session.client.protocol, counts=counted, endings=endings)
+
+
+def _ended(session: Session, answer: Answer) -> bool:
+    if "finish_reason" in session.model.outputs:
+        return answer.has_ended
+    longer = replace(answer.prompt, max_tokens=answer.prompt.max_tokens + 2)
+    return as_message(session, longer).text == answer.text
+
+
+def _after_a_long_text(session: Session, varied: Sequence[Recorded]) -> list[Recorded]:
+    """The text is the model's own, cut to fit. One at a time, so that its KV blocks are reused."""
+    passages = [f"{entry.prompt}{entry.text}\n\n" for entry in varied]
+    while len(passages) >= _FEWEST_PASSAGES:
+        text = "".join(passages)
+        fits = ProbePrompt(text, 2 * prompts.LONG_TOKENS)
+        if not session.try_ask(fits, timeout_factor=2).refused_as_too_long:
+            asked = (
+                ProbePrompt(text + end, prompts.LONG_TOKENS) for end in prompts.AFTER_A_LONG_TEXT
+            )
+            return [_varied(session, prompt, "position") for prompt in asked]
+        del passages[len(passages) // 2 :]
+    return []
 
 
 def _answered(session: Session, question: Question) -> Recorded | None:
@@ -79,18 +136,18 @@ def _answered(session: Session, question: Question) -> Recorded | None:
     return _entry(session, question, _generated(session, question), text=text, judged_by=judged_by)
 
 
-def _varied(session: Session, prompt: ProbePrompt) -> Recorded:
+def _varied(session: Session, prompt: ProbePrompt, judged_by: str = "agreement") -> Recorded:
     pipeline, run = tokens.pipeline(session), _generated(session, prompt, stop_words=True)
     with contextlib.suppress(tokens.Refused):
         if pipeline and run and run.ids:
             return _entry(
-                session, prompt, run, text=pipeline.decode(run.ids), judged_by=["agreement"]
+                session, prompt, run, text=pipeline.decode(run.ids), judged_by=[judged_by]
             )
     answer = session.ask(prompt, return_log_probs=True)
     shown = answer.exchange.values("output_log_probs")
     log_probs = [token.log_prob for token in tokens.paired([0] * len(shown), shown)]
     return _entry(
-        session, prompt, None, text=answer.text, log_probs=log_probs, judged_by=["agreement"]
+        session, prompt, None, text=answer.text, log_probs=log_probs, judged_by=[judged_by]
     )
 
 

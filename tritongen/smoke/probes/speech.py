@@ -7,6 +7,7 @@ from tritongen.smoke.analysis.transcripts import MAX_ERROR_RATE
 from tritongen.smoke.clips import SAMPLE_RATE, WINDOW_SECONDS, Clip
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import content
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, warned
 
@@ -36,7 +37,7 @@ def is_wrong(answer: Answer) -> bool:
 
 
 def garbage(session: Session) -> ProbeVerdict:
-    """A looping tail, runs of one character, U+FFFD and control tokens."""
+    """Fails on a looping tail, runs of one character, U+FFFD and control tokens."""
     for answer in session.opening:
         if loop := symptoms.loop(answer.text):
             ending = f"ends in {quoted(loop.unit)}, {loop.repeats} times"
@@ -46,7 +47,7 @@ def garbage(session: Session) -> ProbeVerdict:
 
 
 def transcript(session: Session) -> ProbeVerdict:
-    """A normalised word error rate over 25% on any bundled clip."""
+    """Fails on a word error rate over 25% on a bundled clip, ignoring case and punctuation."""
     answers = session.built_in
     if session.model.takes("audio") and session.model.takes("WAV"):
         answers = [
@@ -64,21 +65,22 @@ def transcript(session: Session) -> ProbeVerdict:
 
 
 def cut_short(session: Session) -> ProbeVerdict:
-    """A transcript that starts right and ends early."""
+    """Fails on a transcript that starts right and ends early."""
     for answer in session.built_in:
         missing = transcripts.missing_tail(answer.clip.transcript, answer.text)
         if missing >= _FEW_WORDS:
             return failed(
                 f"the transcript of {answer.label} lacks its last {missing} words",
-                "A token limit is too low: NVIDIA's whisper_bls asks for only 50 tokens, and the "
-                "decoder's max_seq_len may allow few. Or the audio is cut before the encoder.",
+                "A token limit is too low, or the audio is cut before the encoder."
+                + on(TRITON, "NVIDIA's whisper_bls asks for 50 tokens. Look at max_seq_len too."),
                 answer.exchange,
             )
     return passed("every transcript reaches the end of its clip")
 
 
 def silence(session: Session) -> ProbeVerdict:
-    """Words heard in noise, or none in quiet speech."""
+    """Fails on words heard in hiss and hum, or none in speech at 1% volume. Words in noise only
+    warn on another project's OpenAI server."""
     import numpy as np
 
     seconds = np.arange(3 * SAMPLE_RATE) / SAMPLE_RATE
@@ -103,7 +105,8 @@ def silence(session: Session) -> ProbeVerdict:
 
 
 def long_audio(session: Session) -> ProbeVerdict:
-    """Audio of more than 30 s that is neither transcribed whole nor refused."""
+    """Fails on wrong words in 41 s of audio. Warns if its end is dropped in silence. Refusing it as
+    too long passes."""
     import numpy as np
 
     # The long clip first and the short ones twice, so that words lie on both sides of 30 s.
@@ -121,8 +124,8 @@ def long_audio(session: Session) -> ProbeVerdict:
     if missing > 2 * _FEW_WORDS:
         return warned(
             f"the last {missing} words of {clip.seconds:.0f} s of audio are silently dropped",
-            f"Whisper hears {WINDOW_SECONDS} s at a time. The whisper_bls of `tritongen render` "
-            "cuts longer audio into windows.",
+            f"Whisper hears {WINDOW_SECONDS} s at a time, so longer audio needs windows."
+            + on(TRITON, "the models of `tritongen render` cut it into windows."),
             answer.exchange,
         )
     rate = f"the word error rate on {clip.seconds:.0f} s of audio is {error_rate(answer):.0%}"

@@ -4,41 +4,41 @@ import itertools
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import symptoms
 from tritongen.smoke.analysis.symptoms import REPLACEMENT, without_spaces
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.probes import needs
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session, is_cumulative
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned
 
 _ROUNDS = 3
 _CAUSES = {
-    "loses spaces": "Each token is decoded alone, which strips a SentencePiece token's space. Use "
-    "a repository from `tritongen render`, or NVIDIA's tensorrt_llm_bls with accumulate_tokens.",
-    "reorders chunks": "Several postprocessing instances overtake each other. Use one, or set "
-    "preserve_ordering.",
-    "repeats chunks": "Postprocessing or the orchestrating model sends tokens more than once.",
+    "loses spaces": "Each token is decoded alone, which strips a SentencePiece token's space."
+    + on(TRITON, "use `tritongen render`, or NVIDIA's tensorrt_llm_bls with accumulate_tokens."),
+    "reorders chunks": "Chunks overtake each other after the engine."
+    + on(TRITON, "use one postprocessing instance, or set preserve_ordering."),
+    "repeats chunks": "Tokens are sent more than once.",
     "adds or repeats text": "Tokens are sent more than once, or text is added to each chunk.",
-    "drops chunks": "Responses are lost after the engine. Check postprocessing, any proxy, and "
-    "that the last response is not flagged final too early.",
-    "differs": "Streaming takes another path through the engine or postprocessing than a plain "
-    "request, and one of them is wrong.",
+    "drops chunks": "Chunks are lost after the engine, in the server or in a proxy."
+    + on(TRITON, "check that the last response is not flagged final too early."),
+    "differs": "A stream takes another path through the server than a plain request, and one of "
+    "them is wrong.",
 }
 # These can come of a near tie too, so they have to recur.
 _NEEDS_CONFIRMING = {"drops chunks": 2, "adds or repeats text": 2, "differs": _ROUNDS}
 
 
 def stream(session: Session) -> ProbeVerdict:
-    """Lost spaces; dropped, repeated or reordered chunks; an error in mid-stream."""
+    """Fails on lost spaces, on dropped, repeated or reordered chunks, and on any other lasting
+    difference from the plain reply."""
     plains = [answer for answer in session.built_in if not answer.is_blank][:3]
-    streams = session.overlap(lambda plain: session.try_ask(plain.question, stream=True), plains)
-    if _is_unavailable(session, streams):
-        return skipped("streaming is not available through this URL")
+    streams = session.ask_all((plain.question for plain in plains), stream=True)
     faults = []
     for plain, streamed in zip(plains, streams, strict=True):
-        if fault := _confirmed_fault(session, plain, streamed.required()):
+        if fault := _confirmed_fault(session, plain, streamed):
             faults.append(fault)
     has_ties = not session.script.continues
     for kind, plain, streamed in faults:
@@ -59,26 +59,20 @@ def stream(session: Session) -> ProbeVerdict:
 
 def modes(session: Session) -> list[dict[str, bool]]:
     """The fields of a plain request and, where the model streams, those of a streamed one."""
-
-    def streams() -> bool:
-        if session.searches_beams or not needs.STREAMS.is_met(session):
-            return False
-        short = replace(session.script.opening[0], max_tokens=1)
-        return not _is_unavailable(session, [session.try_ask(short, stream=True)])
-
-    return [{}, {"stream": True}] if session.memo.once("streams", streams) else [{}]
+    return [{}, {"stream": True}] if is_available(session) else [{}]
 
 
-def _is_unavailable(session: Session, streams: list[Answer]) -> bool:
+def is_available(session: Session) -> bool:
     """A gateway may hide the route, and a model whose config is hidden may not be decoupled."""
-    for failure in (answer.exchange.failure for answer in streams):
-        if failure is None:
-            return False
-        undecoupled = session.model.assumed and "decoupled" in failure.text
-        unsupported = undecoupled or "unsupported_parameter" in failure.text
-        if failure.status not in (403, 404, 405, 501) and not unsupported:
-            return False
-    return True
+    model = session.model
+    if session.searches_beams or not (model.decoupled and model.takes("stream")):
+        return False
+    ask = partial(session.try_ask, replace(session.script.opening[0], max_tokens=1), stream=True)
+    if (failure := session.memo.once("streams", ask).exchange.failure) is None:
+        return True
+    undecoupled = model.assumed and "decoupled" in failure.text
+    hidden = failure.status in (403, 404, 405, 501)
+    return not (undecoupled or hidden or "unsupported_parameter" in failure.text)
 
 
 def _confirmed_fault(
@@ -134,22 +128,17 @@ def _is_subsequence(part: str, whole: str) -> bool:
 
 
 def stream_characters(session: Session) -> ProbeVerdict:
-    """A character of several tokens that a stream delivers in pieces, each as U+FFFD."""
+    """Fails if a stream splits a character of several tokens into U+FFFD."""
     model = session.model
     prompt = prompts.MULTI_BYTE
     if session.script.chats:
         prompt = replace(prompt, text=f"Repeat this: {prompt.text}")
-    plain, streamed = session.overlap(
-        lambda on: session.try_ask(prompt, **({"stream": True} if on else {})),
-        (False, True),
-    )
-    if _is_unavailable(session, [streamed]):
-        return skipped("streaming is not available through this URL")
+    plain, streamed = session.overlap(lambda mode: session.ask(prompt, **mode), modes(session))
     # The token limit may cut the last character, in either.
-    wide = re.sub("[\x00-\x7f]", "", plain.required().text.rstrip(REPLACEMENT))
+    wide = re.sub("[\x00-\x7f]", "", plain.text.rstrip(REPLACEMENT))
     if not wide or REPLACEMENT in wide or session.script.has_encoder:
         return skipped("the model did not repeat the multi-byte characters of the prompt")
-    joined = streamed.required().text
+    joined = streamed.text
     # Streamed alone, each half of a cut character is a U+FFFD of its own.
     if wide[0] in joined and not re.search(f"{REPLACEMENT}[^{REPLACEMENT}]", joined):
         return passed(f"{quoted(joined.rstrip(REPLACEMENT))} arrives whole")

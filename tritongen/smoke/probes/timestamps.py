@@ -27,7 +27,8 @@ class _TimedText:
 
 
 def timestamps(session: Session) -> ProbeVerdict:
-    """Segments that are malformed, overlap, lose words, or do not run on the audio's clock."""
+    """Fails on segments that are malformed, overlap, lose words, or are over 1.5 s away from their
+    words."""
     parts = list(zip(_STARTS, session.clips, strict=False))
     answer = session.try_ask(_spaced(parts), timestamps=True)
     if answer.refused_as_too_long:

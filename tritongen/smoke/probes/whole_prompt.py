@@ -12,6 +12,7 @@ from tritongen.smoke.analysis import copying, steps, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import lengths
 from tritongen.smoke.prompts import ProbePrompt
+from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned, worst_of
 
@@ -28,14 +29,14 @@ _RECALLS = {
     "middle": ("Code: violin cactus", "mango"),
 }
 _BEFORE_THE_ENGINE = (
-    "Look for code that trims or cuts the prompt: in a gateway, in the entry model and in "
-    "preprocessing, which may drop a first token that it takes for BOS."
-)
-_ADDED = "If that is no chat template that you meant to apply, remove it from preprocessing."
+    "Look for code that trims or cuts the prompt, in the server and in any gateway before it."
+) + on(TRITON, "preprocessing may drop a first token that it takes for BOS.")
+_ADDED = "Text is put before the prompt. Remove it, unless it is a chat template that you want."
 
 
 def whole_prompt(session: Session) -> ProbeVerdict:
-    """A prompt that is trimmed, truncated or added to on its way to the engine."""
+    """Fails on a lost first word, trimmed whitespace, or a prompt of 550 tokens that loses its
+    start or middle. Warns of text or a second BOS before the prompt."""
     seen = worst_of([_by_tokens(session), _by_count(session)])
     if (seen and seen.status == "fail") or not copying.copied(session):
         return seen or skipped(copying.CANNOT_COPY)

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,25 +11,27 @@ from tritongen.smoke import prompts
 from tritongen.smoke.analysis import copying, divergence, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import streams
+from tritongen.smoke.servers import LLAMA_CPP, TRITON, VLLM, on
 from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, passed
+from tritongen.smoke.verdicts import ProbeVerdict, failed, merged, passed
 
 # Past 128 tokens and 500 characters, where limits are commonly set.
 _LONG_TOKENS = 132
 _SHORT_TOKENS = 3
 _ROUNDS = 3
-_CAPPED = (
-    "The model goes on when the reply is fed back, so it did not end it. Look for a limit on "
-    "tokens or characters that is applied in silence: in a gateway, the entry model or the steps."
+CAPPED = (
+    "The server, or a gateway before it, caps the length of replies below what was asked for."
+    + on(TRITON, "look for a limit in the entry model and in preprocessing, and at max_seq_len.")
+    + on(LLAMA_CPP, "look at --n-predict and --ctx-size.")
+    + on(VLLM, "look at max_new_tokens in the generation config.")
 )
-_MISCOUNTED = (
-    "Tokens are lost or added at an end of every reply. Look at how postprocessing uses "
-    "sequence_length, and at max_tokens' way to the engine."
+_MISCOUNTED = "Tokens are lost or added at an end of every reply." + on(
+    TRITON, "look at sequence_length in postprocessing, and at max_tokens' way to the engine."
 )
 _NOT_A_CUT = (
-    "Ending a reply changes its text. Look at how the last token is handled: sequence_length in "
-    "postprocessing, text held back for a stop word, and the final response of a stream."
-)
+    "Ending a reply changes its text. Look at how the last token is handled, and at text that is "
+    "held back for a stop word and never released."
+) + on(TRITON, "look at sequence_length in postprocessing, and at a stream's final response.")
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,8 @@ class _Cut:
 
 
 def whole_reply(session: Session) -> ProbeVerdict:
-    """A silent limit on length, or a limit, stop word or end token that changes the text."""
+    """Fails if replies are capped below 132 tokens, or if a limit, stop word or `end_id` does more
+    than cut the text."""
     copied = copying.copied(session)
     full = copied or max(session.built_in, key=lambda answer: len(answer.text))
     cuts = [
@@ -50,19 +53,37 @@ def whole_reply(session: Session) -> ProbeVerdict:
             _cuts(session, full, bool(copied)), streams.modes(session)
         )
     ]
-    trials = [partial(_to_the_limit, session, copied)] if copied else []
+    trials: list[Callable[[], ProbeVerdict | None]] = []
+    if copied:
+        trials.append(partial(_to_the_limit, session, copied))
+    # A chat route has the same cap as the completions route beside it.
+    elif session.script.chats and not session.model.same_as:
+        essay = replace(session.script.lengthy[0], max_tokens=_LONG_TOKENS)
+        trials.append(lambda: capped(session.try_ask(essay, timeout_factor=2)))
     trials += [partial(_only_cuts, session, full, cut) for cut in cuts]
     verdicts = list(filter(None, session.overlap(lambda trial: trial(), trials)))
-    if fault := next((verdict for verdict in verdicts if verdict.status == "fail"), None):
-        return fault
+    if faults := [verdict for verdict in verdicts if verdict.status == "fail"]:
+        return merged(faults)
     shown = [verdict.message for verdict in verdicts]
     return passed("; ".join([*shown, f"{len(cuts)} ways to end a reply only cut it"]))
+
+
+def capped(answer: Answer) -> ProbeVerdict | None:
+    """The server itself says that a limit ended the reply, and counts too few tokens for ours."""
+    count, asked = answer.exchange.value("num_output_tokens"), answer.prompt.max_tokens
+    is_short = isinstance(count, int) and 0 < count < asked - 1
+    if is_short and answer.exchange.value("finish_reason") == "length":
+        message = f"replies are capped: asked for {asked} tokens, it stops at {count}"
+        return failed(message, CAPPED, answer.exchange)
+    return None
 
 
 def _to_the_limit(session: Session, short: Answer) -> ProbeVerdict | None:
     long = session.try_ask(prompts.cycling(_LONG_TOKENS), timeout_factor=2)
     if long.refused_as_too_long:
         return None
+    if cap := capped(long):
+        return cap
     said, known = long.required().text.split(), long.prompt.continuation.split()
     lacking = short.prompt.max_tokens - len(short.text.split())
     if lacking and lacking == _LONG_TOKENS - len(said):
@@ -82,7 +103,9 @@ def _to_the_limit(session: Session, short: Answer) -> ProbeVerdict | None:
     ):
         return None
     message = f"asked for {_LONG_TOKENS} tokens, the reply ends after {right}: {quoted(long.text)}"
-    return failed(message, _CAPPED, long.exchange, onward.exchange)
+    return failed(
+        message, f"It goes on when the reply is fed back. {CAPPED}", long.exchange, onward.exchange
+    )
 
 
 def _cuts(session: Session, full: Answer, is_copy: bool) -> Iterator[_Cut]:
