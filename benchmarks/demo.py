@@ -3,7 +3,8 @@
     python -m benchmarks.demo [--released CHECKOUT] [--rounds 1]
 
 Each side renders its own tritongen.yaml, and is timed from the start of the command to its end.
-Run it on an idle machine, after `make demo` has downloaded the weights.
+Run it on an idle machine, after `make demo` has downloaded the weights. The ratio depends on the
+processor: part of the gain is oneDNN's over MKL, which some processors do not show.
 """
 
 import argparse
@@ -32,9 +33,11 @@ def tritongen(checkout, folder, *arguments):
 
 
 def timed_smoke(checkout, folder):
-    start = time.perf_counter()
-    arguments = ("smoke", "--launch", "model_repos/demo", "--rehearse", "--format", "json")
-    results = json.loads(tritongen(checkout, folder, *arguments))["results"]
+    """Of each repository in turn, as `make demo` does it."""
+    start, results = time.perf_counter(), []
+    for repository in sorted((folder / "model_repos").glob("demo*")):
+        arguments = ("smoke", "--launch", repository, "--rehearse", "--format", "json")
+        results += json.loads(tritongen(checkout, folder, *map(str, arguments)))["results"]
     return time.perf_counter() - start, results
 
 
