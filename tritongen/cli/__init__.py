@@ -11,7 +11,7 @@ from tritongen.cli import streams
 from tritongen.errors import InputError, TritongenError
 from tritongen.results import printable
 
-_COMMANDS = ("recipe", "build", "render", "check", "serve", "stack", "gateway", "smoke")
+_COMMANDS = ("recipe", "import", "build", "render", "check", "serve", "stack", "gateway", "smoke")
 # As a shell reports it. Click's own 1 would read as a verdict.
 _INTERRUPTED = 130
 
@@ -23,9 +23,8 @@ class _Tritongen(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
-        )
+        name = "importing" if cmd_name == "import" else cmd_name  # A keyword names no module.
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
         return command
 
     def main(self, *arguments: Any, **options: Any) -> Any:

@@ -1,0 +1,1 @@
+"""`tritongen import`: from a hand-filled repository to a spec."""
