@@ -114,7 +114,7 @@ def _import(pipeline: Pipeline, old: Repository, request: Request, key: str) -> 
     on_engine = request.runtime == "engine"
     name = re.sub(r"^tensorrt_llm(_|$)", "", model) if several else ""
     is_folder = Path(located.hf_model).is_dir()
-    flags = {
+    flags: dict[str, Any] = {
         "hf-model": _from_spec(request, located.hf_model) if is_folder else located.hf_model,
         "engine": located.engine and _from_spec(request, located.engine),
         "engine-path": on_engine and located.engine_path,
