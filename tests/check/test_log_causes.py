@@ -6,12 +6,27 @@ import pytest
 
 from tests.check.cases.logs import STARTED, traceback
 from tritongen.check.logs import explain, signatures
+from tritongen.check.logs.matching import required_text
 
 FAILED = "[TensorRT-LLM][ERROR] Assertion failed: "
 
 
 def rules(text):
     return [finding.rule for finding in explain(text.splitlines())]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        (r"out of memory", "out of memory"),
+        (r"tasks? [\d|]{1,40}: out", ": out"),
+        (r"^(?:a much longer one|b(c|d)) is \(bad\)", " is "),
+        (r"killed{0,1} x+", "kille"),
+        (r"no kernel|no gpu", ""),
+    ],
+)
+def test_the_text_that_is_looked_for_first_is_in_every_match(pattern, text):
+    assert required_text(pattern) == text
 
 
 def test_every_pattern_compiles():

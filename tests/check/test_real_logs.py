@@ -40,7 +40,15 @@ def test_a_verbose_rehearsal_under_stress_is_healthy_to_its_end(repository, monk
     assert "the server started" in result.stdout
 
 
-def test_the_crash_on_a_large_form_body_names_the_content_type(repository):
+def test_the_crash_on_a_large_form_body_names_the_content_type(repository, monkeypatch):
+    usual = serve.rehearsal_command
+
+    def with_the_default_stack(*arguments):
+        """`serve` raises the limit, so that Triton does not crash."""
+        command = usual(*arguments)
+        return replace(command, arguments=["prlimit", f"--stack={8 * 2**20}", *command.arguments])
+
+    monkeypatch.setattr(serve, "rehearsal_command", with_the_default_stack)
     with serving(repository) as server:
         assert results(server.log) == []
         with pytest.raises(requests.ConnectionError):

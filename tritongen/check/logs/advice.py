@@ -192,8 +192,8 @@ def _on_segfault(found: Occurrence) -> Advice:
         return Advice(
             f"{died} One known cause fits: Triton crashes so on a body of over 4 MiB that is sent "
             "as a form, which is what plain `curl -d` does.",
-            "have every client send `Content-Type: application/json`. If they all do, find the "
-            "last request before this line.",
+            "have every client send `Content-Type: application/json`, or start Triton with "
+            "`tritongen serve` or `stack`. Otherwise find the last request before this line.",
         )
     place = f", here in {library[0]}" if library else ""
     return Advice(

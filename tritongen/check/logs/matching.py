@@ -111,6 +111,30 @@ def _tried_on(runtime: Runtime | None) -> list[Signature]:
     return [each for each in signatures().values() if each.runtime in (None, runtime or "engine")]
 
 
+@cache
+def _patterns_for(
+    runtime: Runtime | None, is_warning: bool
+) -> list[tuple[str, re.Pattern[str], Signature]]:
+    """Each pattern in order, after a text that is much quicker to look for."""
+    return [
+        (required_text(pattern.pattern), pattern, signature)
+        for signature in _tried_on(runtime)
+        # The runtime logs the same exceptions as warnings where it has a default to fall back on.
+        if signature.role is LogRole.NOTICE or not is_warning
+        for pattern in _patterns(signature)
+    ]
+
+
+def required_text(pattern: str) -> str:
+    """The longest plain text that every match of the pattern holds. It may be empty."""
+    rest = re.sub(r"\[[^\]]*\]", ".", re.sub(r"\\.", ".", pattern))
+    while (outside := re.sub(r"\([^()]*\)", ".", rest)) != rest:
+        rest = outside
+    if "|" in rest:
+        return ""
+    return max(re.split(r".[?*]|.\{[^}]*\}|[.+?^$]", rest), key=len)
+
+
 @lru_cache(maxsize=64)
 def _signature(
     message: str, level: str, component: str, trace: str, runtime: Runtime | None
@@ -118,13 +142,9 @@ def _signature(
     if _HARMLESS.match(message):
         return None
     lowered = message.lower()
-    for signature in _tried_on(runtime):
-        # The runtime logs the same exceptions as warnings where it has a default to fall back on.
-        if level == "warning" and signature.role is not LogRole.NOTICE:
-            continue
-        for pattern in _patterns(signature):
-            if pattern.search(lowered) and re.search(signature.within, trace):
-                return signature
+    for text, pattern, signature in _patterns_for(runtime, level == "warning"):
+        if text in lowered and pattern.search(lowered) and re.search(signature.within, trace):
+            return signature
     if level == "warning":
         return None
     return signatures().get(_by_form(message, level, component, trace))
