@@ -6,7 +6,7 @@ import pytest
 
 from tests.check.cases.logs import STARTED, traceback
 from tritongen.check.logs import explain, signatures
-from tritongen.check.logs.matching import required_text
+from tritongen.check.logs.patterns import required_text
 
 FAILED = "[TensorRT-LLM][ERROR] Assertion failed: "
 

@@ -204,16 +204,13 @@ def _on_segfault(found: Occurrence) -> Advice:
 
 def _stray_tensorrt(found: Occurrence) -> str:
     """An unpacked TensorRT archive has its version in its path."""
-    library = _OWN_TENSORRT.search(found.event.trace)
-    if not library:
+    library, release = _OWN_TENSORRT.search(found.event.trace), found.progress.release
+    if not (library and release and release.tensorrt) or library[1] in release.tensorrt:
         return ""
-    seen = f"Its backtrace runs through a separate TensorRT {library[1]}, in {library[0]}"
-    release = found.progress.release
-    needed = release.tensorrt if release else set()
-    if not needed:
-        return f"{seen}, which may not be the one that TensorRT-LLM was built for."
-    wanted = f"TensorRT-LLM {release} needs {' or '.join(sorted(needed))}"
-    return "" if library[1] in needed else f"{seen}, but {wanted}."
+    return (
+        f"Its backtrace runs through a separate TensorRT {library[1]}, in {library[0]}, but "
+        f"TensorRT-LLM {release} needs {' or '.join(sorted(release.tensorrt))}."
+    )
 
 
 def _on_port(found: Occurrence, usual: Advice) -> Advice | None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 from tritongen.check.logs.occurrence import Occurrence
+from tritongen.check.logs.patterns import PatternIndex
 from tritongen.check.logs.progress import Stage
 from tritongen.check.logs.settings import broken_rule
 from tritongen.check.logs.signature import (
@@ -112,27 +113,14 @@ def _tried_on(runtime: Runtime | None) -> list[Signature]:
 
 
 @cache
-def _patterns_for(
-    runtime: Runtime | None, is_warning: bool
-) -> list[tuple[str, re.Pattern[str], Signature]]:
-    """Each pattern in order, after a text that is much quicker to look for."""
-    return [
-        (required_text(pattern.pattern), pattern, signature)
+def _index(runtime: Runtime | None, is_warning: bool) -> PatternIndex[Signature]:
+    return PatternIndex(
+        (pattern, signature)
         for signature in _tried_on(runtime)
         # The runtime logs the same exceptions as warnings where it has a default to fall back on.
         if signature.role is LogRole.NOTICE or not is_warning
         for pattern in _patterns(signature)
-    ]
-
-
-def required_text(pattern: str) -> str:
-    """The longest plain text that every match of the pattern holds. It may be empty."""
-    rest = re.sub(r"\[[^\]]*\]", ".", re.sub(r"\\.", ".", pattern))
-    while (outside := re.sub(r"\([^()]*\)", ".", rest)) != rest:
-        rest = outside
-    if "|" in rest:
-        return ""
-    return max(re.split(r".[?*]|.\{[^}]*\}|[.+?^$]", rest), key=len)
+    )
 
 
 @lru_cache(maxsize=64)
@@ -141,9 +129,8 @@ def _signature(
 ) -> Signature | None:
     if _HARMLESS.match(message):
         return None
-    lowered = message.lower()
-    for text, pattern, signature in _patterns_for(runtime, level == "warning"):
-        if text in lowered and pattern.search(lowered) and re.search(signature.within, trace):
+    for signature in _index(runtime, level == "warning").matching(message.lower()):
+        if re.search(signature.within, trace):
             return signature
     if level == "warning":
         return None

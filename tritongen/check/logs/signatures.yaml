@@ -1700,6 +1700,8 @@ installation:
     - missing \d+ required (?:positional|keyword-only) argument
     - type object .\w{1,80}. has no attribute
     - triton_python_backend_utils[\w.]{0,40}. (?:object )?has no attribute
+  errors:
+    - words: \(\) expected at most \d+ argument
   summary: >-
     A script or a model.py calls an interface that the installed package does not have, as when it
     is from another release.
@@ -1952,6 +1954,7 @@ serving:
   errors:
     - words: freeblock|not enough (?:blocks|pages)|no free block|run out of .{0,20}mamba cache blocks
     - words: \bno free slots
+    - words: has no gpu blocks
   summary: >-
     The KV cache manager ran out of blocks, or failed one of its own checks, as it has in the code
     for block reuse (inferred).
@@ -1972,7 +1975,7 @@ serving:
         to false, or try a later release.
   evidence: >-
     TensorRT-LLM #699, #1279, #2708; TensorRT-LLM 0.16's reference on memory; TensorRT-LLM #9628,
-    #16278
+    #16278; TensorRT-LLM #1687
 
 - id: log-scheduler-policy
   role: cause
@@ -2131,6 +2134,8 @@ refusals:
     - num beams \(\d+\) exceeds
     - must be smaller than maxbeamwidth
     - if streaming and beam search are used
+  errors:
+    - words: beam_?width <= \w{0,9}max_?beam_?width
   summary: >-
     The request's beam width does not fit the model's, or that of the requests in flight. Older
     executors end all of those for it.
@@ -2327,8 +2332,8 @@ general:
   errors:
     - words: scalar ?type|not implemented for \W(?:half|bfloat|float8)|same dtype
     - words: (?:unsupported|unexpected|wrong) (?:\w+ )?(?:data ?type|dtype)
-    - words: (?:data type|dtype).{0,30}(?:not supported|must be)
     - words: expected .{0,60}dtype|dtype mismatch
+    - words: (?:data type|dtype).{0,30}not supported
   summary: This step does not take the tensor's data type, or was given two different ones.
   fix: >-
     convert with --dtype float16, and leave the plugins at `auto`. If the line names Half on a CPU,
@@ -2414,6 +2419,7 @@ general:
     - words: (?:not|n.t) (?:yet |currently )?(?:be )?(?:support(?!ed between| item| index| the)|implemented)
     - words: unsupported (?!operand|format|pickle|global)|only (?:support|implemented)
     - words: \bonly .{1,80} (?:is|are) (?:currently )?supported
+    - words: unknown modality
   summary: >-
     This release does not support what the line names, or not together with another option or with
     this model.
