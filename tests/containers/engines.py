@@ -38,7 +38,8 @@ class ContainerEngine:
         subprocess.run(command, env=self.environment, input=dockerfile, text=True, check=True)
 
     def state(self, container):
-        return json.loads(self.call("inspect", container))[0]["State"]
+        (found,) = json.loads(self.call("inspect", container))
+        return {**found["State"], "RestartCount": found["RestartCount"]}
 
     def health(self, container):
         """Podman runs its checks from systemd's timers, which a machine need not have."""

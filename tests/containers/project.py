@@ -49,7 +49,7 @@ class Project:
                     while not self.state(service)["Running"] or self.health(service) != "healthy":
                         assert not starting.poll(), "Compose could not start the services"
                         state = self.state(service)
-                        assert state["Status"] != "exited", state
+                        assert state["Status"] != "exited" and not state["RestartCount"], state
                         assert state.get("Health", {}).get("Status") != "unhealthy", state
                         watch()
                         time.sleep(2)
