@@ -5,7 +5,8 @@
 An engine that answers at once hides this cost, because many tokens share a chunk. Here each of 128
 chat streams gets a token every 40 ms. `engine` and `pytorch` are the two runtimes, and `limit` is a
 BLS model and a gateway that only pass on a constant. The figures are medians over the rounds, and
-include what it costs to begin each request.
+include what it costs to begin each request. Steps well over 40 ms mean that the machine could not
+keep the pace.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import shutil
 import statistics
 import sys
 import tempfile
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -84,19 +86,21 @@ def stream(address, tokens, _):
 
 
 def measure(address, server, gateway, tokens):
-    """Microseconds a token for each kind of process, and events a token."""
-    before = seconds_used(server, gateway)
+    """Microseconds a token for each kind of process, events a token, and the pace."""
+    before, start = seconds_used(server, gateway), time.perf_counter()
     with ThreadPoolExecutor(STREAMS) as pool:
         events = sum(pool.map(partial(stream, address, tokens), range(STREAMS)))
     used, count = seconds_used(server, gateway) - before, STREAMS * tokens
-    return {role: 1e6 * used[role] / count for role in COLUMNS} | {"events": events / count}
+    pace = {"events": events / count, "step_ms": 1000 * (time.perf_counter() - start) / tokens}
+    return {role: 1e6 * used[role] / count for role in COLUMNS} | pace
 
 
 def report(costs):
-    print(f"{'µs a token':12}" + "".join(f"{role:>18}" for role in COLUMNS), "  events a token")
+    titles = (*COLUMNS, "events a token", "ms a step")
+    print(f"{'µs a token':12}" + "".join(f"{title:>18}" for title in titles))
     for name, cost in costs.items():
         figures = "".join(f"{cost[role]:18.0f}" for role in COLUMNS)
-        print(f"{name:12}{figures}{cost['events']:17.2f}")
+        print(f"{name:12}{figures}{cost['events']:18.2f}{cost['step_ms']:18.0f}")
     ours = {name: cost[BLS] + cost["gateway"] for name, cost in costs.items()}
     for name, cost in costs.items():
         shares = [f"{1e6 / sum(cost[role] for role in COLUMNS[:3]):.0f} tokens a second a core"]
@@ -125,7 +129,7 @@ def main():
             {name: measure(*setup, options.tokens) for name, setup in running.items()}
             for _ in range(options.rounds)
         ]
-    figures = (*COLUMNS, "events")
+    figures = (*COLUMNS, "events", "step_ms")
     report({n: {f: statistics.median(r[n][f] for r in rounds) for f in figures} for n in running})
 
 
