@@ -18,6 +18,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
 CHAT = {"model": "SmolLM2-135M-Instruct", "temperature": 0}
 FRANCE = [{"role": "user", "content": "What is the capital of France?"}]
 GARDEN = "The children like to play in the garden when the weather is warm."
+# The model's own template knows no tools.
+TEMPLATE = """\
+{{ "<|im_start|>system\\nYou are a helpful assistant." }}
+{%- for tool in tools or [] %} Tool: {{ tool | tojson }}{% endfor %}{{ "<|im_end|>\\n" }}
+{%- for m in messages %}{{ "<|im_start|>" + m.role + "\\n" + m.content }}
+{%- for call in m.tool_calls or [] %}<tool_call>{{ call.function | tojson }}</tool_call>{% endfor %}
+{{- "<|im_end|>\\n" }}
+{%- endfor %}{{ "<|im_start|>assistant\\n" if add_generation_prompt else "" }}"""
 
 
 def clip(name):
@@ -29,8 +37,10 @@ def clip(name):
 def gateway(tmp_path_factory):
     root = tmp_path_factory.mktemp("real")
     engine = write_engine(root / "engine", build={"max_batch_size": 128})
+    (template := root / "tools.jinja").write_text(TEMPLATE)
+    text = rendered(root / "llama", LLAMA, engine=engine, chat_template=template)
     with (
-        serving(rendered(root / "llama", LLAMA, engine=engine), backend=None) as llama,
+        serving(text, backend=None) as llama,
         serving(rendered(root / "whisper", WHISPER), backend=None) as whisper,
         gateway_process(root, "--url", llama.grpc, "--url", whisper.grpc) as gateway,
     ):
@@ -49,7 +59,7 @@ def test_a_chat_answers_the_same_whole_and_streamed(client):
     fields = {**CHAT, "messages": FRANCE, "stop": "."}
     reply = client.chat.completions.create(**fields)
     assert reply.choices[0].message.content == "The capital of France is Paris"
-    assert reply.usage.prompt_tokens == 37
+    assert reply.usage.prompt_tokens == 27
     streamed = content_of(client.chat.completions.create(**fields, stream=True))
     assert streamed == reply.choices[0].message.content
 

@@ -43,8 +43,12 @@ def create_app(catalog: Catalog, keys: Sequence[str], cut_off: asyncio.Event) ->
                 await request.close()
 
         async def route(request: Request) -> Response:
-            work = partial(answer, request, await read_upload(request))
-            return CancellableResponse(work, cut_off)
+            try:
+                upload = await read_upload(request)
+            except ApiError:
+                await request.close()
+                raise
+            return CancellableResponse(partial(answer, request, upload), cut_off)
 
         return route
 

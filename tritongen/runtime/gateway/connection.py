@@ -9,9 +9,7 @@ import grpc
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 from .errors import ApiError, TritonError, unavailable
-from .tensors import Inputs as Inputs
-from .tensors import Outputs as Outputs
-from .tensors import outputs_of
+from .tensors import Outputs, outputs_of
 
 _LOOKUP_TIMEOUT_S = 4
 _STREAM_INFER = "/inference.GRPCInferenceService/ModelStreamInfer"

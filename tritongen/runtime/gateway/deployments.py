@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
@@ -46,11 +46,9 @@ class ListedModel:
                     if error.status != 503 or answered or not untried or attempt == _MOST_ATTEMPTS:
                         raise
 
-    async def infer(self, inputs: Inputs, take: Callable[[Outputs], None] | None = None) -> Outputs:
+    async def infer(self, inputs: Inputs) -> Outputs:
         """The response to a request that has only one."""
         [outputs] = [outputs async for outputs in self.responses(inputs)]
-        if take:
-            take(outputs)
         return outputs
 
 

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from .errors import ApiError, unsupported
 from .replies import Json
-from .schemas import ChatBody, Content, ReasoningEffort, TokenLimit, function_tool
+from .schemas import ChatBody, Content, TokenLimit, function_tool
 from .validation import BoundedList, StrictObject, validated
 
 _NEEDS_STORAGE = ("previous_response_id", "conversation", "background", "store", "prompt")
@@ -79,7 +79,7 @@ class _Text(StrictObject):
 class _Reasoning(StrictObject):
     # The thoughts come whole, and there is no summary of them.
     neutral = {"summary": ("auto",), "generate_summary": ("auto",)}
-    effort: ReasoningEffort | None = None
+    effort: str | None = None
 
 
 def _as_items(given: Any) -> Any:

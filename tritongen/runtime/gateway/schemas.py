@@ -4,10 +4,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from .validation import BoundedList, StrictObject
-from .validation import validated as validated
 
 MOST_CHOICES = 128
 LARGEST_INT32 = 2**31 - 1
@@ -26,7 +25,6 @@ _Count = Annotated[int, Field(ge=0, le=LARGEST_INT32)]
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
 _TokenId = Annotated[str, Field(pattern=r"^[0-9]{1,9}$")]
 TokenLimit = Annotated[int, Field(ge=1)]
-ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 def _joined(content: Any) -> Any:
@@ -165,7 +163,7 @@ class ChatBody(TextBody):
     tools: BoundedList[Annotated[dict[str, Any], PlainValidator(_tool)]] = []
     tool_choice: ToolChoice = "auto"
     parallel_tool_calls: bool = True
-    reasoning_effort: ReasoningEffort | None = None
+    reasoning_effort: str | None = None
     # Not OpenAI's, but vLLM's and SGLang's.
     chat_template_kwargs: dict[str, Any] = {}
 
@@ -181,15 +179,3 @@ class CompletionBody(TextBody):
     prompt: Annotated[_Texts, BeforeValidator(_without_token_ids), Field(min_length=1)]
     logprobs: _Count | None = None
     echo: bool = False
-
-
-class AudioBody(StrictObject):
-    """The fields of a form, which are all text."""
-
-    model_config = ConfigDict(strict=False)
-    neutral = {"stream": ("false", "False"), "chunking_strategy": ("auto",)}
-    model: str
-    language: str = ""
-    prompt: str = ""
-    temperature: float = Field(0, ge=0, le=1)
-    response_format: Literal["json", "text", "verbose_json", "srt", "vtt"] = "json"
