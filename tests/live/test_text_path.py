@@ -243,6 +243,11 @@ def test_a_bad_request_fails_alone_and_says_why(server, model):
 
 
 @both
+def test_a_request_without_max_tokens_is_told_so(server, model):
+    assert "max_tokens is required" in generate(server, model, text_input="Hi")["error"]
+
+
+@both
 def test_a_batch_of_prompts_gives_one_tagged_reply_each(server, model):
     texts = [b"one", b"Hello big world", b"the cat"]
     inputs = {

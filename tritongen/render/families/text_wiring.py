@@ -114,7 +114,8 @@ def text_wiring(engine: Engine, release: Release, choices: Choices) -> Wiring:
         for client, name in OPTIONS.items()
         if name in available and client not in choices.refused
     }
-    inputs = [*_OWN_INPUTS, *(replace(known[name], name=c) for c, name in OPTIONS.items())]
+    # Even `max_tokens` is optional: Triton answers a missing input with status 200 and no cause.
+    inputs = [*_OWN_INPUTS, *(replace(known[n], name=c, optional=True) for c, n in OPTIONS.items())]
     passed = {client: name for client, name in options.items() if client not in _REWRITTEN}
     seen = [t for t in inputs if t.name not in passed or t.name in _CHECKED]
     prepared = _prepared(engine, available)

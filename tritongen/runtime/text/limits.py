@@ -25,6 +25,8 @@ ASK_THE_BLS = "ask tensorrt_llm_bls, or render with --set ensemble_through_bls=t
 
 
 def check_request(request: Tensors, settings: TextSettings) -> None:
+    if "max_tokens" not in request:
+        raise RequestError("max_tokens is required")
     check_sampling(request, ENGINE_NAMES)
     _check_responses(request, settings)
     _check_word_lists(request)
