@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tritongen.check import against, qserve
 from tritongen.check import options as llm_options
-from tritongen.check import qserve
 from tritongen.check.checkpoints import attention, flags, options, weights
 from tritongen.check.engines import built, halves, limits, models, ranks, releases
 from tritongen.check.findings import Rule, unreadable_input
@@ -23,5 +23,6 @@ SECTIONS: Mapping[str, Sequence[Rule[Any]]] = {
     "Ensembles": ensembles.RULES,
     "The tensorrtllm backend": (*parameters.RULES, *backend.RULES),
     "The PyTorch runtime": llm_options.RULES,
+    "A repository against an older one": against.RULES,
 }
 RULES = {rule.id: rule for rules in SECTIONS.values() for rule in rules}

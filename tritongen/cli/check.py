@@ -36,6 +36,12 @@ allow_option = click.option(
     type=click.Choice(["engine", "pytorch"]),
     help="What will run a Hugging Face model. [default: pytorch, unless only an engine can]",
 )
+@click.option(
+    "--against",
+    type=click.Path(path_type=Path),
+    metavar="OLD_REPO",
+    help="Also list what a client of this older repository would lose.",
+)
 @allow_option
 @click.option("--strict", is_flag=True, help="Exit 1 for warnings too.")
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
@@ -47,6 +53,7 @@ def check(
     gpu: str | None,
     gpus: int | None,
     runtime: Literal["engine", "pytorch"] | None,
+    against: Path | None,
     allow: tuple[str, ...],
     strict: bool,
     form: str,
@@ -68,8 +75,10 @@ def check(
       tritongen check engines/llama models/Llama-3.1-8B
       tritongen check checkpoints/llama --trtllm 0.14.0 --build '--use_fp8_context_fmha enable'
       tritongen check model_repos/llama --engine engines/llama
+      tritongen check model_repos/llama --against triton_model_repo
       docker compose logs | tritongen check -
     """
+    from tritongen.check.against import check_against
     from tritongen.check.paths import check_paths
     from tritongen.check.request import Request
     from tritongen.check.verdict import Verdict, require_known
@@ -88,6 +97,7 @@ def check(
         runtime=runtime,
         gpus=gpus,
     )
-    verdict = Verdict(check_paths(paths, request), allow, strict)
+    compared = [check_against(paths, against)] if against else []
+    verdict = Verdict([*check_paths(paths, request), *compared], allow, strict)
     click.echo(verdict.as_json() if form == "json" else verdict.as_text())
     sys.exit(verdict.exit_status)
