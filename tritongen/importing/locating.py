@@ -18,6 +18,7 @@ from tritongen.trtllm.releases import OLDEST, Release, Runtime, series_text
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS
 
 _WEIGHTS = (".safetensors", ".bin")
+_SPLIT = "its two engines are not in one folder, as encoder/ and decoder/"
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def locate(pipeline: Pipeline, given: Given) -> Located:
         lacks = "weights" if given.runtime == "pytorch" else "tokenizer"
         asks[_not_here(lacks, tokenizer)] = f"--hf-model {given.flag_prefix}ID|DIR"
     if not (engine or given.without_engine or given.runtime == "pytorch"):
-        asks[_not_here("engine", server_path)] = (
+        is_split = not server_path and filled(pipeline.core, "encoder_model_path")
+        asks[_SPLIT if is_split else _not_here("engine", server_path)] = (
             f"--engine {given.flag_prefix}DIR, or --no-engine to go on without it"
         )
     if asks or not hf_model:
@@ -68,8 +70,11 @@ def locate(pipeline: Pipeline, given: Given) -> Located:
         else "none was read, so the batch size, lengths and GPU count are defaults",
         "old release": f"{release} ({origin})",
     }
-    is_absolute = PurePosixPath(server_path).is_absolute()
-    return Located(hf_model, engine, server_path if is_absolute else None, release, origins)
+    engine_path = server_path if PurePosixPath(server_path).is_absolute() else None
+    if given.runtime == "engine":
+        unknown = "not known, so the spec is for rehearsals until it has an engine-path"
+        origins["served from"] = engine_path or (str(engine.resolve()) if engine else unknown)
+    return Located(hf_model, engine, engine_path, release, origins)
 
 
 def _not_here(what: str, path: str) -> str:

@@ -83,7 +83,9 @@ def _change(setting: Setting) -> str:
     if setting.new_value is None:
         return f"{old} -> {setting.fate.target}" if setting.fate.target else old
     new = f"{setting.new_key} {setting.new_value or '(empty)'}"
-    return old if new == old else f"{old} -> {new}"
+    if setting.new_key == setting.key:
+        new = new.removeprefix(f"{setting.key} ")
+    return old if new == value else f"{old} -> {new}"
 
 
 def _reason(setting: Setting) -> str:
@@ -99,14 +101,16 @@ def _other_models(outcome: Outcome) -> dict[str, str]:
     for name in old.others:
         copy = shlex.join(["cp", "-r", _word(old.path / name), _word(outcome.output)])
         advice[name] = f"to keep it, run `{copy}` after render."
-        steps = step_names(old.configs[name]) if name in old.configs else []
+        config = old.configs.get(name)
+        # A BLS model of the user's own often has the names of those that it calls as parameters.
+        named = [*step_names(config), *sorted(config.parameters.values())] if config else []
         if any(name in pipeline.further_steps for pipeline in pipelines):
             advice[name] = (
                 "the old ensemble ran it as a step, and the new one does not. Move what it does "
                 f"into hooks. To call it by itself, run `{copy}` after render."
             )
-        elif called := [step for step in steps if step in replaced]:
-            advice[name] += f" It runs {', '.join(called)}, whose tensors change: check it then."
+        elif called := [each for each in named if each in replaced]:
+            advice[name] += f" Test it then: the tensors of {' and '.join(called)} change."
     return advice
 
 

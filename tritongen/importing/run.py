@@ -22,7 +22,7 @@ from tritongen.render.families.text import TEXT
 from tritongen.render.names import model_names
 from tritongen.render.options import DEFAULT_OUTPUTS, Options, from_spec
 from tritongen.render.run import render
-from tritongen.trtllm.releases import Release, Runtime
+from tritongen.trtllm.releases import NEWEST, Release, Runtime, installed
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,9 @@ def _import(pipeline: Pipeline, old: Repository, request: Request, key: str) -> 
         f"{model}=" if several else "",
     )
     located = locate(pipeline, given)
-    translator = Translator(pipeline, request.runtime, located.old_release)
     on_engine = request.runtime == "engine"
+    release = given.release or (located.old_release if on_engine else installed() or NEWEST)
+    translator = Translator(pipeline, request.runtime, located.old_release, release)
     name = re.sub(r"^tensorrt_llm(_|$)", "", model) if several else ""
     is_folder = Path(located.hf_model).is_dir()
     flags: dict[str, Any] = {

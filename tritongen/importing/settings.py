@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tritongen.check.against.defaults import accumulates_tokens, defaults_of
-from tritongen.check.against.pipelines import Pipeline, filled
+from tritongen.check.against.pipelines import Pipeline, filled, output_names
 from tritongen.check.repositories.configs import Config
 from tritongen.render import guided
 from tritongen.render.template_keys import Fate, fate_of
+from tritongen.trtllm.llm_arguments import FIRST_TO_PAUSE_SAFELY
 from tritongen.trtllm.parameters import PARAMETERS
 from tritongen.trtllm.releases import Release, Runtime
 from tritongen.trtllm.tensors import PERF_METRICS, outputs_of
@@ -61,6 +62,7 @@ class Translator:
     runtime: Runtime
     release: Release
     """The old server's."""
+    new_release: Release
 
     @property
     def streaming(self) -> bool | None:
@@ -135,7 +137,15 @@ class Translator:
             reader = pipeline.models.get(_reader_of(key), core)
             if key not in reader.parameters:
                 yield Setting(reader.name, key, ABSENT, *self._default(key, value))
-        if self.runtime == "pytorch" or pipeline.is_speech:
+        if self.runtime == "pytorch":
+            pauses = filled(core, "batch_scheduler_policy") == "max_utilization"
+            if pauses and self.new_release.version < FIRST_TO_PAUSE_SAFELY:
+                reason = f"on {self.new_release}, max_utilization needs it. It costs some speed"
+                yield Setting(
+                    core.name, "disable_overlap_scheduler", ABSENT, Fate("kept", reason), "true"
+                )
+            return
+        if pipeline.is_speech:
             return
         if PARAMETERS["max_beam_width"].as_backend_reads(filled(core, "max_beam_width")) is None:
             yield Setting(core.name, "max_beam_width", ABSENT, Fate("kept"), "1")
@@ -150,8 +160,8 @@ class Translator:
             return
         entries = self.pipeline.entries
         ensemble = self.pipeline.models.get("ensemble")
-        on_ensemble = {tensor.name for tensor in ensemble.message.output} if ensemble else set()
-        on_any = {tensor.name for entry in entries for tensor in entry.message.output}
+        on_ensemble = output_names(ensemble) if ensemble else []
+        on_any = {name for entry in entries for name in output_names(entry)}
         reason = "remove it if no client reads them, since each slows every streamed token"
         names = [name for name in _TOKENS if name in on_ensemble]
         if names := names + [name for name in _LOGITS if name in on_any]:

@@ -11,7 +11,13 @@ from tritongen.check.against.defaults import (
     defaults_of,
     text_settings,
 )
-from tritongen.check.against.pipelines import Pipeline, Repository, input_names, step_names
+from tritongen.check.against.pipelines import (
+    Pipeline,
+    Repository,
+    input_names,
+    output_names,
+    step_names,
+)
 from tritongen.check.findings import Problem, rule
 from tritongen.check.repositories.configs import Config, dtype_name
 from tritongen.trtllm.tensors import PERF_METRICS
@@ -72,7 +78,8 @@ class Side:
         return None
 
     def shape(self, tensor: Any) -> list[int]:
-        return [-1] * bool(self.model.message.max_batch_size) + list(tensor.dims)
+        is_unfilled = any(each.key == "max_batch_size" for each in self.model.placeholders)
+        return [-1] * bool(is_unfilled or self.model.message.max_batch_size) + list(tensor.dims)
 
 
 @dataclass(frozen=True)
@@ -148,8 +155,8 @@ def input_lost(pair: Replacement) -> Iterator[Problem]:
 @rule("output-lost", "error", _CONFIGS)
 def output_lost(pair: Replacement) -> Iterator[Problem]:
     """The new model lacks an output of the old one, so a request that names it is refused."""
-    kept = {old.name for old, _ in pair.common("output")}
-    lost = [tensor.name for tensor in pair.old.model.message.output if tensor.name not in kept]
+    kept = output_names(pair.new.model)
+    lost = [name for name in output_names(pair.old.model) if name not in kept]
     if not lost:
         return
     settings = []
@@ -224,6 +231,8 @@ def default_changed(pair: Replacement) -> Iterator[Problem]:
         if key in old and new.get(key, old[key]) != old[key]:
             # Only a client that asks for log-probs sees these, and PyTorch has no such setting.
             is_minor = key == "normalize_log_probs"
+            if is_minor and "return_log_probs" not in pair.old_inputs:
+                continue
             yield Problem(
                 f"The old model {default.meaning(old[key])}, and this one "
                 f"{default.meaning(new[key])}.",
@@ -245,10 +254,10 @@ def reply_differs(pair: Replacement) -> Iterator[Problem]:
     differences = {
         "This ensemble goes through the BLS model.": is_bls and step_names(pair.new.model),
         "Stop words are matched as text, and no longer stay in the reply.": is_bls,
-        "A sample without a seed is new each time, where it was always the same.": True,
+        "A sample without a seed is new each time, and no longer always the same.": True,
         "A prompt that starts with BOS gets no second one.": text.prefix_ids,
         "Each of the model's end tokens ends a reply, not only one.": len(text.end_ids) > 1,
-        "A reply keeps its first space, which SentencePiece tokenizers dropped.": True,
+        "If the tokenizer is SentencePiece, a reply now keeps its first space.": True,
     }
     message = " ".join(sentence for sentence, holds in differences.items() if holds)
     yield Problem(message, "compare the two servers with `tritongen smoke --baseline`.")

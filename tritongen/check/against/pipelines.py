@@ -72,6 +72,11 @@ def input_names(config: Config) -> set[str]:
     return {tensor.name for tensor in config.message.input}
 
 
+def output_names(config: Config) -> list[str]:
+    """NVIDIA's template of 0.19 declares one output twice."""
+    return list(dict.fromkeys(tensor.name for tensor in config.message.output))
+
+
 def step_names(config: Config) -> list[str]:
     return [step.model_name for step in config.message.ensemble_scheduling.step]
 
@@ -160,7 +165,7 @@ def _steps(ensemble: Config, engine: Config) -> Iterator[tuple[str, str]]:
 def _whisper_in_python(free: Mapping[str, Config]) -> Iterator[Pipeline]:
     """As sherpa serves it: one model that takes audio, alone or in front of one that decodes."""
     holders = [config for config in free.values() if "engine_dir" in config.parameters]
-    entries = [config for config in holders if "WAV" in input_names(config)]
+    entries = [config for config in holders if "TRANSCRIPTS" in output_names(config)]
     decoders = [config for config in holders if "n_mels" in config.parameters]
     decoders = [config for config in decoders if config not in entries]
     for entry in entries:
