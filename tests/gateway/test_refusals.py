@@ -46,6 +46,7 @@ BAD_SCHEMA = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"ty
         ({"max_tokens": 1, "max_completion_tokens": 2}, "max_completion_tokens"),
         ({"stop": [1]}, "stop[0]"),
         ({"logit_bias": {"cat": 1}}, "logit_bias"),
+        ({"logit_bias": dict.fromkeys(range(20_000), 1)}, "20000 keys"),
         ({"logprobs": True, "top_logprobs": 2, "temperature": 0}, "top_logprobs"),
         ({"logprobs": True, "top_logprobs": 1}, "top_logprobs"),
         ({"response_format": {"type": "json_schema"}}, "json_schema"),

@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF012 (it cannot see that these are pydantic's models, which copy defaults)
 
+from itertools import groupby
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 from .errors import ApiError, unsupported
 from .replies import Json
 from .schemas import ChatBody, Content, TokenLimit, function_tool
-from .validation import BoundedList, StrictObject, validated
+from .validation import BoundedList, StrictObject, few_keys, validated
 
 _NEEDS_STORAGE = ("previous_response_id", "conversation", "background", "store", "prompt")
 _STATELESS = "the gateway stores nothing, so send the whole conversation as input"
@@ -116,7 +117,7 @@ class ResponsesBody(StrictObject):
     parallel_tool_calls: bool = True
     text: _Text = _Text()
     reasoning: _Reasoning = _Reasoning()
-    metadata: dict[str, str] = {}
+    metadata: Annotated[dict[str, str], BeforeValidator(few_keys)] = {}
     # Not OpenAI's, as in a chat.
     chat_template_kwargs: dict[str, Any] = {}
     seed: int | None = None
@@ -151,31 +152,37 @@ def as_chat(body: ResponsesBody) -> ChatBody:
 
 def _messages(body: ResponsesBody) -> list[Json]:
     """The items of one of the assistant's turns make one message."""
-    messages: list[Json] = []
-    if body.instructions:
-        messages.append({"role": "system", "content": body.instructions})
-
-    def turn() -> Json:
-        if not messages or messages[-1]["role"] != "assistant":
-            messages.append({"role": "assistant", "content": "", "tool_calls": []})
-        return messages[-1]
-
-    for index, given in enumerate(body.input):
-        match item := _item(given, f"input[{index}]"):
-            case _Message(role="assistant"):
-                turn()["content"] += item.content
-            case _Message():
-                messages.append({"role": item.role, "content": item.content})
-            case _Thoughts():
-                earlier = turn().get("reasoning_content", "")
-                turn()["reasoning_content"] = earlier + (item.content or item.summary)
-            case _FunctionCall():
-                function = {"name": item.name, "arguments": item.arguments}
-                turn()["tool_calls"].append({"id": item.call_id, "function": function})
-            case _FunctionOutput():
-                result = {"tool_call_id": item.call_id, "content": item.output, "name": item.name}
-                messages.append({"role": "tool", **result})
+    items = [_item(given, f"input[{index}]") for index, given in enumerate(body.input)]
+    messages = [{"role": "system", "content": body.instructions}] if body.instructions else []
+    for is_turn, run in groupby(items, _is_the_assistants):
+        messages += [_turn(list(run))] if is_turn else map(_message, run)
     return messages
+
+
+def _is_the_assistants(item: _Item) -> bool:
+    if isinstance(item, _Message):
+        return item.role == "assistant"
+    return not isinstance(item, _FunctionOutput)
+
+
+def _turn(items: list[_Item]) -> Json:
+    thoughts = (item.content or item.summary for item in items if isinstance(item, _Thoughts))
+    return {
+        "role": "assistant",
+        "reasoning_content": "".join(thoughts) or None,
+        "content": "".join(item.content for item in items if isinstance(item, _Message)),
+        "tool_calls": [
+            {"id": item.call_id, "function": {"name": item.name, "arguments": item.arguments}}
+            for item in items
+            if isinstance(item, _FunctionCall)
+        ],
+    }
+
+
+def _message(item: _Item) -> Json:
+    if not isinstance(item, _FunctionOutput):
+        return item.model_dump()
+    return {"role": "tool", "tool_call_id": item.call_id, "content": item.output, "name": item.name}
 
 
 def _item(given: Json, place: str) -> _Item:

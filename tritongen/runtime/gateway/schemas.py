@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from .validation import BoundedList, StrictObject
+from .validation import BoundedList, StrictObject, few_keys
 
 MOST_CHOICES = 128
 LARGEST_INT32 = 2**31 - 1
@@ -23,6 +23,7 @@ _TEXT_PARTS = {
 _Texts = Annotated[BoundedList[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 _Count = Annotated[int, Field(ge=0, le=LARGEST_INT32)]
 _Penalty = Annotated[float, Field(ge=-2, le=2)]
+_Bias = Annotated[float, Field(ge=-100, le=100)]
 _TokenId = Annotated[str, Field(pattern=r"^[0-9]{1,9}$")]
 TokenLimit = Annotated[int, Field(ge=1)]
 
@@ -139,7 +140,7 @@ class TextBody(StrictObject):
     top_p: float = Field(1, ge=0, le=1)
     presence_penalty: _Penalty = 0
     frequency_penalty: _Penalty = 0
-    logit_bias: dict[_TokenId, Annotated[float, Field(ge=-100, le=100)]] = {}
+    logit_bias: Annotated[dict[_TokenId, _Bias], BeforeValidator(few_keys)] = {}
     response_format: ResponseFormat = ResponseFormat(type="text")
     # Not OpenAI's, but sent under these names by load generators and clients of other servers.
     top_k: int = Field(0, ge=-1, le=LARGEST_INT32)

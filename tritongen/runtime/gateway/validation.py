@@ -10,12 +10,20 @@ from .errors import ApiError, unsupported
 
 # The work on a body grows with its values, and not with the length of its strings.
 _MOST_VALUES = 2**16
+_MOST_KEYS = 2**14
 _LARGEST_INLINE_BODY = 2**14
 # These label a request for billing or caching, and have no bearing on the reply.
 _LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key", "prompt_cache_retention")
 
 _Item = TypeVar("_Item")
 BoundedList = Annotated[list[_Item], Field(max_length=8192, fail_fast=True)]
+
+
+def few_keys(given: Any) -> Any:
+    """For before an object is validated, since pydantic makes an error for each wrong key."""
+    if isinstance(given, dict) and len(given) > _MOST_KEYS:
+        raise ValueError(f"it has {len(given)} keys, and may have {_MOST_KEYS}")
+    return given
 
 
 class StrictObject(BaseModel):
@@ -30,11 +38,12 @@ class StrictObject(BaseModel):
     def _drop_noop_fields(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
+        unused = (*_LABELS, *cls.unused)
         return {
             key: value
-            for key, value in given.items()
+            for key, value in few_keys(given).items()
             if value is not None
-            and (key in cls.model_fields or key not in (*_LABELS, *cls.unused))
+            and (key not in unused or key in cls.model_fields)
             and value not in cls.neutral.get(key, ())
         }
 
@@ -78,7 +87,8 @@ def validated(kind: type[Body], fields: Any, place: str = "") -> Body:
         return kind.model_validate(fields)
     except ValidationError as failure:
         # A feature that is not supported explains the other errors, such as a missing content.
-        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        errors = failure.errors(include_url=False)
+        error = min(errors, key=lambda error: error["type"] != "extra_forbidden")
     steps = (f"[{step}]" if isinstance(step, int) else f".{step:.60}" for step in error["loc"])
     param = (place + "".join(steps)).removeprefix(".")
     if error["type"] == "extra_forbidden":
