@@ -1,4 +1,7 @@
-"""The echo backend, but that a prompt with a script between two `^` is answered by the last one."""
+"""The echo backend, unless the prompt has scripts, each between two `^`: then it says the last.
+
+An adapter says its own name.
+"""
 
 from tests.support import echo_backend
 from tests.support.tokenizers import byte_level
@@ -15,6 +18,9 @@ class Certain(echo_backend.ScriptedContext):
 
 class ScriptedNetwork(echo_backend.EchoNetwork):
     def context(self, job):
+        if job.adapter:
+            name = byte_level().encode(job.adapter, add_special_tokens=False).ids
+            return Certain(name, job, self.vocab_size)
         marks = [at for at, token in enumerate(job.prompt) if token == _MARK]
         if len(marks) >= 2:
             return Certain(job.prompt[marks[-2] + 1 : marks[-1]], job, self.vocab_size)

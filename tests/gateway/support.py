@@ -21,6 +21,7 @@ from tests.support.triton import rendered
 from tests.support.waiting import until
 
 TIMEOUT = 120
+SCRIPTED_BACKEND = Path(__file__).with_name("scripted_backend.py")
 HELLO = [{"role": "user", "content": "Hello big world"}]
 # The echo backend says this over and over, and leaves a mark for each token.
 ENDLESS = {"prompt": "one two three ", "temperature": 0, "extra_body": {"ignore_eos": True}}

@@ -84,6 +84,11 @@ def test_reasoning_is_split_off_without_tools_and_a_stop_word_spares_it(client):
     assert (message.reasoning, message.content) == ("one END two", "three")
 
 
+@pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+def test_a_raw_completion_loses_neither_thoughts_nor_calls(client):
+    assert client.completions.create(**AGENT, prompt=says(TWO_CALLS)).choices[0].text == TWO_CALLS
+
+
 def test_parallel_tool_calls_false_gives_one(client):
     fields = {**AGENT, "messages": scripted(TWO_CALLS), "tools": TOOLS}
     reply = client.chat.completions.create(**fields, parallel_tool_calls=False)
