@@ -154,8 +154,9 @@ def _messages(body: ResponsesBody) -> list[Json]:
     """The items of one of the assistant's turns make one message."""
     items = [_item(given, f"input[{index}]") for index, given in enumerate(body.input)]
     messages = [{"role": "system", "content": body.instructions}] if body.instructions else []
-    for is_turn, run in groupby(items, _is_the_assistants):
-        messages += [_turn(list(run))] if is_turn else map(_message, run)
+    for is_turn, group in groupby(items, _is_the_assistants):
+        run = list(group)
+        messages += [_turn(run)] if is_turn else map(_message, run)
     return messages
 
 
