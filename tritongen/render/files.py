@@ -21,9 +21,11 @@ from tritongen.trtllm.placement import Placement
 
 Files = dict[str, bytes]
 
+_BUILT_IN = Templates()
+
 
 def deployment_files(plan: Plan) -> Files:
-    templates = Templates(plan.sources.options.templates)
+    templates = _templates(plan)
     files: Files = {}
     for role, name in plan.deployment.models.items():
         files[f"{name}/config.pbtxt"] = _config(plan, role, templates)
@@ -32,10 +34,15 @@ def deployment_files(plan: Plan) -> Files:
     return files
 
 
+def _templates(plan: Plan) -> Templates:
+    folder = plan.sources.options.templates
+    return Templates(folder) if folder else _BUILT_IN
+
+
 def placed(plan: Plan) -> tuple[Plan, Placement]:
     """Where its engine model's config puts it. What a template decides there is recorded."""
     folder, chosen = plan.sources.options.templates, plan.deployment.fixed_kv_fraction
-    templates = Templates(folder)
+    templates = _templates(plan)
     # The share of the KV cache depends on the placements, so it is still left blank.
     unshared = plan if chosen else plan.with_kv_fraction("")
     config = pbtxt.parse(_config(unshared, "engine", templates).decode())
@@ -48,7 +55,7 @@ def placed(plan: Plan) -> tuple[Plan, Placement]:
             f"{placement.kv_fraction}",
             "keep one of the two.",
         )
-    own, usual = (_requirements(plan.deployment, each) for each in (templates, Templates()))
+    own, usual = (_requirements(plan.deployment, each) for each in (templates, _BUILT_IN))
     recorded = plan.recording(
         template_kv_fraction=None if chosen else placement.kv_fraction,
         requirements=None if own == usual else own,
@@ -66,7 +73,7 @@ def _requirements(deployment: Deployment, templates: Templates) -> str:
 def shared_files(deployments: Sequence[Deployment]) -> Files:
     if not deployments:
         return {}
-    texts = (each.requirements or _requirements(each, Templates()) for each in deployments)
+    texts = (each.requirements or _requirements(each, _BUILT_IN) for each in deployments)
     lines = dict.fromkeys(line for text in texts for line in text.splitlines())
     requirements = "".join(f"{line}\n" for line in lines)
     return {"requirements.txt": requirements.encode(), **gateway_files()}

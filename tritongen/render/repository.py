@@ -1,6 +1,7 @@
 """What rendering some plans into one folder would change there."""
 
 import hashlib
+import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -190,7 +191,8 @@ def _changes(
     folder: Path, wanted: Files, owned: Mapping[str, str], staying: Mapping[str, str]
 ) -> Iterator[Change]:
     paths = sorted({*wanted, *(owned.keys() - staying.keys())})
-    for parent in {parent for path in paths for parent in Path(path).parents[:-1]}:
+    folders = map(Path, {posixpath.dirname(path) for path in paths} - {""})
+    for parent in {parent for inner in folders for parent in (inner, *inner.parents[:-1])}:
         if (folder / parent).is_symlink():
             raise InputError(
                 f"{folder / parent} is a symbolic link, and tritongen does not write through one",

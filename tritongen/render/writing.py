@@ -79,9 +79,10 @@ def _swap_in(folder: Path, changes: list[Change]) -> None:
 
 
 def _make_folders(folder: Path, undo: ExitStack) -> None:
-    for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
-        missing.mkdir(exist_ok=True)
-        undo.callback(_remove_if_empty, missing)
+    if not folder.exists():
+        _make_folders(folder.parent, undo)
+        folder.mkdir(exist_ok=True)
+        undo.callback(_remove_if_empty, folder)
 
 
 def _remove_if_empty(folder: Path) -> None:
