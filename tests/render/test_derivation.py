@@ -53,10 +53,10 @@ def test_each_release_gets_its_own_tensors_and_required_parameters(shop, release
     assert not any(b"${" in content for content in shop.snapshot().values() if content)
 
 
-def test_lora_and_logits_appear_only_when_the_engine_has_them(shop):
+def test_lora_and_logits_reach_the_engine_only_when_it_has_them(shop):
     extras = {"lora_weights", "return_context_logits", "prompt_embedding_table"}
     shop.render("--engine", shop.engine())
-    assert not extras & names(shop.config("ensemble").input)
+    assert not extras & names(shop.config("tensorrt_llm").input)
     build = {
         "gather_context_logits": True,
         "max_prompt_embedding_table_size": 10,
@@ -66,7 +66,7 @@ def test_lora_and_logits_appear_only_when_the_engine_has_them(shop):
         model={"logits_dtype": "float16"}, build=build, plugins={"lora_plugin": "auto"}
     )
     shop.render("--engine", engine)
-    assert extras <= names(shop.config("ensemble").input)
+    assert extras <= names(shop.config("tensorrt_llm").input)
     logits = next(t for t in shop.config("ensemble").output if t.name == "context_logits")
     assert "TYPE_FP16" in str(logits)
 

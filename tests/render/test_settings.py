@@ -86,7 +86,7 @@ def test_the_reference_of_settings_is_current():
     [(["1.1.0"], True), (["1.1.0", "--no-streaming"], False), (["1.2.0"], False)],
 )
 def test_render_says_where_triton_leaks_abandoned_streams(shop, arguments, warns):
-    assert ("leaks streams" in shop.render("--trtllm", *arguments)) == warns
+    assert ("leaks the streams" in shop.render("--trtllm", *arguments)) == warns
 
 
 def test_every_model_has_a_batcher_since_a_long_queue_without_one_corrupts_triton(shop):
