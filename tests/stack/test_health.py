@@ -144,6 +144,14 @@ def test_a_lost_python_model_fails_whether_the_engine_is_idle_or_works(
         assert f"(from {model})" in message or f"Stub process '{model}_0" in message
 
 
+def test_one_dead_instance_of_the_bls_model_fails_every_check(tmp_path):
+    with serving(add_engine(tmp_path / "repo", settings={"bls_instance_count": "3"})) as server:
+        assert check(server) == (0, "ensemble: answers")
+        os.kill(stub_of(server.process.pid, "tensorrt_llm_bls"), signal.SIGKILL)
+        assert [check(server)[0] for _ in range(3)] == [1] * 3
+        server.process.kill()
+
+
 def test_an_engine_error_fails_with_its_text(server, gates):
     with gate(gates, "error"):
         status, message = check(server)

@@ -1,7 +1,7 @@
 """A health check that sees a dead model, over which Triton's own health routes stay green.
 
 While an engine is idle, both entry models of its deployment are asked for two tokens. While it
-works, its progress is the evidence, and the Python models around it get requests that do not reach
+works, its progress is the evidence. The Python models around it also get requests that do not reach
 it. Exit status 1 means an error, or no progress at all for --stall-timeout seconds.
 """
 
@@ -23,10 +23,15 @@ from .description import Description
 from .health_metrics import METRICS_LAG_S, drain, engine_activity
 
 LOOKUP_TIMEOUT_S = 5
+_PINGS_FOR_AN_INSTANCE = 8
 
 
 class Unhealthy(Exception):
     pass
+
+
+def _no_error(error: str) -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class TritonApi:
         return self.call(_route(model, "config"), timeout)
 
     def send(
-        self, model: str, action: str, body: Any, expected: Callable[[str], bool] | None = None
+        self, model: str, action: str, body: Any, expected: Callable[[str], bool] = _no_error
     ) -> "Future[bool]":
         """True for an answer or an `expected` error, and False if the model is overloaded."""
         outcome: Future[bool] = Future()
@@ -72,7 +77,7 @@ class TritonApi:
                 self.call(_route(model, action), None, body)
                 outcome.set_result(True)
             except Exception as error:
-                if expected and expected(str(error)):
+                if expected(str(error)):
                     outcome.set_result(True)
                 elif health.is_overload(str(error)):
                     outcome.set_result(False)
@@ -124,15 +129,20 @@ def step_request(api: TritonApi, step: Any, request: dict[str, Any]) -> Any:
 
 
 def ping_around_engine(api: TritonApi, description: Description, timeout: float) -> None:
-    bls = description.models["bls"]
+    """Triton chooses the instance that gets a request, so a model with several gets a burst."""
     invalid = {"id": error_codes.PING_ID, **health.ping(description)}
-    pings = {bls: api.send(bls, "generate", invalid, health.is_pong)}
+    requests = {description.models["bls"]: ("generate", invalid, health.is_pong)}
+    pings: dict[Future[bool], str] = {}
     for step in python_steps(api, description):
-        request = step_request(api, step, health.probe(description))
-        pings[step["model_name"]] = api.send(step["model_name"], "infer", request)
-    for ping in wait(pings.values(), timeout, FIRST_EXCEPTION).done:
+        body = step_request(api, step, health.probe(description))
+        requests[step["model_name"]] = ("infer", body, _no_error)
+    for model, request in requests.items():
+        instances = sum(group["count"] for group in api.config(model)["instance_group"])
+        for _ in range(1 + _PINGS_FOR_AN_INSTANCE * (instances - 1)):
+            pings[api.send(model, *request)] = model
+    for ping in wait(pings, timeout, FIRST_EXCEPTION).done:
         ping.result()
-    if silent := [model for model, ping in pings.items() if not ping.done()]:
+    if silent := [model for ping, model in pings.items() if not ping.done()]:
         raise Unhealthy(f"stalled: the engine works, but {silent[0]} does not answer")
 
 
@@ -153,7 +163,7 @@ def examine(api: TritonApi, description: Description) -> health.Verdict:
         since_progress = 0 if before and now.counters not in ([], before) else math.inf
         evidence = health.Evidence(answered, waited=waited, since_progress=since_progress)
         verdict = health.judge(evidence, api.stall_timeout)
-        if verdict.state == "busy":
+        if verdict.healthy:
             ping_around_engine(api, description, max(api.stall_timeout - waited, LOOKUP_TIMEOUT_S))
         if verdict.state != "waiting":
             return verdict
