@@ -76,8 +76,10 @@ def project(engine, files, variables=None, built=False):
     finally:
         # pytest shows this if the test has failed.
         print(running.compose("logs", "--tail=60"))
-        images = ["--rmi=all"] if built else []
-        running.compose("down", "--volumes", "--remove-orphans", "--timeout=0", *images)
+        running.compose("down", "--volumes", "--remove-orphans", "--timeout=0")
+        for image in running.compose("config", "--images").split() if built else []:
+            if engine.call("images", "--quiet", image):
+                engine.call("rmi", image)
 
 
 def offline_models():
