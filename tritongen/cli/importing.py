@@ -27,7 +27,7 @@ _PATH = click.Path(path_type=Path)
     "--no-engine",
     "without_engine",
     is_flag=True,
-    help="Read no engine, and plan its limits from the model. They may differ from the real ones.",
+    help="Read no engine that --engine does not give, and plan its limits from the model.",
 )
 @click.option(
     "--runtime",

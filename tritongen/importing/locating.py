@@ -13,6 +13,7 @@ from tritongen.errors import InputError
 from tritongen.hub import find_model, public_name
 from tritongen.trtllm import features
 from tritongen.trtllm.engine import read_engine
+from tritongen.trtllm.folders import Kind, kind_of
 from tritongen.trtllm.parameters import PARAMETERS
 from tritongen.trtllm.releases import OLDEST, Release, Runtime, series_text
 from tritongen.trtllm.tensors import INPUTS, OUTPUTS
@@ -50,6 +51,8 @@ def locate(pipeline: Pipeline, given: Given) -> Located:
     tokenizer, server_path = _tokenizer_dir(pipeline), _server_path(pipeline)
     hf_model = given.hf_model or _model(pipeline, tokenizer, given.runtime == "pytorch")
     engine = given.engine or (None if given.without_engine else _engine(pipeline, server_path))
+    if engine and not given.engine and given.runtime == "pytorch":
+        engine = None if kind_of(engine) is Kind.LEGACY_ENGINE else engine
     asks = {}
     if not hf_model:
         lacks = "weights" if given.runtime == "pytorch" else "tokenizer"

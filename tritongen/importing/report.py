@@ -136,8 +136,10 @@ def _word(path: Path) -> str:
 def _commands(outcome: Outcome) -> Iterator[tuple[str, str]]:
     spec, old, new = map(_word, (outcome.request.spec, outcome.old.path, outcome.output))
     smoke = ["smoke", "--url", "localhost:8000"]
+    # NVIDIA's models fail some probes, and a run that fails records nothing.
+    record = [*smoke, "--only", "generate", "--save-baseline", "baseline.json"]
     for words, when in (
-        ([*smoke, "--save-baseline", "baseline.json"], "while the old server runs"),
+        (record, "while the old server runs"),
         (["render", spec], ""),
         (["check", new, "--against", old], ""),
         ([*smoke, "--baseline", "baseline.json"], "once the new one runs in its place"),

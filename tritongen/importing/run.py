@@ -219,8 +219,18 @@ def _without_refused(
         keys = {key for each in deployments for key in each.entry["set"]}
         if refused := next((word for word in words if word in keys), None):
             reason = f"render refuses it: {line.strip().rstrip('.')}"
-            return [_dropping(each, refused, reason) for each in deployments]
+            named = [each.key for each in deployments if _is_named(each, refused, error.message)]
+            return [
+                _dropping(each, refused, reason) if each.key in named or not named else each
+                for each in deployments
+            ]
     return None
+
+
+def _is_named(imported: Imported, key: str, message: str) -> bool:
+    """Whether the message is about this deployment's value of the key."""
+    value, folder = imported.entry["set"].get(key), f"/{imported.pipeline.core.name}/"
+    return value is not None and (f"{key}={value}:" in message or folder in message)
 
 
 def _dropping(imported: Imported, key: str, reason: str) -> Imported:

@@ -24,7 +24,8 @@ _QUEUE = {
 _RENDERED = Fate("not needed", "render writes it")
 _FIELDS = {
     "name": Fate("kept"),
-    **dict.fromkeys(("backend", "platform", "instance_group.kind", "dynamic_batching"), _RENDERED),
+    **dict.fromkeys(("backend", "platform", "dynamic_batching"), _RENDERED),
+    **dict.fromkeys(("instance_group", "instance_group.kind"), _RENDERED),
     "dynamic_batching.default_queue_policy": Fate("not needed", "it sets no limit"),
     "dynamic_batching.preferred_batch_size": Fate("not needed", "the engine batches in flight"),
     "instance_group.gpus": Fate("dropped", "choose an engine's GPUs with gpu_device_ids"),
@@ -72,6 +73,10 @@ class Translator:
         unfilled = any(each.key == "decoupled" for each in model.placeholders)
         return None if unfilled else model.decoupled
 
+    @property
+    def _has_guides(self) -> bool:
+        return all(filled(self.pipeline.core, key) for key in (guided.BACKEND, guided.INFO_PATH))
+
     def settings(self) -> Iterator[Setting]:
         for role, config in self.pipeline.models.items():
             for path, value in _fields(config.message):
@@ -113,8 +118,12 @@ class Translator:
             return _UNSET, None
         if key == "accumulate_tokens" and accumulates_tokens(self.pipeline):
             return Fate("dropped", "each response of a stream holds only the new text"), None
+        if key == guided.BACKEND and self.runtime == "engine" and not self._has_guides:
+            return Fate("dropped", f"it needs {guided.INFO_PATH} too"), None
         if fate.target.startswith("--") or fate is _NO_SUCH_KEY:
             return fate, None
+        if key not in PARAMETERS and fate.target in PARAMETERS:
+            return fate, config.parameters[key]
         if key not in PARAMETERS or role != "engine":
             unread = Fate("not needed", "this model does not read it")
             return unread if fate.status in ("kept", "translated") else fate, None
@@ -149,8 +158,7 @@ class Translator:
             return
         if PARAMETERS["max_beam_width"].as_backend_reads(filled(core, "max_beam_width")) is None:
             yield Setting(core.name, "max_beam_width", ABSENT, Fate("kept"), "1")
-        has_guides = PARAMETERS[guided.BACKEND].exists_in(self.release.series)
-        if has_guides and not filled(core, guided.BACKEND):
+        if PARAMETERS[guided.BACKEND].exists_in(self.new_release.series) and not self._has_guides:
             reason = "guides stay off, so Triton may start in any folder"
             yield Setting(core.name, guided.BACKEND, ABSENT, Fate("kept", reason), "")
 

@@ -104,8 +104,10 @@ def read_repository(root: Path) -> Repository:
 
 def _read(path: Path) -> Config:
     config = read_config(path)
-    if config.message is None:
-        fault = (config.faults or config.placeholders)[-1]
+    # An uncertain fault is a comment that may hide settings.
+    hiding = [fault for fault in config.faults if not fault.certain]
+    if config.message is None or hiding:
+        fault = (hiding or config.faults or config.placeholders)[-1]
         raise InputError(f"{path}:{fault.line}: {fault.message}", fault.fix)
     return config
 
