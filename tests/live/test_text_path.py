@@ -48,7 +48,7 @@ def server(tmp_path_factory):
     template = root / "chat.jinja"
     template.write_text("{{ bos_token }}{% for m in messages %}{{ m.content }}<|eot|>{% endfor %}")
     add("", chat_template=template)
-    add("beams", build={"max_beam_width": 2})
+    add("beams", version="0.17.0", build={"max_beam_width": 2})
     add("byte_fallback", "byte_fallback", "0.12.0", settings={"exclude_input_in_output": "false"})
     gathers = {"gather_context_logits": True, "gather_generation_logits": True}
     add("unigram", "unigram", "1.2.1", gathers, settings={"ensemble_outputs": "output_ids"})
@@ -380,6 +380,12 @@ def test_performance_metrics_come_complete(server, model):
     answer = reply(server, model, "Hello big", return_perf_metrics=True)
     assert {tensor.name for tensor in PERF_METRICS} <= answer.keys()
     assert answer["arrival_time_ns"] < answer["first_token_time_ns"] < answer["last_token_time_ns"]
+
+
+@both
+def test_an_older_release_gives_its_cache_statistics_under_their_own_flag(server, model):
+    answer = reply(server, f"{model}_beams", "Hi", return_kv_cache_reuse_stats=True)
+    assert "kv_cache_reused_blocks" in answer.keys() - reply(server, f"{model}_beams", "Hi").keys()
 
 
 @both

@@ -106,4 +106,4 @@ def test_an_engine_built_for_beams_is_served_without_them_unless_asked(shop, tin
 
 def test_whisper_is_refused_on_the_pytorch_runtime(shop, tiny):
     shop.model = tiny
-    assert "not Whisper" in shop.render("--runtime", "pytorch", status=2)
+    assert "[architecture-unsupported]" in shop.render("--runtime", "pytorch", status=1)

@@ -44,6 +44,9 @@ ENGINE_NAMES = {
 }
 """The inputs that the entry models and the engine name differently."""
 
+METRIC_FLAGS = ("return_perf_metrics", "return_kv_cache_reuse_stats")
+"""The input that asks for performance metrics, and its forerunner of 0.16 to 0.18."""
+
 GUIDE_TYPES = ("json", "json_schema", "regex", "ebnf_grammar")
 """The backend ignores a guide of any other type. Only `json` needs no guide."""
 

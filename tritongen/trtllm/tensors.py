@@ -65,6 +65,7 @@ _INPUTS = (
     _option("return_log_probs", "BOOL"),
     _option("return_context_logits", "BOOL"),
     _option("return_generation_logits", "BOOL"),
+    _option("return_kv_cache_reuse_stats", "BOOL", (0, 16), (0, 18)),
     _option("return_perf_metrics", "BOOL", (0, 19)),
     _option("return_num_input_tokens", "BOOL", (1, 0)),
     _option("return_num_output_tokens", "BOOL", (1, 0)),

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from tritongen.render.families.family import EnginePlan
-from tritongen.render.families.text_wiring import ASKS_METRICS, OPTIONS
+from tritongen.render.families.text_wiring import ASKS_CACHE_STATS, ASKS_METRICS, OPTIONS
 from tritongen.runtime.guides.guide import GUIDE, KIND
 from tritongen.runtime.text.limits import ASK_THE_BLS
 from tritongen.trtllm.releases import series_text
@@ -21,10 +21,10 @@ _SHOW_TOKENS = ("output_ids", "token_log_probs", "context_logits", "generation_l
 
 def refusals(plan: EnginePlan, end_ids: Collection[int]) -> dict[str, str]:
     engine, build = plan.sources.engine, plan.deployment.engine.decoder
-    refused = {
-        "return_kv_cache_reuse_stats": f"send {ASKS_METRICS}",
-        **dict.fromkeys(("num_draft_tokens", "use_draft_logits"), "the BLS runs no draft model"),
-    }
+    available = inputs_of(plan.deployment.release)
+    refused = dict.fromkeys(("num_draft_tokens", "use_draft_logits"), "the BLS runs no draft model")
+    if ASKS_CACHE_STATS not in available:
+        refused[ASKS_CACHE_STATS] = f"it is of 0.16 to 0.18, and later releases take {ASKS_METRICS}"
     if not engine.encoder or plan.contract.decoder_prompt:
         refused["decoder_text_input"] = "it needs an encoder-decoder on a TensorRT engine"
     for prefix, has, flag in (
@@ -35,7 +35,7 @@ def refusals(plan: EnginePlan, end_ids: Collection[int]) -> dict[str, str]:
         refused |= {} if has else dict.fromkeys(names, f"it needs an engine built with {flag}")
     for name, reason in plan.contract.refused.items():
         refused |= dict.fromkeys(_SOURCES.get(name, (name,)), reason)
-    for name in {*OUTPUT_OPTIONS, *FEATURE_OPTIONS} - inputs_of(plan.deployment.release).keys():
+    for name in {*OUTPUT_OPTIONS, *FEATURE_OPTIONS} - available.keys():
         refused[name] = f"it needs TensorRT-LLM {series_text(INPUTS[name].since)} or later"
     if plan.deployment.runtime == "pytorch":
         refused[ASKS_METRICS] = "tritongen's PyTorch runtime does not support it"
@@ -51,13 +51,11 @@ def refusals(plan: EnginePlan, end_ids: Collection[int]) -> dict[str, str]:
 def refusals_by_steps(further_outputs: Collection[str]) -> dict[str, str]:
     """Those for outputs that a three-step ensemble lacks."""
     ask = "ask tensorrt_llm_bls, or render with --set"
-    lacking = {
-        "return_token_log_probs": ASK_THE_BLS,
-        "return_output_ids": f"{ask} ensemble_outputs=output_ids",
-        ASKS_METRICS: f"{ask} ensemble_perf_metrics=true",
-    }
-    if "output_ids" in further_outputs:
-        del lacking["return_output_ids"]
-    if "arrival_time_ns" in further_outputs:
-        del lacking[ASKS_METRICS]
+    lacking = {"return_token_log_probs": ASK_THE_BLS}
+    if "output_ids" not in further_outputs:
+        lacking["return_output_ids"] = f"{ask} ensemble_outputs=output_ids"
+    if "arrival_time_ns" not in further_outputs:
+        lacking |= dict.fromkeys(
+            (ASKS_METRICS, ASKS_CACHE_STATS), f"{ask} ensemble_perf_metrics=true"
+        )
     return lacking

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tritongen.render.wiring import FINISH_REASON, TOKENS, TRITON_DTYPES, Interface, Wiring, plain
 from tritongen.runtime.engine.contract import ADAPTER
 from tritongen.runtime.guides.guide import GUIDE, KIND
-from tritongen.runtime.sampling_limits import ENGINE_NAMES, SAMPLING_INPUTS
+from tritongen.runtime.sampling_limits import ENGINE_NAMES, METRIC_FLAGS, SAMPLING_INPUTS
 from tritongen.trtllm.contract import logits_dtype
 from tritongen.trtllm.engine import Engine
 from tritongen.trtllm.releases import Release
@@ -24,7 +24,7 @@ from tritongen.trtllm.tensors import (
     outputs_of,
 )
 
-ASKS_METRICS = "return_perf_metrics"
+ASKS_METRICS, ASKS_CACHE_STATS = METRIC_FLAGS
 _SPELLINGS = (*RENAMED, *RENAMED.values())
 _COUNTS = ("num_input_tokens", "num_output_tokens")
 
@@ -40,6 +40,7 @@ OPTIONS = ENGINE_NAMES | {
         "exclude_input_in_output",
         "return_log_probs",
         *OUTPUT_OPTIONS,
+        ASKS_CACHE_STATS,
         *(f"return_{name}" for name in _COUNTS),
         *FEATURE_OPTIONS,
         ADAPTER,
@@ -52,7 +53,7 @@ nothing, and because `/generate` would drop an undeclared one without a word.
 """
 # Preprocessing writes these itself. It sees these others on their way, to refuse what does harm.
 _REWRITTEN = ("top_p", ASKS_METRICS)
-_CHECKED = (*ENGINE_NAMES, *SAMPLING_INPUTS, KIND, GUIDE, ADAPTER)
+_CHECKED = (*ENGINE_NAMES, *SAMPLING_INPUTS, KIND, GUIDE, ADAPTER, ASKS_CACHE_STATS)
 # `tensorrt_llm_bls` acts on these itself.
 _HANDLED_BY_BLS = ("top_p", "stream", "exclude_input_in_output", *(f"return_{n}" for n in _COUNTS))
 
@@ -78,7 +79,6 @@ _OWN_INPUTS = (
     Tensor("return_output_ids", "BOOL"),
     Tensor("prompt_table_extra_id", "UINT64"),
     # Of NVIDIA's entry models, and of no use here.
-    Tensor("return_kv_cache_reuse_stats", "BOOL"),
     Tensor("num_draft_tokens", "INT32"),
     Tensor("use_draft_logits", "BOOL"),
     *(Tensor(name, INPUTS[name].dtype) for name in _SPELLINGS),
@@ -126,7 +126,8 @@ def text_wiring(engine: Engine, release: Release, choices: Choices) -> Wiring:
     tokens = tuple(replace(OUTPUTS[name], optional=False) for name in TOKENS)
     extras = _extras(engine, release, choices)
     marks = [t for t in extras if t.name in STREAM_MARKS] if choices.streaming else []
-    extras_for_clients = [t for t in extras if ASKS_METRICS in options or t not in PERF_METRICS]
+    has_metrics = any(flag in options for flag in METRIC_FLAGS)
+    extras_for_clients = [t for t in extras if has_metrics or t not in PERF_METRICS]
     made_by_bls = [OUTPUTS[name] for name in (*TOKENS, "batch_index", "sequence_index", *_COUNTS)]
     relayed = [t for t in extras_for_clients if t not in made_by_bls]
     bls_outputs = (_TEXT, FINISH_REASON, *_CHAT_OUTPUTS, _TOKEN_LOG, *made_by_bls, *relayed)

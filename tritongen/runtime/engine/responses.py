@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 from ..inputs import Array, Tensors, batch_size, column, padded, scalar
+from ..sampling_limits import METRIC_FLAGS
 from .contract import Contract
 from .producer import Job, Progress
 
@@ -42,7 +43,7 @@ class Responder:
         excluded = scalar(request, "exclude_input_in_output", row, not contract.echoes)
         self._echo = [] if excluded or job.streaming else job.prompt
         self._counts_output = scalar(request, "return_num_output_tokens", row)
-        self._times = scalar(request, "return_perf_metrics", row)
+        self._times = any(scalar(request, flag, row) for flag in METRIC_FLAGS)
         self._awaits_first_token = self._times and all_metrics
         self._constant: Tensors = {}
         if contract.sends_fillers:

@@ -19,7 +19,7 @@ from ..chat.tools import Tools
 from ..guides.checker import GuideChecker
 from ..guides.guide import GUIDE, KIND, Guide, check_enforced, check_sizes, guide_of
 from ..inputs import RequestError, Tensors, column, scalar, strings
-from ..sampling_limits import NO_TOKEN_LIMIT
+from ..sampling_limits import METRIC_FLAGS, NO_TOKEN_LIMIT
 from ..vocabulary import Vocabulary
 from .chat_stream import ChatStream, new_call_id
 from .generation import Generation, ResponsePlan
@@ -35,10 +35,10 @@ from .stream import TextStream
 _LONGEST_ENGINE_STOP = 32
 _MOST_ENGINE_STOPS = 256
 _ASKED_BY = {
-    "cum_log_probs": "return_log_probs",
-    "output_log_probs": "return_log_probs",
-    "context_logits": "return_context_logits",
-    "generation_logits": "return_generation_logits",
+    "cum_log_probs": ("return_log_probs",),
+    "output_log_probs": ("return_log_probs",),
+    "context_logits": ("return_context_logits",),
+    "generation_logits": ("return_generation_logits",),
 }
 
 
@@ -212,6 +212,6 @@ class Planner:
         return [
             name
             for name in self._link.outputs
-            if scalar(row, _ASKED_BY.get(name, "return_perf_metrics"), 0)
+            if any(scalar(row, flag, 0) for flag in _ASKED_BY.get(name, METRIC_FLAGS))
             or (name == "output_log_probs" and plan.logs_tokens)
         ]
