@@ -40,7 +40,8 @@ def test_the_spec_renders_a_repository_that_behaves_as_the_old_one(move):
     )
     move.write_steps(add="False", skip="no")
     move.write_bls("tensorrt_llm_bls", "instance_group { count: 3 }", decoupled="false", batch=4)
-    move.write_ensemble(outputs=[*OUTPUTS, "output_ids INT32 -1,-1"], batch=2)
+    further = ["output_ids INT32 -1,-1", "kv_cache_reused_blocks INT32 1"]
+    move.write_ensemble(outputs=[*OUTPUTS, *further], batch=2)
     before = snapshot(move.old)
     assert "could break a client: 0" in move.run()
     assert snapshot(move.old) == before

@@ -12,7 +12,7 @@ from tritongen.render.template_keys import Fate, fate_of
 from tritongen.trtllm.llm_arguments import FIRST_TO_PAUSE_SAFELY
 from tritongen.trtllm.parameters import PARAMETERS
 from tritongen.trtllm.releases import Release, Runtime
-from tritongen.trtllm.tensors import PERF_METRICS, outputs_of
+from tritongen.trtllm.tensors import PERF_METRICS
 
 # `check --against` compares the tensors, and parameters have a line each.
 _REPORTED_ELSEWHERE = ("input", "output", "parameters", "ensemble_scheduling")
@@ -176,7 +176,7 @@ class Translator:
             fate = Fate("kept", reason, "ensemble_outputs")
             yield Setting(entries[0].name, "output", ", ".join(names), fate, ",".join(names))
         metrics = [t.name for t in PERF_METRICS if t.name in on_ensemble]
-        if metrics and self.runtime == "engine" and "arrival_time_ns" in outputs_of(self.release):
+        if metrics and self.runtime == "engine":
             fate = Fate("kept", reason, "ensemble_perf_metrics")
             yield Setting(entries[0].name, "output", f"{len(metrics)} metrics", fate, "true")
 

@@ -163,7 +163,7 @@ def output_lost(pair: Replacement) -> Iterator[Problem]:
     if pair.new.pipeline and pair.new.is_rendered_text:
         if named := [name for name in lost if name in _ON_REQUEST]:
             settings.append(f"--set ensemble_outputs={','.join(named)}")
-        has_metrics = "return_perf_metrics" not in text_settings(pair.new.pipeline).refused
+        has_metrics = pair.new.pipeline.core.message.backend == "tensorrtllm"
         if has_metrics and any(tensor.name in lost for tensor in PERF_METRICS):
             settings.append("--set ensemble_perf_metrics=true")
     fix = f"render with {' '.join(settings)}, or " * bool(settings) + _CHANGE_CLIENTS
