@@ -442,11 +442,17 @@ FAULTS = {
     ),
     "blank transcripts": Fault("blank", "task tokens", token=end(0), **SPEECH),
     "wrong mel bins": Fault(
+        "blank",
+        "mel count",
+        job=lambda j, s: replace(muffled(j, s), max_tokens=8),
+        slow=True,
+        **SPEECH,
+    ),
+    "other words are heard": Fault(
         "transcript",
         "--no-bundled-clips",
-        job=lambda j, s: replace(muffled(j, s), max_tokens=8),
-        model="ensemble_speech",
-        network="float32",
+        gateway={"reply": lambda d, _: d.update(TRANSCRIPTS="Open a window.")},
+        **SPEECH,
     ),
     "a looping tail": Fault(
         "garbage",

@@ -3,12 +3,14 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from tests.smoke.fault_server import HERE, FaultServer, failures, render_llama
-from tests.support.triton import serving
+from tests.smoke.fault_server import HERE, FaultServer, failures, render_llama, told
+from tests.support.triton import LLAMA, rendered, serving
 from tritongen.serve import server
+from tritongen.serve.gateway import gateway
 from tritongen.smoke.options import SmokeOptions
 from tritongen.smoke.probes import GENTLE, HARSH
 from tritongen.smoke.run import run
@@ -88,3 +90,28 @@ def test_a_launched_server_is_reached_through_the_gateway_if_asked(repository, s
     options = SmokeOptions(launch=repository, rehearse=True, protocol="openai", only=["usage"])
     records = run(options).records
     assert [r["status"] for r in records if r["id"] == "usage"] == ["pass", "pass"]
+
+
+@pytest.mark.slow
+def test_real_weights_with_tools_and_an_adapter_pass_through_the_gateway(tmp_path):
+    from tests.live.test_weights import write_adapter
+
+    adapter = write_adapter(tmp_path / "sql", LLAMA, 1, r=2, target_modules=["q_proj"])
+    options = {"adapters": {"sql": Path(adapter)}, "chat_template": HERE / "tools_template.jinja"}
+    repository = rendered(tmp_path / "repository", LLAMA, runtime="pytorch", **options)
+    with (
+        serving(repository, backend=None) as running,
+        gateway("127.0.0.1", 0) as front,
+        front.serving(running.grpc) as url,
+    ):
+        runs = [
+            SmokeOptions(address, only=["tools", "adapters"], models=models, timeout=300)
+            for address, models in (
+                (f"{url.removesuffix('/v1')}/v1", []),
+                (running.http, ["ensemble"]),
+            )
+        ]
+        records = [record for options in runs for record in run(options).records]
+    assert [told(record) for record in records if record["status"] in ("fail", "warn")] == []
+    passes = [record["id"] for record in records if record["status"] == "pass"]
+    assert (passes.count("tools"), passes.count("adapters")) == (1, 3)

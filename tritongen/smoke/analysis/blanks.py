@@ -63,7 +63,7 @@ def diagnose(session: Session, blank: Answer) -> str:
         f"{END_TOKEN_FIRST} A stop word does it.{_IDS}": lambda trace: len(trace.run.ids) == 1,
         WHITESPACE + _IDS: lambda trace: trace.reply,
     }
-    found = steps.faulty_step(session, prompt, suspects, SPECIAL_TOKENS + _IDS)
+    found = steps.faulty_step(session, prompt, suspects, SPECIAL_TOKENS + _IDS, stops=True)
     return found or _from_outside(session, blank)
 
 

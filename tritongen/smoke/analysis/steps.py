@@ -18,6 +18,8 @@ class Trace:
     pipeline: tokens.Pipeline
     prompt: ProbePrompt
     fields: Mapping[str, Any]
+    stops: bool
+    """Whether the engine is given preprocessing's stop words."""
 
     @cached_property
     def encoded(self) -> tokens.Encoded:
@@ -25,7 +27,7 @@ class Trace:
 
     @cached_property
     def run(self) -> tokens.GeneratedTokens:
-        return self.pipeline.generate(self.encoded, self.prompt.max_tokens, stop_words=True)
+        return self.pipeline.generate(self.encoded, self.prompt.max_tokens, stop_words=self.stops)
 
     @cached_property
     def reply(self) -> str:
@@ -51,6 +53,7 @@ def faulty_step(
     prompt: ProbePrompt,
     suspects: Suspects,
     otherwise: str,
+    stops: bool = False,
     **fields: Any,
 ) -> str | None:
     """The first cause in `suspects` whose test is true, or `otherwise` if all steps are right.
@@ -58,7 +61,7 @@ def faulty_step(
     None if the steps cannot be reached. `{trace}` in a cause is formatted.
     """
     if pipeline := tokens.pipeline(session):
-        trace = Trace(pipeline, prompt, fields)
+        trace = Trace(pipeline, prompt, fields, stops)
         with contextlib.suppress(tokens.Refused):
             found = next((cause for cause, test in suspects.items() if test(trace)), otherwise)
             return found.format(trace=trace)

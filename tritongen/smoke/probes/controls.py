@@ -110,7 +110,9 @@ def _cause(session: Session, prompt: ProbePrompt, field: str, word: str) -> str:
         _OTHER_TOKENS: lambda trace: re.search(rf"\b{word}\W+\w", trace.reply),
     }
     obeys = f"Given preprocessing's list, the engine obeys it. So {wiring}"
-    found = steps.faulty_step(session, prompt, suspects, obeys, **{field: [f" {word}", word]})
+    found = steps.faulty_step(
+        session, prompt, suspects, obeys, stops=True, **{field: [f" {word}", word]}
+    )
     return found or f"Either the word is tokenised differently in context, or {wiring}"
 
 

@@ -10,7 +10,8 @@ from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 
 _TRIALS, _ENOUGH = 6, 2
-_TIMES_WORSE = 1.7
+# A wrong RoPE base moves log-probs 1.8 times as far after a long text as after a short one.
+_TIMES_WORSE, _LEAST_GROWTH = 1.5, 0.05
 _WEIGHTS = "Suspect the weights: their quantisation or calibration, or another checkpoint."
 _UNCHECKED = {
     "token counts": "the tokenizer",
@@ -71,5 +72,6 @@ def _has_default_penalty(session: Session, entries: Sequence[Recorded]) -> bool:
 
 def _grows_with_position(short: Agreement, long: Agreement) -> bool:
     if short.log_prob_change is not None and long.log_prob_change is not None:
-        return long.log_prob_change > _TIMES_WORSE * short.log_prob_change + 0.05
+        before = short.log_prob_change
+        return long.log_prob_change > max(_TIMES_WORSE * before, before + _LEAST_GROWTH)
     return long.interval[1] < short.interval[0]
