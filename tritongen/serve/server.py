@@ -30,7 +30,7 @@ _POLL_S = 0.05
 _GRACE_S, _REHEARSAL_GRACE_S = 35, 8
 _DRAIN_S = 30
 # Triton notices most Python models that fail within this time. For the others it waits for ever.
-_UNNOTICED_S = 5
+_DEAD_MODEL_TIMEOUT_S = 5
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _await_readiness(server: RunningServer, timeout: float | None) -> None:
             raise failure(f"Triton was not ready after {timeout:g} s", server.log)
         now = time.monotonic()
         for pid in dead_children(server.process):
-            if now - died_at.setdefault(pid, now) > _UNNOTICED_S:
+            if now - died_at.setdefault(pid, now) > _DEAD_MODEL_TIMEOUT_S:
                 raise failure("A model's process ended or was killed while it loaded", server.log)
         time.sleep(_POLL_S)
     server.follower.catch_up()

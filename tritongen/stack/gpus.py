@@ -22,12 +22,14 @@ class Assignment:
 
 def assign(servers: Sequence[Server], flags: Sequence[str]) -> dict[str, Assignment]:
     """By server name. `flags` holds the values of --gpus."""
-    devices = _chosen(servers, flags) if flags else _apart(servers)
+    devices = _devices_from_flags(servers, flags) if flags else _separate_devices(servers)
     fractions = {server.name: _fractions(server, devices[server.name]) for server in servers}
     # An engine takes its fraction of the memory that is free when it loads: the greediest is last.
     order = sorted(servers, key=lambda server: max(fractions[server.name].values()))
     for gpu in sorted({gpu for used in fractions.values() for gpu in used}):
-        _require_room(gpu, [(s, fractions[s.name][gpu]) for s in order if gpu in fractions[s.name]])
+        _require_free_memory(
+            gpu, [(s, fractions[s.name][gpu]) for s in order if gpu in fractions[s.name]]
+        )
     return {
         server.name: Assignment(
             devices[server.name],
@@ -37,7 +39,7 @@ def assign(servers: Sequence[Server], flags: Sequence[str]) -> dict[str, Assignm
     }
 
 
-def _chosen(servers: Sequence[Server], flags: Sequence[str]) -> dict[str, list[int]]:
+def _devices_from_flags(servers: Sequence[Server], flags: Sequence[str]) -> dict[str, list[int]]:
     devices = {}
     for server, flag in zip(servers, one_for_each("--gpus", flags, len(servers)), strict=True):
         valid = re.fullmatch("[0-9]{1,4}(,[0-9]{1,4})*", flag)
@@ -52,7 +54,7 @@ def _chosen(servers: Sequence[Server], flags: Sequence[str]) -> dict[str, list[i
     return devices
 
 
-def _apart(servers: Sequence[Server]) -> dict[str, list[int]]:
+def _separate_devices(servers: Sequence[Server]) -> dict[str, list[int]]:
     """A repository that names its GPUs gets those. The others get the lowest that are left."""
     pinned = {s.name: s for s in servers if any(each.device_ids for each in s.placements)}
     taken = {gpu for server in pinned.values() for gpu in tenants(server.placements)}
@@ -69,7 +71,7 @@ def _fractions(server: Server, device_ids: Sequence[int]) -> Mapping[int, float]
     }
 
 
-def _require_room(gpu: int, starting: Sequence[tuple[Server, float]]) -> None:
+def _require_free_memory(gpu: int, starting: Sequence[tuple[Server, float]]) -> None:
     """The servers that start earlier must leave the last one an even share."""
     *earlier, (last, _) = starting
     left = math.prod(1 - fraction for _, fraction in earlier)

@@ -18,7 +18,7 @@ from tritongen.templating import Templates
 GATEWAY_BASE = "python:3.11-slim-bookworm"
 
 _PINS = Path(__file__).with_name("pins")
-_TENSORRT_LLMS_OWN = {"numpy", "tokenizers", "xgrammar"}
+_IN_NVIDIAS_IMAGE = {"numpy", "tokenizers", "xgrammar"}
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _image(
     options = [line for line in lines if line.startswith("-")]
     wanted = [_requirement(line, requirements) for line in lines if line not in options]
     pins = [pin for pin in map(Requirement, _lines(_PINS / f"{kind}.txt")) if _fits(pin, wanted)]
-    known = {*map(_name, pins), *_TENSORRT_LLMS_OWN}
+    known = {*map(_name, pins), *_IN_NVIDIAS_IMAGE}
     context = {
         "name": name,
         "base": base,

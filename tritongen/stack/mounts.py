@@ -107,7 +107,7 @@ def _access_problems(mount: Mount) -> Iterator[str]:
         yield f"{mount.source} is not on this machine. It must be where the server runs."
         return
     paths = [mount.source.resolve(), *_contents(mount.source)]
-    if link := next((path for path in paths if _is_lost_link(path, mount)), None):
+    if link := next((path for path in paths if _is_unreachable_link(path, mount)), None):
         yield (
             f"{link} is a link that the container cannot follow. "
             "Mount a copy without links (`cp -rL`)."
@@ -119,7 +119,7 @@ def _access_problems(mount: Mount) -> Iterator[str]:
         )
 
 
-def _is_lost_link(path: Path, mount: Mount) -> bool:
+def _is_unreachable_link(path: Path, mount: Mount) -> bool:
     if not path.is_symlink():
         return False
     inside = mount.source.resolve()
