@@ -16,6 +16,7 @@ from tests.check.cases import (
     triton,
 )
 from tests.check.support import found, results
+from tritongen.check import against
 from tritongen.check.logs import signatures
 from tritongen.check.reference import reference
 from tritongen.check.rules import RULES, SECTIONS
@@ -46,7 +47,9 @@ def test_its_corrected_form_gets_none(case, tmp_path):
 def test_every_rule_has_a_case_in_which_it_fires_and_then_stays_quiet():
     covered = {each.rstrip("?") for case in CASES for each in case.expected.split()}
     # Only render converts a tokenizer: tests/render/test_tokenizer.py has that rule's case.
-    assert covered | {"tokenizer-unlike-sentencepiece"} == {*RULES, *signatures()}
+    # The rules that compare two repositories have theirs in test_against.py.
+    covered |= {"tokenizer-unlike-sentencepiece", *(rule.id for rule in against.RULES)}
+    assert covered == {*RULES, *signatures()}
 
 
 def test_no_two_rules_share_an_id():
