@@ -134,6 +134,8 @@ def test_no_request_holds_the_whole_engine(server, client, many):
 
 def test_each_streamed_choice_is_whole_and_ends_once(client):
     chunks = list(client.chat.completions.create(**GREEDY, **COUNTS, messages=HELLO, n=3))
+    opening = [(chunk.choices[0].index, chunk.choices[0].delta.role) for chunk in chunks[:3]]
+    assert opening == [(index, "assistant") for index in range(3)]
     assert [content_of(chunks, index) for index in range(3)] == [ECHO] * 3
     ended = [c.index for chunk in chunks for c in chunk.choices if c.finish_reason]
     assert sorted(ended) == [0, 1, 2]

@@ -27,7 +27,7 @@ class _ChatFormat:
 
     def __init__(self, body: ChatBody) -> None:
         self._body = body
-        self._begun: set[int] = set()
+        self._begun = False
         self._calls: Counter[int] = Counter()
 
     def whole(self, index: int, choice: Choice) -> Json:
@@ -39,10 +39,12 @@ class _ChatFormat:
         return _choice(index, self._log_probs(choice.tokens), choice.finish_reason, message=message)
 
     def chunks(self, event: Event) -> Iterator[Json]:
+        if not self._begun:
+            self._begun = True
+            # The SDK's stream helper fails unless the choices begin in their order.
+            for index in range(self._body.n):
+                yield _choice(index, delta={"role": "assistant", "content": ""})
         index = event.choice
-        if index not in self._begun:
-            self._begun.add(index)
-            yield _choice(index, delta={"role": "assistant", "content": ""})
         match event:
             case Text():
                 yield _choice(index, self._log_probs(event.tokens), delta={"content": event.text})

@@ -54,9 +54,12 @@ class Replica:
             if unfinished:
                 raise unavailable(f"Triton at {self.connection.address} ended the reply unfinished")
         except ApiError as error:
-            if error.status == 503:
-                self.last_failure = time.monotonic()
-            raise
+            if error.status != 503:
+                raise
+            self.last_failure = time.monotonic()
+            # A server that goes between its last response and the stream's end has lost nothing.
+            if unfinished:
+                raise
         finally:
             self.calls.remove(call)
             call.cancel()
