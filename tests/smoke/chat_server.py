@@ -48,6 +48,8 @@ class Model:
         question = body["messages"][-1]["content"]
         known = (answer for key, answer in ANSWERS.items() if key in question[-40:])
         answer = next(known, "That is a long story, which I cannot tell you today.")
+        if self.fault == "ends long replies early" and "one short sentence" not in question:
+            answer = answer.partition(", which")[0]
         if body.get("temperature"):
             answer = f"Perhaps {zlib.crc32(repr(body).encode())} will do."
         if self.fault == "leaks a marker" and body.get("tools"):

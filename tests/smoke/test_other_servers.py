@@ -129,6 +129,12 @@ def test_a_baseline_shows_replies_that_no_longer_end(baseline):
     assert "does not stop at the end token" in records["baseline"]["cause"]
 
 
+def test_a_baseline_shows_replies_that_agree_and_end_early(baseline):
+    server = chat_server(fault="ends long replies early")
+    record = smoke_of(server, baseline=baseline, only=["baseline"])["baseline"]
+    assert (record["status"], "taken for the end token" in record["cause"]) == ("fail", True)
+
+
 def test_a_baseline_without_the_newer_parts_is_judged_by_what_it_holds(baseline, tmp_path):
     document = json.loads(baseline.read_text())
     del document["observed"]

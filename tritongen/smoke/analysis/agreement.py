@@ -35,8 +35,8 @@ class Tally:
     log_prob_changes: list[float] = field(default_factory=list)
     exchange: Exchange | None = None
     """The first request that disagreed."""
-    ended_early: bool = False
-    """The reply agreed as far as it went, and ended where the reference's went on."""
+    ended_early: Exchange | None = None
+    """A reply that agreed as far as it went, and ended where the reference's went on."""
     was_fed: bool = True
     """False if no prefix could be given, so that the count ends at the first disagreement."""
 
@@ -118,7 +118,8 @@ def by_tokens(pipeline: tokens.Pipeline, entry: Recorded) -> Tally:
             raise
         index = divergence.first_difference([token.id for token in run.tokens], ids[start:])
         same = run.tokens[:index]
-        tally.ended_early |= index is not None and run.tokens[index].id == tokens.END
+        if index is not None and run.tokens[index].id == tokens.END:
+            tally.ended_early = run.exchange
         tally.log_prob_changes += _changes(same, reference[start:])
         return len(same), index is not None, run.exchange
 
@@ -146,10 +147,10 @@ def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
             said[0] = known[0]
         if not start:
             tally.log_prob_changes += _changes_while_agreed(answer, entry)
-            is_start = entry.text.startswith(answer.text) and len(said) < len(known)
-            tally.ended_early = is_start and answer.has_ended
         index = divergence.first_difference(said, known)
         if index is None:
+            if answer.has_ended and len(said) < len(known):
+                tally.ended_early = answer.exchange
             return min(len(said), len(known)), not said, answer.exchange
         is_cut = 0 < index == len(said) - 1 and known[index].startswith(
             said[index].rstrip("\ufffd")

@@ -115,7 +115,7 @@ def _compare_text(
     if not short.positions:
         return failed("agreement could not be measured", "The baseline holds no reply to follow.")
     verdicts, long = [_by_agreement(short, least), *exact.values()], None
-    cut = [tally.exchange for tally in short.tallies if tally.ended_early and tally.exchange]
+    cut = [tally.ended_early for tally in short.tallies if tally.ended_early]
     # Damaged weights move an end now and then, among many other differences.
     if len(cut) > max(_FEWEST_ENDINGS, sum(tally.differed > 0 for tally in short.tallies) / 2):
         verdicts.insert(0, _ended_early(cut))
