@@ -47,7 +47,7 @@ def test_a_failure_shows_request_reply_cause_and_command(fault_server, smoke):
     fault_server.plant("error on every request")
     lines = smoke(*target(fault_server, "--only", "blank")).stdout.splitlines()
     body = '{"text_input": "January, February, March, April, May,", "max_tokens": 12}'
-    assert lines[lines.index("ensemble: fail [generate]") + 3 :] == [
+    assert lines[lines.index("ensemble: fail [generate]") + 4 :] == [
         f"  request: {body}",
         "  reply:   HTTP 400: in ensemble 'ensemble', no kernel",
         f"  repeat:  curl -sS http://{fault_server.server.http}/v2/models/ensemble/generate "
