@@ -49,6 +49,14 @@ def gateway_before(server, command=GATEWAY):
             process.terminate()
 
 
+def family(process):
+    """The /proc folders of a process and of all that it has started."""
+    yield process
+    for listing in process.glob("task/*/children"):
+        for pid in listing.read_text().split():
+            yield from family(Path("/proc", pid))
+
+
 @contextmanager
 def direct(address):
     """A function that yields the text of each chunk of a reply. One stream carries them all."""
@@ -141,13 +149,16 @@ def one_request(address, number):
 
 
 def memory(server, address, process, requests):
-    processes = {"gateway": process, "tritonserver": Path(f"/proc/{server.process.pid}")}
+    processes = {
+        "gateway": [*family(process)],
+        "tritonserver": [Path(f"/proc/{server.process.pid}")],
+    }
     print(f"{'resident MB after':18}" + "".join(f"{name:>14}" for name in processes))
     step = requests // CHECKPOINTS
     for done in range(0, requests, step):
         with ThreadPoolExecutor(load.CLIENTS) as pool:
             list(pool.map(partial(one_request, address), range(done, done + step)))
-        sizes = "".join(f"{load.megabytes(each):14.1f}" for each in processes.values())
+        sizes = "".join(f"{sum(map(load.megabytes, each)):14.1f}" for each in processes.values())
         print(f"{done + step:<18}{sizes}", flush=True)
 
 

@@ -24,7 +24,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from benchmarks.gateway import GATEWAY, gateway_before, post
+from benchmarks.gateway import GATEWAY, family, gateway_before, post
 from benchmarks.text_path import MODEL, serving
 from tritongen.render.options import Options
 from tritongen.render.run import render
@@ -50,14 +50,6 @@ def set_up(name, folder):
         gateway_before(server, IDLE_GATEWAY if name == "limit" else GATEWAY) as (address, gateway),
     ):
         yield address, Path(f"/proc/{server.process.pid}"), gateway
-
-
-def family(process):
-    """The /proc folders of a process and of all that it has started."""
-    yield process
-    for listing in process.glob("task/*/children"):
-        for pid in listing.read_text().split():
-            yield from family(Path("/proc", pid))
 
 
 def by_role(server, gateway):
