@@ -243,8 +243,8 @@ def test_a_bad_request_fails_alone_and_says_why(server, model):
 
 
 @both
-def test_a_request_without_max_tokens_is_told_so(server, model):
-    assert "max_tokens is required" in generate(server, model, text_input="Hi")["error"]
+def test_a_request_without_max_tokens_runs_until_the_model_ends(server, model):
+    assert generate(server, model, text_input="Hello big")["text_output"] == "Hello big"
 
 
 @both

@@ -47,7 +47,7 @@ def test_an_end_id_of_minus_one_ignores_every_end_token():
 
 def test_only_what_the_request_uses_travels_to_the_engine():
     tensors = prepare(settings=replace(SETTINGS, end_ids=[EOS]), bad_words="", stop_words="")
-    assert set(tensors) == {"input_ids", "input_lengths", "end_id"}
+    assert set(tensors) == {"input_ids", "input_lengths", "request_output_len", "end_id"}
 
 
 def test_either_spelling_reaches_the_engine_under_its_own():

@@ -52,10 +52,16 @@ Each is declared even where the engine lacks it, because stock clients send valu
 nothing, and because `/generate` would drop an undeclared one without a word.
 """
 # Preprocessing writes these itself. It sees these others on their way, to refuse what does harm.
-_REWRITTEN = ("top_p", ASKS_METRICS)
+_REWRITTEN = ("max_tokens", "top_p", ASKS_METRICS)
 _CHECKED = (*ENGINE_NAMES, *SAMPLING_INPUTS, KIND, GUIDE, ADAPTER, ASKS_CACHE_STATS)
 # `tensorrt_llm_bls` acts on these itself.
-_HANDLED_BY_BLS = ("top_p", "stream", "exclude_input_in_output", *(f"return_{n}" for n in _COUNTS))
+_HANDLED_BY_BLS = (
+    "max_tokens",
+    "top_p",
+    "stream",
+    "exclude_input_in_output",
+    *(f"return_{n}" for n in _COUNTS),
+)
 
 _OWN_INPUTS = (
     Tensor("text_input", "STRING"),

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 
 from ..engine.contract import ADAPTER, asks_for
 from ..guides.guide import GUIDE, KIND, check_enforced, check_sizes, guide_of
-from ..inputs import RequestError, Tensors, string
-from ..sampling_limits import ENGINE_NAMES, check_sampling
+from ..inputs import RequestError, Tensors, batch_size, column, string
+from ..sampling_limits import ENGINE_NAMES, NO_TOKEN_LIMIT, check_sampling
 from .settings import TextSettings
 
 WORD_LISTS = ("stop_words", "bad_words", "embedding_bias_words")
@@ -25,8 +25,9 @@ ASK_THE_BLS = "ask tensorrt_llm_bls, or render with --set ensemble_through_bls=t
 
 
 def check_request(request: Tensors, settings: TextSettings) -> None:
+    """Also gives a request without `max_tokens` all the room that is left, as OpenAI does."""
     if "max_tokens" not in request:
-        raise RequestError("max_tokens is required")
+        request["max_tokens"] = column([NO_TOKEN_LIMIT] * (batch_size(request) if request else 1))
     check_sampling(request, ENGINE_NAMES)
     _check_responses(request, settings)
     _check_word_lists(request)

@@ -19,7 +19,7 @@ from ..chat.tools import Tools
 from ..guides.checker import GuideChecker
 from ..guides.guide import GUIDE, KIND, Guide, check_enforced, check_sizes, guide_of
 from ..inputs import RequestError, Tensors, column, scalar, strings
-from ..sampling_limits import METRIC_FLAGS, NO_TOKEN_LIMIT
+from ..sampling_limits import METRIC_FLAGS
 from ..vocabulary import Vocabulary
 from .chat_stream import ChatStream, new_call_id
 from .generation import Generation, ResponsePlan
@@ -145,16 +145,6 @@ class Planner:
         splitter = Splitter(form, tools.schemas, thought, chat.opens_thought and not guided)
         return ChatStream(self._vocabulary, stops, splitter, tools.parallel)
 
-    def _budget(self, row: Tensors, prompt: TextPrompt) -> int:
-        """How many tokens the engine is asked for."""
-        wanted: int = scalar(row, "max_tokens", 0)
-        length = len(prompt.decoder_ids or prompt.ids)
-        if scalar(row, "stream", 0):
-            if wanted >= NO_TOKEN_LIMIT:
-                wanted = self._settings.longest_stream - length
-            self._prompts.check_stream(prompt, wanted)
-        return min(wanted, self._settings.max_seq_len - length)
-
     def _plan(self, row: Tensors, prompt: TextPrompt, tags: Tensors, watch: bool) -> ResponsePlan:
         """To `watch` the tokens as they come lets a stop word end the engine's work, and frees a
         slot of the BLS thread pool at the first token."""
@@ -163,7 +153,7 @@ class Planner:
             return bool(scalar(row, name, 0))
 
         beams, streams = scalar(row, "beam_width", 0, 1), asks("stream")
-        decoder_prompt, budget = prompt.decoder_ids or prompt.ids, self._budget(row, prompt)
+        decoder_prompt, budget = prompt.decoder_ids or prompt.ids, prompt.budget
         watch &= not (asks("return_context_logits") or asks("return_generation_logits"))
         watch &= len(decoder_prompt) + budget <= self._settings.longest_stream
         # Beams cannot stream, as their tokens can change.
@@ -199,7 +189,6 @@ class Planner:
         safe = safe[:_MOST_ENGINE_STOPS] if plan.engine_streams else safe
         tensors = self._prompts.tensors([replace(prompt, stop_words=safe)], row)
         tensors.update((name, row[ours]) for ours, name in self._link.inputs.items() if ours in row)
-        tensors["request_output_len"] = column([plan.budget])
         if plan.beams == 1:
             tensors.pop("num_return_sequences", None)
         if plan.logs_tokens:

@@ -72,9 +72,7 @@ class TritonPythonModel:
     def _prepare(self, request: Tensors, ids: list[list[int]]) -> tuple[Tensors, set[Guide]]:
         prompts = self._prompts.prompts(request, ids)
         tensors, guides = self._prompts.tensors(prompts, request), set()
-        for row, prompt in enumerate(prompts):
-            if scalar(request, "stream", row):
-                self._prompts.check_stream(prompt, scalar(request, "max_tokens", row))
+        for row in range(len(prompts)):
             if guide := guide_of(request, row):
                 if not is_simple(guide) or any(strings(request, "stop_words", row)):
                     raise RequestError(

@@ -20,6 +20,7 @@ from ..inputs import (
     string,
     strings,
 )
+from ..sampling_limits import NO_TOKEN_LIMIT
 from ..vocabulary import Vocabulary
 from ..wordlists import Word
 from .limits import WORD_LISTS
@@ -37,6 +38,8 @@ class TextPrompt:
 
     ids: list[int]
     decoder_ids: list[int]
+    budget: int
+    """How many tokens the engine is asked for."""
     end_id: int
     other_ends: list[Word]
     """The engine takes one end token: the others travel as stop words."""
@@ -63,9 +66,11 @@ class PromptBuilder:
         if len(ids) > self._settings.longest_prompt:
             raise PromptTooLong.of(len(ids), self._settings.longest_prompt)
         end_id, *other_ends = self._end_ids(scalar(request, "end_id", row))
+        decoder_ids = self._decoder_ids(string(request, "decoder_text_input", row))
         return TextPrompt(
             ids=ids,
-            decoder_ids=self._decoder_ids(string(request, "decoder_text_input", row)),
+            decoder_ids=decoder_ids,
+            budget=self._budget(request, row, len(decoder_ids or ids)),
             end_id=end_id,
             other_ends=[(token,) for token in other_ends],
             stop_words=_word_list(strings(request, "stop_words", row), words),
@@ -73,20 +78,26 @@ class PromptBuilder:
             bias=self._bias(request, row, words),
         )
 
-    def check_stream(self, prompt: TextPrompt, max_tokens: int) -> None:
+    def _budget(self, request: Tensors, row: int, length: int) -> int:
+        wanted: int = scalar(request, "max_tokens", row)
+        budget = min(wanted, self._settings.max_seq_len - length)
         longest = self._settings.longest_stream
-        if min(len(prompt.ids) + max_tokens, self._settings.max_seq_len) > longest:
-            raise RequestError(
-                f"A streamed request takes at most {longest} tokens, and this prompt has "
-                f"{len(prompt.ids)} beside max_tokens of {max_tokens}. The limit comes from "
-                "batch_scheduler_policy max_utilization without enable_chunked_context."
-            )
+        if not scalar(request, "stream", row) or length + budget <= longest:
+            return budget
+        if wanted >= NO_TOKEN_LIMIT:
+            return longest - length
+        raise RequestError(
+            f"A streamed request takes at most {longest} tokens, and this prompt has {length} "
+            f"beside max_tokens of {wanted}. The limit comes from batch_scheduler_policy "
+            "max_utilization without enable_chunked_context."
+        )
 
     def tensors(self, prompts: Sequence[TextPrompt], request: Tensors) -> Tensors:
         """What the engine needs beside the options that reach it unchanged."""
         tensors = {
             "input_ids": padded([prompt.ids for prompt in prompts], 0),
             "input_lengths": column([len(prompt.ids) for prompt in prompts]),
+            "request_output_len": column([prompt.budget for prompt in prompts]),
             "end_id": column([prompt.end_id for prompt in prompts]),
         }
         if prompts[0].decoder_ids:
