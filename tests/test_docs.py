@@ -16,9 +16,9 @@ from scripts import commands
 from tests.support.engines import write_engine, write_whisper
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-NEEDS_A_GPU = "# needs Docker and a GPU"
+CANNOT_RUN_HERE = "# needs "
 # This suite is one of them, and the others make the environment that it runs in.
 NOT_REPEATED = ("make test", "python3 scripts/install.py")
 BUILDS = {
@@ -91,7 +91,7 @@ class Reader:
             BUILDS[command]()
         elif command.startswith("tritongen serve"):
             self.serve(command)
-        elif not (line.endswith(NEEDS_A_GPU) or command.startswith(NOT_REPEATED)):
+        elif not (CANNOT_RUN_HERE in line or command.startswith(NOT_REPEATED)):
             return self.run("bash", "-c", self.local(command))
         return ""
 

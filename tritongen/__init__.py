@@ -4,4 +4,4 @@ The public interface is the command line. `__version__` is the only public Pytho
 """
 
 __all__ = ["__version__"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
