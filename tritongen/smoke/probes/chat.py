@@ -161,10 +161,6 @@ def _without_a_limit(session: Session, limited: Answer) -> ProbeVerdict | None:
         if exchange.failure and exchange.failure.kind == "hung" and temperature is None:
             continue
         answer = session.read(limited.prompt, exchange)
-        # Triton's routes require a limit as a rule. Only OpenAI's API promises a default.
-        is_required = exchange.failure and "max_tokens is required" in exchange.failure.text
-        if is_required and not session.model.samples_by_default:
-            return ProbeVerdict("pass", "max_tokens is required", "The refusal says so.")
         if exchange.failure:
             verdict = causes.request_failed(exchange, "without max_tokens, ")
             cause = "The field is declared as optional. Send it, or give it a default."
