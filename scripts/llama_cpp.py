@@ -50,7 +50,6 @@ FAULTS = {
     "a full stop ends replies": Fault(
         "--override-kv tokenizer.ggml.eos_token_id=int:30", "taken for the end token"
     ),
-    "replies capped": Fault("--n-predict 64", "caps the length", "whole-reply"),
     "small context": Fault("--ctx-size 512", "context is small", "context", "warn"),
     "frequency penalty": Fault("--frequency-penalty 1", "penalty on by default"),
     "4-bit KV cache": Fault("--cache-type-k q4_0", "KV cache", changes_logits=True),

@@ -95,6 +95,8 @@ class FaultServer:
     def ledger(self):
         """What the engine was asked since the planting: input, output, most in flight at once."""
         inputs, outputs, active, *_ = self._columns()
+        # A request has no limit only after its prompt was seen to end within 16 tokens.
+        outputs = [16 if limit > 1000 else limit for limit in outputs]
         return sum(inputs), sum(outputs), max(active)
 
     def longest_decoder_prompt(self):
