@@ -5,6 +5,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -41,7 +42,7 @@ class EngineClient:
         self._unfinished: list[Any] = []
         self._slots = threading.Semaphore(_MOST_WAITING)
         self._finished: deque[tuple[float, Any]] = deque()
-        self._poller = Poller(link.longest_pause_ms / 1000)
+        self.poller = Poller(link.longest_pause_ms / 1000)
         if link.decoupled:
             confirm_layout()
 
@@ -70,13 +71,18 @@ class EngineClient:
         queue = ResponseQueue(responses)
         yield queue.take()
         while not queue.finished:
-            self._poller.wait_for(lambda: queue.has_any() or self._dead)
+            if not self.has_news(queue):
+                self.poller.wait_for(lambda: self.has_news(queue))
             if self._dead and not queue.has_any():
                 # Freeing an unfinished iterator would wait for its last response.
                 self._unfinished.append(responses)
                 raise self._death()
             yield queue.take()
         self._keep_finished(responses)
+
+    def has_news(self, queue: ResponseQueue) -> bool:
+        """Whether `bursts` would go on without waiting."""
+        return queue.has_any() or queue.finished or self._dead
 
     def _death(self) -> EngineUnavailable:
         return EngineUnavailable(
@@ -127,6 +133,7 @@ class Call:
         self._outputs = ["output_ids", "sequence_length", *outputs]
         # The client's own id may be empty, or shared with another client.
         self._id = uuid.uuid4().hex
+        self._queue: ResponseQueue | None = None
         self._sent = False
         self._stop_at: float | None = None
 
@@ -142,6 +149,25 @@ class Call:
             tensors = (pb_utils.get_output_tensor_by_name(r, "output_ids") for r in burst)
             yield [token for t in tensors if t is not None for token in t.as_numpy().tolist()[0][0]]
 
+    def relay(self, step: Callable[[], bool]) -> None:
+        """Calls `step`, which reads one burst and never waits, until it returns False or no more
+        will come. All but the first run on the poller's thread, which saves waking one for each.
+        """
+        if not step() or not (queue := self._queue):
+            return
+        outcome: Future[None] = Future()
+
+        def has_ended() -> bool:
+            try:
+                if self._engine.has_news(queue) and (not step() or queue.finished):
+                    outcome.set_result(None)
+            except Exception as error:
+                outcome.set_exception(error)
+            return outcome.done()
+
+        self._engine.poller.wait_for(has_ended)
+        outcome.result()
+
     def _bursts(self) -> Iterator[list[Any]]:
         error = None
         try:
@@ -150,7 +176,10 @@ class Call:
                 if self._stop_at is not None:
                     raise Cancelled
                 self._sent = True
-                bursts = self._execute(self._inputs)
+                responses = self._execute(self._inputs)
+            if self._engine.link.decoupled:
+                self._queue = ResponseQueue(responses)
+            bursts = self._engine.bursts(responses)
             self._inputs = ()
             # To the end, even after an error: Triton holds the responses until they are read.
             for burst in bursts:
@@ -181,10 +210,10 @@ class Call:
             tensors = {name: column([1]) for name in required} | {"stop": column([True], np.bool_)}
             # It cannot be sent while Triton shuts down, and must not end the thread that polls.
             with suppress(pb_utils.TritonModelException):
-                deque(self._execute(wrap(tensors)), maxlen=0)
+                deque(self._engine.bursts(self._execute(wrap(tensors))), maxlen=0)
             self._stop_at = time.monotonic() + _REPEAT_STOP_S
 
-    def _execute(self, inputs: Sequence[Any]) -> Iterator[list[Any]]:
+    def _execute(self, inputs: Sequence[Any]) -> Any:
         link = self._engine.link
         request = pb_utils.InferenceRequest(
             request_id=self._id,
@@ -193,4 +222,4 @@ class Call:
             requested_output_names=self._outputs,
             preferred_memory=pb_utils.PreferredMemory(pb_utils.TRITONSERVER_MEMORY_CPU, 0),
         )
-        return self._engine.bursts(request.exec(decoupled=link.decoupled))
+        return request.exec(decoupled=link.decoupled)

@@ -80,12 +80,20 @@ class TritonPythonModel:
             bursts = map(generation.take, call.responses())
         # The ensemble that needs fillers is the client that does not ask for a finish reason.
         reply, fillers = client.reply, {} if "finish_reason" in client.outputs else self._fillers
-        for burst in bursts:
-            for tensors in burst:
+
+        def step() -> bool:
+            burst = next(bursts, None)
+            for tensors in burst or ():
                 reply.send(fillers | tensors)
-            if generation.stopped:
-                call.stop()
-                break
+            return burst is not None and not generation.stopped
+
+        # The call of a strict tool waits to be validated, which only this thread may do.
+        if job.plan.engine_streams and not job.review.tools.strict:
+            call.relay(step)
+        while not generation.stopped and step():
+            pass
+        if generation.stopped:
+            call.stop()
         reply.send(fillers | generation.finish(), ends_part=True)
         # The engine has the request until it has sent its last response.
         for _ in bursts:
