@@ -45,4 +45,5 @@ docs: .venv/.installed
 	$(BIN)/python -m scripts.commands > docs/commands.md
 	$(BIN)/python -m tritongen.check.reference > docs/check-rules.md
 	$(BIN)/python -m tritongen.render.reference > docs/settings.md
+	$(BIN)/python -m scripts.smoke_reference
 	$(BIN)/python -m tritongen.formats.schemas schemas

@@ -12,6 +12,7 @@ FINAL = pb_utils.TRITONSERVER_RESPONSE_COMPLETE_FINAL
 PROMPT = {
     "input_ids": np.arange(1000, 1500, dtype=np.int32)[np.newaxis],
     "input_lengths": np.array([[500]], np.int32),
+    "request_output_len": np.array([[128]], np.int32),
 }
 TEXT = {"text_output": np.array([b" word"], object)}
 
@@ -41,7 +42,7 @@ class TritonPythonModel:
 
     def relay(self, request):
         given = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
-        options = {"request_output_len": given["max_tokens"], "streaming": given["stream"]}
+        options = {"streaming": given["stream"]}
         call = pb_utils.InferenceRequest(
             model_name="tensorrt_llm",
             inputs=tensors(PROMPT | options),
