@@ -101,7 +101,7 @@ def test_only_a_small_model_is_proposed_for_a_rehearsal(shop, layers, rehearses)
     sizes = {"hidden_size": 4096, "intermediate_size": 28672, "num_attention_heads": 64}
     write_model(shop.model, config=sizes | {"num_hidden_layers": layers})
     printed = shop.render("--runtime", "pytorch")
-    assert ("--rehearse" in printed, "tritongen serve" in printed) == (rehearses, True)
+    assert ("--rehearse" in printed, "tritongen stack compose" in printed) == (rehearses, True)
 
 
 def test_an_engine_folder_with_only_its_config_renders_with_a_warning(shop):

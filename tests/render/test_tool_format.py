@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.tokenizers import EOS, EOT, KINDS, write_model
 from tests.support.triton import rendered
+from tritongen.errors import InputError
 from tritongen.render.tool_format import find_dialect
 from tritongen.runtime import settings
 from tritongen.runtime.chat.template import ChatTemplate
@@ -191,6 +192,12 @@ def test_thinking_can_be_switched_off_and_is_off_under_a_guide(deployment, sourc
     assert "</think>" not in text_of(prompt())
     assert text_of(off := prompt(**fields)).rstrip().endswith("</think>")
     assert not off.opens_thought
+
+
+def test_a_format_cannot_be_chosen_for_a_template_that_shows_no_tools(deployment):
+    assert deployment(template(""), tool_format="hermes")(tools=[tool()]).ids
+    with pytest.raises(InputError, match="never shows tools"):
+        deployment("{{ messages }}", tool_format="hermes")
 
 
 def test_a_models_second_template_is_used_for_requests_with_tools(tmp_path):

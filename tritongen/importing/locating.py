@@ -60,7 +60,7 @@ def locate(pipeline: Pipeline, given: Given) -> Located:
     if not (engine or given.without_engine or given.runtime == "pytorch"):
         is_split = not server_path and filled(pipeline.core, "encoder_model_path")
         asks[_SPLIT if is_split else _not_here("engine", server_path)] = (
-            f"--engine {given.flag_prefix}DIR, or --no-engine to go on without it"
+            f"either --engine {given.flag_prefix}DIR or --no-engine"
         )
     if asks or not hf_model:
         message = f"{pipeline.core.name}: {', and '.join(asks)}"

@@ -156,6 +156,11 @@ def _ending(outcome: Outcome) -> Iterator[str]:
         return
     dropped = sum(s.fate.status == "dropped" for each in outcome.deployments for s in each.settings)
     breaking = sum(finding.severity == "error" for finding in outcome.findings)
+    if outcome.request.without_engine:
+        yield (
+            "No engine was read, so it is taken to have no LoRA, prompt table or logits. Import "
+            "again with --engine before you serve this on a GPU. Its config.json is enough."
+        )
     yield (
         f"wrote {spec}, which renders. Settings dropped: {dropped}. Differences that could break "
         f"a client: {breaking}. To prove the move:"

@@ -102,6 +102,7 @@ def outcome(result: Rendered) -> Iterator[str]:
     if rehearses:
         yield f"next: tritongen smoke --launch {folder} --rehearse"
     if not any(deployment.rehearsal_only for deployment in revision.manifest.deployments):
-        yield f"{'then' if rehearses else 'next'}, on a GPU machine: tritongen serve {folder}"
+        stack = f"tritongen stack compose {folder} -o compose.yml"
+        yield f"{'then' if rehearses else 'next'}, for a GPU machine: {stack}"
     elif not rehearses:
         yield "next: render again with --engine or --runtime pytorch, to serve it on a GPU"

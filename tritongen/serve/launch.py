@@ -58,8 +58,7 @@ def placements_of(engines: Sequence[ConfiguredEngine]) -> list[Placement]:
     for engine in engines:
         if engine.rehearsal_only:
             raise InputError(
-                f"{engine.folder.name} was rendered without an engine, so this repository is for "
-                "rehearsal only",
+                f"{engine.folder} was rendered without an engine, so it is for rehearsal only",
                 "run `tritongen serve --rehearse`, or render again with --engine or --engine-path.",
             )
     return [engine.placement for engine in engines]

@@ -25,6 +25,10 @@ from tritongen.trtllm.tensors import PERF_METRICS
 _CONFIGS = "the two repositories' configs"
 _TEMPLATES = "source of NVIDIA's model.py files, 0.5 to 0.19"
 _CHANGE_CLIENTS = "change the clients that rely on it, then --allow this rule."
+_IF_SENT = (
+    "nothing, unless a client sends these. If one does, render with --engine and an engine that "
+    "has the feature."
+)
 # Early templates declare any length for these, and read only the first element.
 _SINGLE_VALUES = ("text_input", "decoder_text_input", "max_tokens")
 # The inputs that work only where the old pipeline has this parameter, by how their names start.
@@ -149,7 +153,7 @@ def input_lost(pair: Replacement) -> Iterator[Problem]:
             listed = "; ".join(f"{_listed(names)} ({why})" for why, names in by_reason.items())
             doubt = "" if worked else " The old engine may have refused them too."
             message = f"These inputs are refused unless they ask for nothing: {listed}.{doubt}"
-            yield Problem(message, _CHANGE_CLIENTS, certain=bool(worked))
+            yield Problem(message, _CHANGE_CLIENTS if worked else _IF_SENT, certain=bool(worked))
 
 
 @rule("output-lost", "error", _CONFIGS)

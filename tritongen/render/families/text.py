@@ -117,6 +117,11 @@ def _dialect(plan: EnginePlan, chat: Chat) -> Dialect:
                 )
         return Dialect()
     template = ChatTemplate(chat.tool_template or chat.template, special_tokens(plan.sources.model))
+    if chosen not in (None, "none") and not template.reads("tools"):
+        raise InputError(
+            f"--set tool_format: the template of {chat.origin} never shows tools to the model",
+            "give one that does with --chat-template FILE.",
+        )
     return find_dialect(template, plan.sources.tokenizer.ids, str(chosen) if chosen else None)
 
 

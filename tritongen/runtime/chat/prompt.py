@@ -58,7 +58,8 @@ class Chat:
         if tools and self._dialect.tool_format == "none":
             raise RequestError(
                 "tools are not supported: this model's chat template has no known format for "
-                "calls. Render with --chat-template FILE, or with --set tool_format=FORMAT."
+                "calls. Render with --chat-template FILE. If the template does show the tools, "
+                "name their format with --set tool_format=FORMAT."
             )
         encoder = (self._encoder(TOOL_TEMPLATE_FILE) if tools else None) or self._encoder(
             TEMPLATE_FILE
@@ -137,7 +138,10 @@ def _refuse_losses(template: ChatTemplate, variables: Mapping[str, Any]) -> None
     found = set(re.findall(rf"{_TRACER}(\d+)x", template.render({**variables, **traced})))
     for number, place in enumerate(places):
         if str(number) not in found:
-            raise RequestError(f"This model's chat template would leave {place} out of the prompt")
+            raise RequestError(
+                f"This model's chat template would leave {place} out of the prompt. Leave it out, "
+                "or render with another template: --chat-template FILE."
+            )
 
 
 def _parts(messages: list[Message], tools: list[Any]) -> Iterator[tuple[str, dict[str, Any], str]]:

@@ -73,7 +73,10 @@ def of_no_server(failure: RequestFailure, wrong_server: str) -> str:
 
 def _access(failure: RequestFailure) -> str:
     if failure.status in (401, 403):
-        return "Access was denied: pass credentials with -H, and name the model with --model."
+        return (
+            "Access was denied: pass credentials with -H, as in -H 'Authorization: Bearer KEY'. "
+            "If the key may not list models, name one with --model."
+        )
     if failure.status and 300 <= failure.status < 400:
         return "Redirects are not followed, as they would pass -H values on. Give the final URL."
     return ""
