@@ -26,7 +26,9 @@ def sections(context: click.Context) -> Iterator[str]:
 
 
 def page() -> str:
-    context = click.Context(main, info_name="tritongen", terminal_width=100, max_content_width=100)
+    context = click.Context(
+        main, info_name="tritongen", terminal_width=100, **main.context_settings
+    )
     return "\n".join([HEAD, *sections(context)])
 
 

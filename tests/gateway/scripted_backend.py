@@ -3,10 +3,14 @@
 An adapter says its own name.
 """
 
+import time
+
 from tests.support import echo_backend
 from tests.support.tokenizers import byte_level
 
 _MARK = byte_level().token_to_id("^")
+_HOLDS_THE_MODEL = 77
+"""A `max_tokens` that keeps the model from taking requests for a second, so that they queue."""
 
 
 class Certain(echo_backend.ScriptedContext):
@@ -28,5 +32,11 @@ class ScriptedNetwork(echo_backend.EchoNetwork):
 
 
 class TritonPythonModel(echo_backend.TritonPythonModel):
+    def execute(self, requests):
+        inputs = (tensor for request in requests for tensor in request.inputs())
+        limits = [t.as_numpy().flat[0] for t in inputs if t.name() == "request_output_len"]
+        time.sleep(_HOLDS_THE_MODEL in limits)
+        super().execute(requests)
+
     def network(self, role):
         return ScriptedNetwork(role.contract.vocab_size)

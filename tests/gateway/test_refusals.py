@@ -1,14 +1,14 @@
 """What the gateway cannot do, it refuses by name, with OpenAI's shape and status."""
 
 import socket
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
 from urllib.parse import urlsplit
 
 import pytest
 import requests
 
-from tests.gateway.support import ENDLESS, HELLO, MAX_BATCH_SIZE, MAX_SEQ_LEN, refusal
+from tests.gateway.support import HELLO, MAX_SEQ_LEN, refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
 
@@ -93,15 +93,17 @@ def test_a_long_prompt_is_told_both_lengths(client, stream):
 
 
 def test_a_full_queue_is_429(gateway, client):
-    with ExitStack() as streams, ThreadPoolExecutor(8) as pool:
-        fields = {**ENDLESS, "model": "wrapped", "stream": True}
-        for _ in range(MAX_BATCH_SIZE):
-            streams.enter_context(client.completions.create(**fields))
-        body = {"model": "wrapped", "prompt": "one"}
-        waiting = [pool.submit(gateway.post, "completions", json=body) for _ in range(8)]
-        response = next(as_completed(waiting)).result()
-        streams.close()
-    assert (response.status_code, response.json()["error"]["type"]) == (429, "rate_limit_error")
+    def ask(options):
+        body = {"model": "wrapped", "prompt": "one", "max_tokens": 77, "temperature": 0}
+        return gateway.post("completions", json=body | dict.fromkeys(options, 2))
+
+    # The scripted backend is slow to take these. Triton batches no two with different inputs.
+    names = ("presence_penalty", "frequency_penalty", "repetition_penalty")
+    with ThreadPoolExecutor(8) as pool:
+        responses = list(pool.map(ask, (c for n in range(4) for c in combinations(names, n))))
+    assert {response.status_code for response in responses} == {200, 429}
+    refused = next(response for response in responses if response.status_code == 429)
+    assert refused.json()["error"]["type"] == "rate_limit_error"
     assert client.completions.create(model="tiny", prompt="one", n=128, max_tokens=1).choices
 
 

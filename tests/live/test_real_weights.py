@@ -134,8 +134,8 @@ def test_t5_equals_transformers_and_continues_a_decoder_prompt(server):
     assert text == "Das Haus ist wunderbar."
     assert generate(server, "tensorrt_llm_bls_t5", **fields)["text_output"] == text
     assert joined(stream(server, "tensorrt_llm_bls_t5", **fields)) == text
-    # A decoupled ensemble cannot know which chunk is the first.
-    assert generate(server, "ensemble_t5", **fields)["text_output"] == f" {text}"
+    assert generate(server, "ensemble_t5", **fields)["text_output"] == text
+    assert joined(stream(server, "ensemble_t5", **fields)) == text
     rest = generate(server, "tensorrt_llm_bls_t5", **fields, decoder_text_input="Das Haus")
     assert rest["text_output"] == " ist wunderbar."
 

@@ -78,7 +78,9 @@ def test_short_clips_give_the_words_of_transformers_greedy_decoding(server):
         expected = processor.decode(tokens, skip_special_tokens=True).strip()
         for model, fields in (("ensemble", {}), ("whisper_bls", {"language": "en"})):
             answer = generate(server, model, audio=file_of(clip.samples), **fields)
-            assert (answer["text_output"], answer["finish_reason"]) == (expected, "stop")
+            # Quiet passages are amplified first, which can move a comma.
+            assert error_rate(expected, answer["text_output"]) == 0
+            assert answer["finish_reason"] == "stop"
 
 
 @both

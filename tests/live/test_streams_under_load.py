@@ -1,7 +1,6 @@
 """Streams on real Triton, over an engine whose tokens come faster than they can be sent."""
 
 import http.client
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,9 +10,9 @@ from benchmarks import load
 from tests.support.engines import write_engine
 from tests.support.tokenizers import SMALL_VOCABULARY, write_model
 from tests.support.triton import joined, rendered, serving, stream
+from tritongen.errors import Fault
 
 BLS = "tensorrt_llm_bls"
-WARNING = "concurrent streams can deadlock"
 
 
 @pytest.fixture(scope="module")
@@ -24,18 +23,6 @@ def server(tmp_path_factory):
     rendered(repository, model, engine=engine)
     apart = {"max_stream_delay_milliseconds": "0"}
     rendered(repository, model, engine=engine, name="apart", settings=apart)
-
-    # A model that meets a Triton whose iterator is laid out otherwise than it knows.
-    unknown_layout = Path(shutil.copytree(repository / BLS, repository / "unknown_layout"))
-    for file, old, new in (
-        ("config.pbtxt", BLS, "unknown_layout"),
-        (
-            "1/runtime/bls/response_iterator.py",
-            '("queue_map", _Word * 2)',
-            '("queue_map", _Word * 3)',
-        ),
-    ):
-        (unknown_layout / file).write_text((unknown_layout / file).read_text().replace(old, new))
     with serving(repository, Path(load.__file__).with_name("instant_engine.py")) as server:
         yield server
 
@@ -78,8 +65,11 @@ def test_calls_that_start_while_others_wait_for_tokens_do_not_deadlock(server):
         assert sum(pool.map(client, range(4))) == 4000
 
 
-def test_only_an_unknown_iterator_is_warned_of_at_load_and_it_still_streams(server):
-    assert server.log.read_text().count(WARNING) == 1
-    for model in (BLS, "unknown_layout"):
-        assert joined(stream(server, model, text_input="Hello big", max_tokens=3)) == "Hello big"
-    assert server.log.read_text().count(WARNING) == 1
+def test_a_triton_whose_iterator_is_laid_out_otherwise_does_not_load_the_bls(tmp_path):
+    repository = rendered(tmp_path / "repository", write_model(tmp_path / "model"))
+    module = repository / BLS / "1/runtime/bls/response_iterator.py"
+    module.write_text(
+        module.read_text().replace('"queue_map", _Word * 2', '"queue_map", _Word * 3')
+    )
+    with pytest.raises(Fault, match="concurrent streams would deadlock"), serving(repository):
+        pass

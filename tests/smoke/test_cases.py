@@ -85,14 +85,11 @@ def test_a_clip_for_a_server_without_a_speech_model_does_not_pass_in_silence(fau
     )
 
 
-def test_a_clip_over_30_s_is_not_held_against_an_ensemble(fault_server, tmp_path):
-    soundfile.write(tmp_path / "long.wav", np.zeros(31 * 16_000), 16_000)
+def test_a_clip_over_30_s_is_sent_to_an_ensemble_that_takes_it(fault_server, tmp_path):
+    soundfile.write(tmp_path / "long.wav", np.pad(clips.read(DOOR), (0, 30 * 16_000)), 16_000)
     fault_server.plant(network="float32")
-    records = fault_server.smoke(
-        "ensemble_speech", audio=[DOOR, tmp_path / "long.wav"], only=["blank"]
-    )
+    records = fault_server.smoke("ensemble_speech", audio=[tmp_path / "long.wav"], only=["blank"])
     assert failures(records) == {}
-    assert "long.wav is refused" in records["generate"]["message"]
     assert "close the door" in records["generate"]["message"]
 
 

@@ -19,6 +19,7 @@ from .validation import StrictObject, validated
 _TIMED = ("verbose_json", "srt", "vtt")
 _GRANULARITIES = "timestamp_granularities"
 _MAX_FIELDS = 32
+_HEADER_BYTES = 4096
 
 
 class UploadOptions(StrictObject):
@@ -52,6 +53,9 @@ async def read_upload(request: Request) -> Upload:
             raise unsupported(key, f"there are no {value!s:.40} timestamps, only segments")
     if not isinstance(file := form.get("file"), UploadFile):
         raise ApiError(400, "file is required, as an uploaded file", "file")
+    # The BLS model would take text for base64. Every sound file has other bytes in its header.
+    if (head := await file.read(_HEADER_BYTES)) and head.isascii() and b"\0" not in head:
+        raise ApiError(400, "file holds text, and not audio", "file")
     # A form has no null: an empty field is one that was left out.
     given = {key: value for key, value in fields if value and key not in ("file", _GRANULARITIES)}
     return Upload(file.file, validated(UploadOptions, given))
