@@ -53,9 +53,6 @@ async def read_upload(request: Request) -> Upload:
             raise unsupported(key, f"there are no {value!s:.40} timestamps, only segments")
     if not isinstance(file := form.get("file"), UploadFile):
         raise ApiError(400, "file is required, as an uploaded file", "file")
-    # The BLS model would take text for base64. Every sound file has other bytes in its header.
-    if (head := await file.read(_HEADER_BYTES)) and head.isascii() and b"\0" not in head:
-        raise ApiError(400, "file holds text, and not audio", "file")
     # A form has no null: an empty field is one that was left out.
     given = {key: value for key, value in fields if value and key not in ("file", _GRANULARITIES)}
     return Upload(file.file, validated(UploadOptions, given))
@@ -63,6 +60,9 @@ async def read_upload(request: Request) -> Upload:
 
 async def transcribe(catalog: Catalog, upload: Upload, task: str) -> Response:
     model = await catalog.choose(upload.options.model, "speech")
+    # The BLS model would take text for base64. Every sound file has other bytes in its header.
+    if (head := upload.audio.read(_HEADER_BYTES)) and head.isascii() and b"\0" not in head:
+        raise ApiError(400, "file holds text, and not audio", "file")
     outputs = await model.infer(_inputs(upload, task))
     return formatted(outputs, task, upload.options.response_format)
 
