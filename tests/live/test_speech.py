@@ -276,4 +276,4 @@ def test_the_language_is_detected_once_and_holds_for_every_window(tmp_path):
         [error] = infer(server, "whisper_bls", {"audio": row(flac[: len(flac) * 3 // 4])})
         assert "decoding the audio stopped at 7" in error
         metrics = requests.get(f"http://{server.metrics}/metrics").text
-        assert set(re.findall(r"(?m)^tritongen_rehearsal_leaks\S* (\S+)", metrics)) <= {"0"}
+        assert re.findall(r"(?m)^tritongen_rehearsal_leaks\S* (\S+)", metrics) == ["0"]

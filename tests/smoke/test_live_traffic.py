@@ -90,7 +90,7 @@ def test_the_default_suite_disturbs_no_client_of_nvidias_engines(built, engine, 
     assert [reply for reply in replies if reply != replies[0] or "error" in reply] == []
     assert built.longest_decoder_prompt() <= limit
     metrics = requests.get(f"http://{built.server.metrics}/metrics").text
-    assert set(re.findall(r"(?m)^tritongen_rehearsal_leaks\S* (\S+)", metrics)) <= {"0"}
+    assert set(re.findall(r"(?m)^tritongen_rehearsal_leaks\S* (\S+)", metrics)) == {"0"}
 
 
 def test_the_default_suite_disturbs_no_client_of_a_small_llama(fault_server):

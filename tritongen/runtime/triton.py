@@ -5,7 +5,6 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,17 +80,15 @@ def error_response(error: Exception, request_id: str, with_code: bool = False) -
     return pb_utils.InferenceResponse([], kinds(text, status))
 
 
-def answer(request: Any, work: Callable[[], Tensors]) -> Any:
-    """The response with what `work` returns or raises."""
-    try:
-        return pb_utils.InferenceResponse(wrap(work()))
-    except Exception as error:
-        return error_response(error, request.request_id())
-
-
 def answer_each(requests: list[Any], work: Callable[[Tensors], Tensors]) -> list[Any]:
     """One response for each request, so that a bad one fails alone."""
-    return [answer(request, partial(work, tensors_of(request))) for request in requests]
+    responses = []
+    for request in requests:
+        try:
+            responses.append(pb_utils.InferenceResponse(wrap(work(tensors_of(request)))))
+        except Exception as error:
+            responses.append(error_response(error, request.request_id()))
+    return responses
 
 
 class Reply:
