@@ -58,7 +58,7 @@ def baseline_rows(fault_server, path):
     for network, should_agree in SHOULD_AGREE.items():
         fault_server.plant(network=network)
         record = fault_server.smoke("ensemble", only=["generate"], baseline=path)["baseline"]
-        print(f"{network:18}{record['status']:9}{record['message']}")
+        print(f"{network:18}{record['status']:9}{told(record)}")
         passed = record["status"] == "pass"
         yield passed and record["agreement"] >= 0.94 if should_agree else not passed
 

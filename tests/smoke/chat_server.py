@@ -50,6 +50,8 @@ class Model:
         answer = next(known, "That is a long story, which I cannot tell you today.")
         if self.fault == "ends long replies early" and "one short sentence" not in question:
             answer = answer.partition(", which")[0]
+        if "this count" in question:
+            answer = " ".join(f"{number}," for number in range(7, 200))
         if body.get("temperature"):
             answer = f"Perhaps {zlib.crc32(repr(body).encode())} will do."
         if self.fault == "leaks a marker" and body.get("tools"):
@@ -72,7 +74,8 @@ class Model:
         if thoughts and self.thinks == "in the content":
             parts = [("content", word) for word in ("<think>", *thoughts, " </think>")]
         parts += [("content", word) for word in words(answer)]
-        limit = min(body.get("max_tokens", 999), 64 if self.fault == "caps replies" else 9999)
+        default = 100 if self.fault == "has a low default limit" else 999
+        limit = min(body.get("max_tokens", default), 64 if self.fault == "caps replies" else 9999)
         return parts[:limit], "length" if len(parts) >= limit else "stop"
 
 

@@ -509,7 +509,7 @@ PLANTINGS = FAULTS | {
         ),
     ),
     "wrong after 500 tokens": Fault("baseline", token=say(" zoo", 0, longer_than(500))),
-    "a common word ends replies": Fault(
+    "replies end after 20 tokens": Fault(
         "baseline", token=end(20, lambda j, s: s.tokenizer.decode(j.prompt).startswith(VARIED))
     ),
     "hostile text": Fault("garbage", text=lambda ids, tokenizer: HOSTILE),

@@ -98,15 +98,17 @@ def test_a_clip_over_30_s_is_sent_to_an_ensemble_that_takes_it(fault_server, tmp
     ("error", "is_excused"), [("the audio exceeds 3000 frames", True), ("out of memory", False)]
 )
 def test_a_clip_over_30_s_may_be_refused_for_its_length(fault_server, tmp_path, error, is_excused):
-    def refuse_long_clips(handler):
-        if int(handler.headers["Content-Length"]) < 30 * 16_000 * 2:
+    seen = []
+
+    def refuse_the_last(handler):
+        if len(seen) != len(clips.bundled()) + 1:
             return proxies.PASS_ON
         return handler.reply(400, json.dumps({"error": error}).encode())
 
     soundfile.write(tmp_path / "long.wav", np.resize(clips.read(DOOR), 31 * 16_000), 16_000)
     fault_server.plant(network="float32")
     options = {"audio": [tmp_path / "long.wav"], "only": ["blank"]}
-    with proxies.gateway(fault_server.server.http, intercept=refuse_long_clips) as url:
+    with proxies.gateway(fault_server.server.http, seen=seen, intercept=refuse_the_last) as url:
         record = fault_server.smoke("ensemble_speech", url=url, **options)["generate"]
     assert record["status"] == ("pass" if is_excused else "fail")
     assert ("long.wav is refused" if is_excused else error) in record["message"]

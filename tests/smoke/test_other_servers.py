@@ -68,6 +68,12 @@ def test_a_cap_on_replies_is_said():
     assert (record["status"], "stops at 64" in record["message"]) == ("fail", True)
 
 
+def test_a_low_default_limit_is_said():
+    found = findings(smoke_of(chat_server(fault="has a low default limit", owner="llamacpp")))
+    assert list(found) == ["naive-client"]
+    assert re.search("cut: 100 tokens.*default limit.*--n-predict", found["naive-client"])
+
+
 def test_tools_that_are_refused_aloud_are_a_skip():
     record = smoke_of(chat_server(fault="refuses tools"), only=["tools"])["tools"]
     assert (record["status"], "tools are not offered" in record["message"]) == ("skip", True)
@@ -125,7 +131,7 @@ def test_a_probe_that_passed_for_the_baseline_and_now_skips_is_a_warning(baselin
 
 def test_a_baseline_shows_replies_that_no_longer_end(baseline):
     records = smoke_of(chat_server(fault="never ends"), baseline=baseline, only=["baseline"])
-    assert "8 of 8 that ended now go on" in records["baseline"]["message"]
+    assert "16 of 16 that ended now go on" in records["baseline"]["message"]
     assert "does not stop at the end token" in records["baseline"]["cause"]
 
 

@@ -31,6 +31,8 @@ class Recorded(BaseModel, frozen=True):
     tokens: list[StrictInt] | None = None
     """Absent or empty where the server did not let them be seen."""
     log_probs: list[float | None] | None = None
+    token_texts: list[str] | None = None
+    """Where the server shows each token's text, and no ids."""
     chat: bool = False
     """The prompt was put into the model's chat template."""
     ended: bool | None = None
@@ -64,6 +66,10 @@ class Observed(BaseModel, frozen=True):
     counts: list[Counted] = []
     endings: list[Recorded] = []
     """Its replies to short questions, which were sent as messages."""
+    plain_endings: list[Recorded] = []
+    """The same, for questions that were written out in the model's chat format."""
+    first_log_probs: dict[str, float] = {}
+    """The top token's log-prob after each of some prompts of two words."""
 
 
 class Baseline(BaseModel, frozen=True):

@@ -235,6 +235,10 @@ AFTER_A_LONG_TEXT = (
     "A good night's sleep depends on",
     "The first paragraph above tells of",
 )
+ASKED_AFTER_A_LONG_TEXT = tuple(
+    f"Now for another subject. Write one sentence about {topic}."
+    for topic in ("bees", "Egypt", "chess", "volcanoes", "coffee", "owls", "Mars", "violins")
+)
 # A chat model answers each in a sentence, and ends. Baselines record that.
 BRIEF = tuple(
     ProbePrompt(f"{question} Answer in one short sentence.", 48)
@@ -247,5 +251,15 @@ BRIEF = tuple(
         "What do cows drink?",
         "Who wrote Hamlet?",
         "What is two plus two?",
+        "Where do fish live?",
+        "What do bees make?",
+        "Which language is spoken in Brazil?",
+        "What is ice made of?",
+        "Is the sun a star?",
+        "Which day comes after Friday?",
+        "What does a baker sell?",
+        "Can penguins fly?",
     )
 )
+# So short that position plays next to no part in what follows them.
+TWO_WORDS = tuple(" ".join(text.split()[:2]) for text in VARIED)

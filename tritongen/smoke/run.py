@@ -11,7 +11,7 @@ from pathlib import Path
 from tritongen.check import logs
 from tritongen.errors import Fault, InputError, did_you_mean
 from tritongen.formats.baseline import Baseline, read_baseline, write_baseline
-from tritongen.smoke import acceptance, clips, probes, servers, suite
+from tritongen.smoke import acceptance, clips, cross_checks, probes, servers, suite
 from tritongen.smoke.analysis import causes, counts
 from tritongen.smoke.clients import endpoint, protocols
 from tritongen.smoke.clients.client import Client, Discovery
@@ -70,7 +70,8 @@ def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> 
         results = found.results + suite.run_probes(sessions, selected, options.launch is not None)
         results = list(acceptance.applied(results, options.accept))
         if baseline:
-            results = [_against(baseline, client.protocol, result) for result in results]
+            results = [cross_checks.against(baseline, client.protocol, each) for each in results]
+        results = cross_checks.with_shown_causes(results)
         results += list(_unused(options, cases, sessions, results)) if sessions else []
         if log and _has_failure(results):
             results.append(_from_log(log, client.endpoint))
@@ -86,17 +87,6 @@ def run(options: SmokeOptions, progress: suite.Progress = lambda step: None) -> 
 def _advised(result: Result, server: str) -> Result:
     cause = servers.cause_for(server, result.verdict.cause)
     return replace(result, verdict=replace(result.verdict, cause=cause))
-
-
-def _against(baseline: Baseline, protocol: str, result: Result) -> Result:
-    """Damage can turn a probe into a skip, as when a model no longer copies."""
-    then = baseline.observed.get(result.model or "")
-    is_lost = then and then.protocol == protocol and result.probe in then.passed
-    if not is_lost or result.verdict.status != "skip" or result.is_withheld:
-        return result
-    message = f"it passed for the baseline, and now skips: {result.verdict.message}"
-    cause = "The server or the model has lost something that this probe needs."
-    return replace(result, verdict=warned(message, cause), is_listed=True)
 
 
 def refuse_unwritable(path: Path | None) -> None:

@@ -8,12 +8,14 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tritongen.formats.baseline import Recorded
 from tritongen.smoke.analysis import divergence, tokens
 from tritongen.smoke.clients.exchanges import Exchange
+from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 
@@ -27,6 +29,22 @@ _Z = 1.96
 _PIECE = re.compile(r" ?[^\W\u0e00-\uffff]+| ?\S|\s+(?!\S)|\s+")
 
 
+@dataclass(frozen=True)
+class EarlyEnd:
+    """A reply that agreed as far as it went, and ended where the reference's went on."""
+
+    exchange: Exchange
+    before: str
+    """What the reference has next, in words for a message."""
+    after: str = ""
+    """The same for what the reply ends with, where text is compared."""
+
+    @classmethod
+    def of_text(cls, answer: Answer, rest: str) -> "EarlyEnd":
+        pieces = (_PIECE.findall(rest)[0], *_PIECE.findall(answer.text.rstrip())[-1:])
+        return cls(answer.exchange, *(quoted(piece.strip(" ") or piece) for piece in pieces))
+
+
 @dataclass
 class Tally:
     prompt: str
@@ -35,8 +53,7 @@ class Tally:
     log_prob_changes: list[float] = field(default_factory=list)
     exchange: Exchange | None = None
     """The first request that disagreed."""
-    ended_early: Exchange | None = None
-    """A reply that agreed as far as it went, and ended where the reference's went on."""
+    ended_early: EarlyEnd | None = None
     was_fed: bool = True
     """False if no prefix could be given, so that the count ends at the first disagreement."""
 
@@ -66,8 +83,7 @@ class Agreement:
 
     @property
     def log_prob_change(self) -> float | None:
-        changes = [change for tally in self.tallies for change in tally.log_prob_changes]
-        return statistics.fmean(changes) if len(changes) >= _FEWEST_LOG_PROBS else None
+        return _mean([change for tally in self.tallies for change in tally.log_prob_changes])
 
     @property
     def worst(self) -> list[Tally]:
@@ -119,7 +135,7 @@ def by_tokens(pipeline: tokens.Pipeline, entry: Recorded) -> Tally:
         index = divergence.first_difference([token.id for token in run.tokens], ids[start:])
         same = run.tokens[:index]
         if index is not None and run.tokens[index].id == tokens.END:
-            tally.ended_early = run.exchange
+            tally.ended_early = EarlyEnd(run.exchange, f"token {ids[start + index]}")
         tally.log_prob_changes += _changes(same, reference[start:])
         return len(same), index is not None, run.exchange
 
@@ -134,7 +150,8 @@ def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
     pieces = _PIECE.findall(entry.text)[:-1]
 
     def ask(start: int, count: int) -> tuple[int, bool, Exchange] | None:
-        text = prompt.text + (glue if start else "") + "".join(pieces[:start])
+        prefix = "".join(pieces[:start])
+        text = prompt.text + (glue if start else "") + prefix
         # No piece has more tokens than bytes, so even the longest is reached.
         limit = max(2 * count, len(pieces[start].encode()) + 1) if start else entry.max_tokens
         answer = session.try_ask(
@@ -145,12 +162,11 @@ def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
         said, known = _PIECE.findall(answer.required().text), pieces[start:]
         if said and said[0].lstrip(" ") == known[0].lstrip(" "):
             said[0] = known[0]
-        if not start:
-            tally.log_prob_changes += _changes_while_agreed(answer, entry)
+        tally.log_prob_changes += _changes_while_agreed(answer, entry, prefix)
         index = divergence.first_difference(said, known)
         if index is None:
             if answer.has_ended and len(said) < len(known):
-                tally.ended_early = answer.exchange
+                tally.ended_early = EarlyEnd.of_text(answer, known[len(said)])
             return min(len(said), len(known)), not said, answer.exchange
         is_cut = 0 < index == len(said) - 1 and known[index].startswith(
             said[index].rstrip("\ufffd")
@@ -160,15 +176,41 @@ def by_text(session: Session, entry: Recorded, glue: str) -> Tally:
     return _walk(tally, len(pieces), ask, session.script.continues)
 
 
-def _changes_while_agreed(answer: Answer, entry: Recorded) -> list[float]:
+def _changes_while_agreed(answer: Answer, entry: Recorded, prefix: str) -> list[float]:
     """As far as two texts are the same, so are their tokens."""
     ours = answer.exchange.values("output_log_probs")
-    if answer.text != entry.text:
-        texts = itertools.accumulate(
-            map(str, answer.exchange.values("token_texts") or [answer.text[:4]])
-        )
-        ours = ours[: sum(entry.text.startswith(text) for text in texts)]
-    return _changes(*(tokens.paired([0] * len(p), p) for p in (ours, entry.log_probs or [])))
+    theirs = entry.log_probs or []
+    texts = [str(text) for text in answer.exchange.values("token_texts")]
+    if prefix:
+        # Only the reference's own token texts say which of its tokens the prefix ends with.
+        starts = [text.lstrip() for text in itertools.accumulate(entry.token_texts or ())]
+        if not texts or prefix.lstrip() not in starts:
+            return []
+        theirs = theirs[starts.index(prefix.lstrip()) + 1 :]
+    if prefix or answer.text != entry.text:
+        so_far = itertools.accumulate(texts or [answer.text[:4]])
+        ours = ours[: sum(entry.text.startswith(prefix + text) for text in so_far)]
+    return _changes(*(tokens.paired([0] * len(p), p) for p in (ours, theirs)))
+
+
+def first_log_probs(session: Session, texts: Sequence[str]) -> dict[str, float]:
+    """The top token's log-prob after each text, where the server shows it."""
+    session = session.completions() or session
+    if not (session.script.continues and session.model.takes("return_log_probs")):
+        return {}
+    ask = partial(session.try_ask, return_log_probs=True)
+    answers = session.overlap(ask, (ProbePrompt(text, 1) for text in texts))
+    shown = (tokens.paired([0], answer.exchange.values("output_log_probs")) for answer in answers)
+    return {text: top.log_prob for text, (top,) in zip(texts, shown, strict=True) if top.log_prob}
+
+
+def first_log_prob_change(session: Session, reference: Mapping[str, float]) -> float | None:
+    ours = first_log_probs(session, list(reference))
+    return _mean([abs(log_prob - reference[text]) for text, log_prob in ours.items()])
+
+
+def _mean(changes: Sequence[float]) -> float | None:
+    return statistics.fmean(changes) if len(changes) >= _FEWEST_LOG_PROBS else None
 
 
 def _changes(ours: Sequence[tokens.Token], theirs: Sequence[tokens.Token]) -> list[float]:

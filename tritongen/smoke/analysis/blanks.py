@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tritongen.smoke.analysis import steps, symptoms
+from tritongen.smoke.analysis import copying, steps, symptoms
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.servers import TRITON, on
 from tritongen.smoke.session import Answer, Session
@@ -51,6 +51,8 @@ def diagnose(session: Session, blank: Answer) -> str:
         return NO_TRANSCRIPT
     if not all(answer.is_blank for answer in session.opening):
         return THIS_PROMPT
+    if copying.completions_are_right(session):
+        return copying.ONLY_CHAT
     if symptoms.SPECIAL_TOKEN.search(blank.text):
         return SPECIAL_TOKENS
     prompt = replace(blank.question, max_tokens=_SAMPLE_TOKENS)

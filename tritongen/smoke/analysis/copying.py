@@ -12,7 +12,7 @@ _ENGINE = (
     + on(TRITON, "run `tritongen check` on the engine's checkpoint.")
     + on(LLAMA_CPP, "look at the --rope-* and --override-kv flags, and at the GGUF file.")
 )
-_ONLY_CHAT = f"Completions on the same model are right. {counts.CHECK_TEMPLATE}"
+ONLY_CHAT = f"Completions on the same model are right. {counts.CHECK_TEMPLATE}"
 _REPETITION = prompts.cycling(len(prompts.CYCLE))
 _TWO_TOKENIZERS = (
     "A prompt's own tokens do not decode to its words, so preprocessing and postprocessing have "
@@ -51,13 +51,18 @@ def _is_copy(answer: Answer) -> bool:
     return "".join(prompts.CYCLE[2:6]) in "".join(symptoms.words(answer.text))
 
 
+def completions_are_right(session: Session) -> bool:
+    """For a chat route: whether the same engine does well without the chat template."""
+    other = session.completions()
+    return bool(other and copied(other) and other.ask(prompts.counting(21, 8)).is_right)
+
+
 def cause_of_nonsense(session: Session) -> str:
     """Copying tokens needs working attention, but not the right tokenizer."""
-    completions = session.completions()
-    if penalised(completions or session):
+    if penalised(session.completions() or session):
         return penalties.CAUSE
-    if completions and copied(completions) and completions.ask(prompts.counting(21, 8)).is_right:
-        return _ONLY_CHAT
+    if completions_are_right(session):
+        return ONLY_CHAT
     suspects: steps.Suspects = {
         _TWO_TOKENIZERS: lambda t: not set(prompts.CYCLE) & set(symptoms.words(t.decoded_prompt)),
         _NO_COPY: lambda trace: not trace.engine_copies,

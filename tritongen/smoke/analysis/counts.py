@@ -19,7 +19,7 @@ CHECK_TEMPLATE = (
     + on(LLAMA_CPP, "look at --chat-template, --chat-template-file and the GGUF file's template.")
     + on(VLLM, "look at --chat-template.")
 )
-_TOKENIZER = (
+OTHER_TOKENIZER = (
     "The tokenizer differs: prompts of one shape are off by amounts that depend on their text. "
     "Check its vocabulary and its pre-tokenizer."
 ) + on(LLAMA_CPP, "look at tokenizer.ggml.pre in the GGUF file and in --override-kv.")
@@ -28,8 +28,9 @@ _BOS = (
     + on(TRITON, "look at add_special_tokens in preprocessing.")
     + on(LLAMA_CPP, "look at tokenizer.ggml.add_bos_token in the GGUF file and in --override-kv.")
 )
+EXTRA_BOS, MISSING_BOS = _BOS.format("many", "an extra"), _BOS.format("few", "a missing")
 _ADDED = "Every plain prompt is off by the same count, so the server adds or drops a fixed text."
-_TEMPLATE = f"The chat template differs: the count is off whatever the text. {CHECK_TEMPLATE}"
+OTHER_TEMPLATE = f"The chat template differs: the count is off whatever the text. {CHECK_TEMPLATE}"
 
 # They start and end alike, so that a template adds the same count to each.
 _TEXTS = [
@@ -91,8 +92,8 @@ def _cause(excess: Sequence[tuple[Prompt, int]]) -> str:
     plain = {extra for prompt, extra in excess if isinstance(prompt, str)}
     one_turn = {extra for prompt, extra in excess if prompt in _ALONE}
     if len(plain) > 1 or len(one_turn) > 1:
-        return _TOKENIZER
+        return OTHER_TOKENIZER
     every = plain - {0} or {extra for prompt, extra in excess if not isinstance(prompt, str)}
     if every in ({1}, {-1}):
-        return _BOS.format("many", "an extra") if 1 in every else _BOS.format("few", "a missing")
-    return _ADDED if any(plain) else _TEMPLATE
+        return EXTRA_BOS if 1 in every else MISSING_BOS
+    return _ADDED if any(plain) else OTHER_TEMPLATE

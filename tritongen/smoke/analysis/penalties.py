@@ -18,6 +18,8 @@ _NONE = {
     "repeat_penalty": 1.0,
     "dry_multiplier": 0.0,
 }
+# Neither a near tie nor two replicas that take turns would follow this order.
+_OFF_IN_TURN = (True, True, False, True, False)
 
 
 def can_be_switched_off(session: Session) -> bool:
@@ -25,11 +27,9 @@ def can_be_switched_off(session: Session) -> bool:
 
 
 def spoil(session: Session, answer: Answer, is_better: Callable[[Answer], bool]) -> bool:
-    """Whether the reply is better without penalties. A near tie would not recur both ways."""
+    """Whether the reply is better without penalties, and only without them, time after time."""
 
-    def improves() -> bool:
-        return is_better(session.try_ask(answer.prompt, timeout_factor=1, **_NONE))
+    def is_as_expected(is_off: bool) -> bool:
+        return is_better(session.try_ask(answer.prompt, **(_NONE if is_off else {}))) == is_off
 
-    if not can_be_switched_off(session):
-        return False
-    return improves() and not is_better(session.ask(answer.prompt)) and improves()
+    return can_be_switched_off(session) and all(map(is_as_expected, _OFF_IN_TURN))

@@ -8,21 +8,20 @@ from typing import Any
 
 from tritongen.formats.baseline import Baseline, Observed, Recorded
 from tritongen.results import Status
-from tritongen.smoke.analysis import agreement, counts, tokens, transcripts
+from tritongen.smoke.analysis import agreement, counts, penalties, tokens, transcripts
 from tritongen.smoke.analysis.agreement import Agreement
-from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.probes import differences, ending, lengths, recording
+from tritongen.smoke.probes import baseline_endings, differences, lengths, recording
 from tritongen.smoke.probes.baseline_answers import by_divergences
+from tritongen.smoke.probes.baseline_endings import Pairs
 from tritongen.smoke.probes.cases import LoadedCase
 from tritongen.smoke.prompts import ProbePrompt, Question
-from tritongen.smoke.session import Answer, Session
-from tritongen.smoke.verdicts import ProbeVerdict, failed, passed, skipped, warned, worst_of
+from tritongen.smoke.session import Session
+from tritongen.smoke.verdicts import ProbeVerdict, failed, skipped, warned, worst_of
 
 _WARN_BELOW, _FAIL_BELOW = 0.85, 0.75
 # In nats. Rounding to 8 bits gives a quarter of it, and a tenth more perplexity gives more.
 _MOST_LOG_PROB_CHANGE = 0.15
-_FEWEST_ENDINGS = 3
 _OTHER_WORDS = "Suspect the quantisation, other weights, or other audio features."
 
 
@@ -40,12 +39,11 @@ def compare(
         verdicts = [_by_words(pairs, least)] * (baseline.version > 1) + [one_by_one]
         verdict = _joined(verdicts, lambda: _OTHER_WORDS)
     elif baseline.version == 1:
-        verdict = _joined(
-            [one_by_one], partial(differences.cause, session, entries, None, None, [])
-        )
+        evidence = differences.Evidence(entries)
+        verdict = _joined([one_by_one], partial(differences.cause, session, evidence))
     else:
         observed = baseline.observed.get(name, Observed())
-        verdict = _compare_text(session, entries, observed, one_by_one, least)
+        verdict = _compare_text(session, entries, observed, pairs, one_by_one, least)
         if session.script.continues:
             session.shared.completions_cause = verdict.cause
     if missing:
@@ -65,7 +63,7 @@ def _matching_model(baseline: Baseline, session: Session) -> str | None:
 
 def _answers(
     session: Session, every: Sequence[LoadedCase], entries: Sequence[Recorded]
-) -> tuple[list[tuple[Recorded, Answer]], list[str]]:
+) -> tuple[Pairs, list[str]]:
     """The answers to compare one by one, and the names of the clips that this run lacks."""
     # The run's own copy of a question knows its right answer, and may have been asked already.
     known = {_key(q): recording.unwrapped(q) for q in recording.repeatable(every, session)}
@@ -86,9 +84,9 @@ def _key(question: Question | str) -> object:
 
 def _joined(verdicts: Sequence[ProbeVerdict], find_cause: Callable[[], str]) -> ProbeVerdict:
     """Exact evidence comes with its own cause, which also explains the rest."""
-    worst = worst_of(verdicts) or verdicts[0]
-    exact = (each.cause for each in verdicts if each.status == "fail" and each.cause)
-    cause = next(exact, worst.cause)
+    exact = (each for each in verdicts if each.status == "fail" and each.cause)
+    worst = next(exact, None) or worst_of(verdicts) or verdicts[0]
+    cause = worst.cause
     if worst.status in ("fail", "warn"):
         cause = cause or find_cause()
     message = "\n".join(each.message for each in (worst, *(v for v in verdicts if v is not worst)))
@@ -100,25 +98,24 @@ def _compare_text(
     session: Session,
     entries: Sequence[Recorded],
     observed: Observed,
+    pairs: Pairs,
     one_by_one: ProbeVerdict,
     least: float | None,
 ) -> ProbeVerdict:
-    exact = {
-        "token counts": counts.compare(session, observed.counts, "the baseline"),
-        "endings": _by_endings(session, observed.endings),
-    }
-    exact = {name: verdict for name, verdict in exact.items() if verdict.status != "skip"}
-    # With other prompts or endings, agreement would say nothing about the model.
-    if fault := next((verdict for verdict in exact.values() if verdict.status == "fail"), None):
-        return fault
+    counted = counts.compare(session, observed.counts, "the baseline")
+    # With other prompts, agreement would say nothing about the model.
+    if counted.status == "fail":
+        return counted
     short = _measure(session, [entry for entry in entries if "agreement" in entry.judged_by])
     if not short.positions:
         return failed("agreement could not be measured", "The baseline holds no reply to follow.")
-    verdicts, long = [_by_agreement(short, least), *exact.values()], None
-    cut = [tally.ended_early for tally in short.tallies if tally.ended_early]
-    # Damaged weights move an end now and then, among many other differences.
-    if len(cut) > max(_FEWEST_ENDINGS, sum(tally.differed > 0 for tally in short.tallies) / 2):
-        verdicts.insert(0, _ended_early(cut))
+    agreed = _by_agreement(short, least)
+    endings = baseline_endings.compare(session, observed, short, pairs)
+    # A damaged model ends its replies elsewhere too, with nothing wrong in its end token.
+    if short.share < _FAIL_BELOW:
+        endings = replace(endings, cause="")
+    verdicts = [agreed, *(verdict for verdict in (counted, endings) if verdict.status != "skip")]
+    long = None
     if far := [entry for entry in entries if "position" in entry.judged_by]:
         trial = session.try_ask(ProbePrompt(far[0].prompt or "", 1), timeout_factor=2)
         if trial.refused_as_too_long:
@@ -127,8 +124,14 @@ def _compare_text(
         elif (measured := _measure(session, far, width=1)).positions:
             long = measured
             verdicts.append(_by_position(long, short, least))
-    find_cause = partial(differences.cause, session, entries, short, long, list(exact))
-    return _joined([*verdicts, one_by_one], find_cause)
+    unchanged = {"token counts": counted.status == "pass", "endings": endings.status == "pass"}
+    checked = [name for name, is_same in unchanged.items() if is_same]
+    evidence = differences.Evidence(entries, short, long, observed.first_log_probs, checked)
+    # A mild penalty leaves agreement high, but can be proved.
+    if least is None and (spoilt := differences.spoilt_by_penalty(session, evidence)):
+        message = f"{len(spoilt)} replies follow the baseline further when asked for no penalties"
+        verdicts.append(failed(message, penalties.CAUSE, *spoilt[:2]))
+    return _joined([*verdicts, one_by_one], partial(differences.cause, session, evidence))
 
 
 def _measure(session: Session, entries: Sequence[Recorded], width: int = 0) -> Agreement:
@@ -141,37 +144,6 @@ def _measure(session: Session, entries: Sequence[Recorded], width: int = 0) -> A
             return Agreement(session.shared.memo.once(key, work), "tokens")
     glue = "" if any(entry.text.startswith(" ") for entry in entries) else " "
     return Agreement(measure(lambda entry: agreement.by_text(session, entry, glue)), "text")
-
-
-def _by_endings(session: Session, endings: Sequence[Recorded]) -> ProbeVerdict:
-    """Only a reply that agrees up to an end counts, and a few may: rounding flips one at times."""
-    ended = [entry for entry in endings if entry.ended and session.model.takes("messages")]
-    asked = [ProbePrompt(entry.prompt or "", entry.max_tokens) for entry in ended]
-    answers = session.overlap(partial(recording.as_message, session), asked)
-    pairs = [
-        (e.text.strip(), a.text.strip(), a.exchange) for e, a in zip(ended, answers, strict=True)
-    ]
-    same = sum(now == before for before, now, _ in pairs)
-    longer = [
-        exchange for before, now, exchange in pairs if now != before and now.startswith(before)
-    ]
-    if len(longer) >= max(_FEWEST_ENDINGS, same + 1):
-        message = f"replies run past their end: {len(longer)} of {len(pairs)} that ended now go on"
-        return failed(message, ending.RUNS_ON, *longer[:2])
-    cut = [
-        e for before, now, e in pairs if now != before and before.startswith(now) and not e.failure
-    ]
-    if len(cut) > _FEWEST_ENDINGS:
-        return _ended_early(cut)
-    if not same:
-        return skipped("no ending can be compared")
-    return passed(f"{same} of {len(pairs)} short replies end just as the baseline's did")
-
-
-def _ended_early(cut: Sequence[Exchange]) -> ProbeVerdict:
-    message = f"replies end early: {len(cut)} stop where the baseline's go on"
-    cause = f"An ordinary token is taken for the end token. {ending.CHECK_END_TOKEN}"
-    return failed(message, cause, *cut[:2])
 
 
 def _by_agreement(measured: Agreement, least: float | None) -> ProbeVerdict:
@@ -224,7 +196,7 @@ def _by_position(long: Agreement, short: Agreement, least: float | None) -> Prob
     return replace(verdict, status="fail") if is_worse else verdict
 
 
-def _by_words(pairs: Sequence[tuple[Recorded, Answer]], least: float | None) -> ProbeVerdict:
+def _by_words(pairs: Pairs, least: float | None) -> ProbeVerdict:
     if not pairs:
         return skipped("no clip could be compared")
     rate = transcripts.error_rate(

@@ -9,7 +9,7 @@ from tritongen.smoke.analysis import blanks, causes, counts, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import controls, ending, lengths, streams
 from tritongen.smoke.prompts import ProbePrompt
-from tritongen.smoke.servers import TRITON, on
+from tritongen.smoke.servers import LLAMA_CPP, TRITON, on
 from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, merged, passed, skipped, warned, worst_of
 
@@ -24,6 +24,11 @@ _NO_TEMPLATE = (
     "Nothing applies the model's chat template, so clients such as LiteLLM and LangChain get "
     "nothing. Send messages to /v1/chat/completions."
 ) + on(TRITON, "send `messages`, or render with --set wrap_text_input=true.")
+_COUNT = ProbePrompt("Continue this count up to 99, and say nothing else: 1, 2, 3, 4, 5, 6,", 132)
+_LOW_DEFAULT = (
+    "The server's default limit is this low, and many clients send none. Raise it, or send "
+    "max_tokens."
+) + on(LLAMA_CPP, "look at --n-predict.")
 _GREEDY = "a temperature alone does not sample"
 _TOP_K = (
     "NVIDIA's models sample only with top_k or top_p. Those of `tritongen render` need neither."
@@ -125,8 +130,11 @@ def naive_client(session: Session) -> ProbeVerdict:
     # A temperature of None keeps the client from adding whatever makes a request greedy.
     session.ask(asked[0], temperature=None)
     answers = session.ask_all(asked)
-    surprises = [_bare_question(session, answers), _without_a_limit(session, answers[0])]
-    surprises.append(_temperature_alone(session))
+    surprises = (
+        _bare_question(session, answers),
+        _without_a_limit(session, answers[0]) or _default_limit(session),
+        _temperature_alone(session),
+    )
 
     found = [verdict for verdict in surprises if verdict]
     worst = worst_of(found) or passed("")
@@ -140,6 +148,8 @@ def _bare_question(session: Session, answers: list[Answer]) -> ProbeVerdict | No
     if (blank := next((answer for answer in answers if answer.is_blank), None)) is None:
         return None
     message = f"the reply to the bare question {blank.label} is {blanks.shape(blank)}"
+    if session.model.chats:
+        return warned(message, counts.CHECK_TEMPLATE, blank.exchange)
     if any(other.same_as == session.model.name for other in session.models.values()):
         cause = "Completions apply no chat template. Put questions to /v1/chat/completions."
         return ProbeVerdict("pass", message, cause)
@@ -172,7 +182,23 @@ def _without_a_limit(session: Session, limited: Answer) -> ProbeVerdict | None:
             and limited.text.startswith(answer.text)
         ):
             message = f"without max_tokens, the reply is cut to {quoted(answer.text)}"
-            return warned(message, "The default limit is this low. Send max_tokens.", exchange)
+            return warned(message, _LOW_DEFAULT, exchange)
+    return None
+
+
+def _default_limit(session: Session) -> ProbeVerdict | None:
+    """A count is long and has no near ties, so its last words can be the stop word that ends it.
+
+    Only on chat: for completions, OpenAI's own default is 16 tokens.
+    """
+    if not session.model.chats or not (known := session.try_ask(_COUNT, timeout_factor=2)).text:
+        return None
+    stop = None if known.has_ended else [known.text[-8:]]
+    request = session.request(_COUNT, max_tokens=None, stop_words=stop)
+    exchange = session.client.exchange(request, session.client.timeout)
+    count, known_count = (each.value("num_output_tokens") for each in (exchange, known.exchange))
+    if exchange.value("finish_reason") == "length" and 0 < (count or 0) < (known_count or 0):
+        return warned(f"without max_tokens, a reply is cut: {count} tokens", _LOW_DEFAULT, exchange)
     return None
 
 

@@ -46,7 +46,10 @@ def find_corruption(session: Session, answers: list[Answer]) -> ProbeVerdict | N
         # What the user's own prompt holds, such as a chat template, its reply may repeat.
         found = symptoms.corruption(answer.text if symptoms.corruption(asked) else answer.raw)
         if found:
-            cause = _LEAKED_TOKENS if "control token" in found else cause_of_nonsense(session)
+            # In a wrong chat template, a model writes that template's markers and answers nothing.
+            answers_some = not session.model.chats or any(a.is_right for a in session.built_in)
+            is_leak = "control token" in found and answers_some
+            cause = _LEAKED_TOKENS if is_leak else cause_of_nonsense(session)
             judge = warned if symptoms.corruption(asked) else failed
             return judge(f"the reply to {answer.label} holds {found}", cause, answer.exchange)
     return None

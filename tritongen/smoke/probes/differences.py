@@ -1,73 +1,104 @@
 """Why a candidate disagrees with its baseline, once token counts and endings do not say."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from tritongen.formats.baseline import Recorded
-from tritongen.smoke.analysis import counts, divergence, penalties
+from tritongen.smoke.analysis import agreement, counts, divergence, penalties
 from tritongen.smoke.analysis.agreement import Agreement
+from tritongen.smoke.clients.exchanges import Exchange
 from tritongen.smoke.probes import lengths
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 
-_TRIALS, _ENOUGH = 6, 2
-# A wrong RoPE base moves log-probs 1.8 times as far after a long text as after a short one.
+_TRIALS, _ENOUGH = 8, 3
 _TIMES_WORSE, _LEAST_GROWTH = 1.5, 0.05
+# Damage to the model costs 1 to 1.7 points of agreement for each 0.01 of log-prob.
+_DISAGREEMENT_A_NAT = 3
+_SAMPLER = (
+    "Log-probs hardly change, so the model computes the same, and other tokens are chosen. Suspect "
+    "the sampler's defaults: a logit bias, a penalty, or a temperature of 0 that is not greedy."
+)
 _WEIGHTS = "Suspect the weights: their quantisation or calibration, or another checkpoint."
+# After two words the next token is uncertain, so damaged weights move its log-prob about 1.5 times
+# as far as a usual one. A wrong RoPE setting moves it less than a usual one.
+_TIMES_AT_FIRST = 1.2
+_NOT_AT_FIRST = (
+    "Log-probs change by {:.2f} after two words, where position hardly counts, and by {:.2f} after "
+    "longer prompts. With other weights it would be the other way round."
+)
 _UNCHECKED = {
     "token counts": "the tokenizer",
     "penalties": "a default penalty",
-    "position": "the RoPE settings",
+    "position": "the RoPE settings or a quantised KV cache",
 }
 
 
-def cause(
-    session: Session,
-    entries: Sequence[Recorded],
-    short: Agreement | None,
-    long: Agreement | None,
-    unchanged: Sequence[str],
-) -> str:
-    """`unchanged` names what was found to be as in the baseline."""
+@dataclass(frozen=True)
+class Evidence:
+    entries: Sequence[Recorded]
+    short: Agreement | None = None
+    long: Agreement | None = None
+    first_log_probs: Mapping[str, float] = field(default_factory=dict)
+    unchanged: Sequence[str] = ()
+    """What was found to be as in the baseline."""
+
+
+def cause(session: Session, evidence: Evidence) -> str:
+    short, long = evidence.short, evidence.long
     of_completions = session.shared.completions_cause if session.model.same_as else None
     if of_completions:
         return of_completions
-    if _has_default_penalty(session, entries):
+    if spoilt_by_penalty(session, evidence):
         return penalties.CAUSE
-    if of_completions is not None:
+    if of_completions is not None and "token counts" not in evidence.unchanged:
         return f"Completions on the same model agree with the baseline. {counts.CHECK_TEMPLATE}"
     if short and long and _grows_with_position(short, long):
         return f"The difference grows with the length of the prompt. {lengths.CHECK_POSITIONS}"
-    checked = [*unchanged, *["penalties"] * penalties.can_be_switched_off(session)]
-    checked += ["position"] * bool(long)
+    checked = [*evidence.unchanged, *["penalties"] * penalties.can_be_switched_off(session)]
+    usual = short.log_prob_change if short else None
+    if short and usual is not None and 1 - short.share > _DISAGREEMENT_A_NAT * usual:
+        return _SAMPLER
+    later = max(usual or 0, (long and long.log_prob_change) or 0)
+    if later and (first := agreement.first_log_prob_change(session, evidence.first_log_probs)):
+        if first < later:
+            return f"{_NOT_AT_FIRST.format(first, later)} {lengths.CHECK_POSITIONS}"
+        checked += ["position"] * (first > _TIMES_AT_FIRST * later)
     lines = [f"These were checked, and do not explain it: {', '.join(checked)}."] * bool(checked)
     lines.append(_WEIGHTS)
     if others := [suspect for name, suspect in _UNCHECKED.items() if name not in checked]:
-        lines.append(f"This run cannot rule out {' or '.join(others)}.")
+        lines.append(f"This run cannot rule out {', or '.join(others)}.")
     return " ".join(lines)
 
 
-def _has_default_penalty(session: Session, entries: Sequence[Recorded]) -> bool:
-    """A penalty shows most where the baseline's reply repeats words."""
+def spoilt_by_penalty(session: Session, evidence: Evidence) -> list[Exchange]:
+    """The replies that prove a default penalty."""
+    differed = {t.prompt: t.differed for t in evidence.short.tallies} if evidence.short else {}
 
-    def repeats(entry: Recorded) -> int:
+    def promise(entry: Recorded) -> tuple[int, int]:
+        """Those that disagreed most are tried, and then those that repeat most words."""
         words = f"{entry.prompt} {entry.text}".split()
-        return len(words) - len(set(words))
+        return differed.get(entry.prompt or "", 0), len(words) - len(set(words))
 
-    def is_spoilt(entry: Recorded) -> bool:
+    def spoilt(entry: Recorded) -> Exchange | None:
         def agreed(answer: Answer) -> int:
             index = divergence.first_difference(answer.text.split(), entry.text.split())
             return len(answer.text.split()) if index is None else index
 
         before = session.cached_or_ask(ProbePrompt(entry.prompt or "", entry.max_tokens))
         differs = before.text.split() != entry.text.split()
-        return differs and penalties.spoil(
+        is_spoilt = differs and penalties.spoil(
             session, before, lambda now: agreed(now) > agreed(before)
         )
+        return before.exchange if is_spoilt else None
 
-    if not penalties.can_be_switched_off(session):
-        return False
-    candidates = sorted((e for e in entries if "position" not in e.judged_by), key=repeats)
-    return sum(session.overlap(is_spoilt, candidates[-_TRIALS:])) >= _ENOUGH
+    def find() -> list[Exchange]:
+        short = (entry for entry in evidence.entries if "position" not in entry.judged_by)
+        candidates = sorted(short, key=promise)
+        found = list(filter(None, session.overlap(spoilt, candidates[-_TRIALS:])))
+        return found if len(found) >= _ENOUGH else []
+
+    return session.memo.once("penalty", find) if penalties.can_be_switched_off(session) else []
 
 
 def _grows_with_position(short: Agreement, long: Agreement) -> bool:

@@ -2,7 +2,9 @@
 
 import contextlib
 import re
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import counts, symptoms, tokens
@@ -26,7 +28,8 @@ _GREETINGS = {
 }
 _NEXT_TURN = re.compile(r"\n(user|assistant|system)\n")
 _ROOM = 32
-GREETING = ProbePrompt(_GREETINGS["<|im_end|>"], _ROOM // 2)
+_USUAL_MARKER = "<|im_end|>"
+_TRIES = 3
 _LAST_CHANCE_TOKENS = 256
 CHECK_END_TOKEN = (
     "Check that the server knows this model's end token, and is not told to ignore it."
@@ -54,13 +57,37 @@ def end_token(session: Session) -> ProbeVerdict:
     if session.model.chats and (endless := _never_ends(session)):
         return endless
     if session.script.continues:
-        answers = [session.try_ask(GREETING)]
+        answers = _until_one_ends(session)
     if chat := next(filter(starts_another_turn, answers), None):
         cause = f"A base model may do this. Otherwise: {RUNS_ON}"
         return warned("a chat reply goes on into the next turn", cause, chat.exchange)
     if session.model.chats or any(answer.has_ended for answer in answers):
         return passed("a short answer ends by itself")
     return skipped("no end token could be provoked, and no reply runs past one")
+
+
+def written_out(session: Session, questions: Iterable[ProbePrompt]) -> list[ProbePrompt]:
+    """Each as a turn in the chat format of the end token that this tokenizer has."""
+
+    def own_marker() -> str:
+        texts = ("a", *(f"a{marker}{marker}" for marker in _GREETINGS))
+        plain, *doubled = session.overlap(partial(counts.count, session), texts)
+        sizes = zip(_GREETINGS, doubled, strict=True)
+        own = (marker for marker, size in sizes if plain and size and size[0] <= plain[0] + 2)
+        return next(own, _USUAL_MARKER)
+
+    turn = _GREETINGS[session.memo.once("end marker", own_marker)]
+    return [replace(each, text=turn.replace("Hello!", each.text)) for each in questions]
+
+
+def _until_one_ends(session: Session) -> list[Answer]:
+    """A healthy model may be wordy on one question, so that a single try would pass by chance."""
+    answers: list[Answer] = []
+    for prompt in written_out(session, prompts.BRIEF[:_TRIES]):
+        answers.append(session.try_ask(replace(prompt, max_tokens=_ROOM // 2)))
+        if answers[-1].has_ended or "finish_reason" not in session.model.outputs:
+            break
+    return answers
 
 
 def _never_ends(session: Session) -> ProbeVerdict | None:
@@ -104,7 +131,7 @@ def _own_end(pipeline: Pipeline) -> ProbeVerdict | None:
         return None
     # An orchestrating model makes its own request, which the ensemble's steps do not show.
     if not session.model.steps:
-        answer = session.try_ask(replace(GREETING, text=text))
+        answer = session.try_ask(ProbePrompt(text, _ROOM // 2))
         if starts_another_turn(answer):
             return failed("a chat reply goes on into the next turn", RUNS_ON, answer.exchange)
     return passed(f"a short answer ends by itself after {len(generation.ids)} tokens")

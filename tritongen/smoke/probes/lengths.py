@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import causes, symptoms
+from tritongen.smoke.analysis import causes, penalties, symptoms
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import liveness
 from tritongen.smoke.prompts import ProbePrompt
@@ -168,6 +168,8 @@ def _judge(session: Session, size: int, answer: Answer) -> ProbeVerdict:
         problem = not other.is_right and problem
     if not problem:
         return passed(f"{what} is answered")
+    if problem.startswith(_WRONG) and penalties.spoil(session, answer, lambda now: now.is_right):
+        return failed(f"the reply to {what} {problem}", penalties.CAUSE, answer.exchange)
     heard = set(symptoms.words(answer.text)[:-1])
     if problem.startswith(_WRONG) and heard and heard <= set(symptoms.words(prompts.filler(100))):
         cause = "The prompt seems to be cut off without an error, or the model loses its end."

@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 
 from tritongen.formats.baseline import Counted, Observed, Recorded
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import counts, tokens
+from tritongen.smoke.analysis import agreement, counts, tokens
 from tritongen.smoke.clips import Clip
+from tritongen.smoke.probes import baseline_endings
 from tritongen.smoke.probes.cases import LoadedCase
 from tritongen.smoke.prompts import ProbePrompt, Question
-from tritongen.smoke.session import Answer, Session
+from tritongen.smoke.session import Session
 from tritongen.smoke.verdicts import ProbeVerdict, passed
 
 _FEWEST_PASSAGES = 6
@@ -67,7 +68,7 @@ def record(every: Sequence[LoadedCase], into: Recording, session: Session) -> Pr
         texts = (session.script.task + text for text in prompts.VARIED)
         work += [partial(_varied, session, ProbePrompt(t, prompts.VARIED_TOKENS)) for t in texts]
     entries = list(filter(None, with_progress(session, "save-baseline", lambda job: job(), work)))
-    if session.script.continues:
+    if not session.has_encoder:
         entries += _after_a_long_text(session, entries[-len(prompts.VARIED) :])
     into.models[session.model.name] = entries
     into.observed[session.model.name] = _observed(session)
@@ -77,10 +78,6 @@ def record(every: Sequence[LoadedCase], into: Recording, session: Session) -> Pr
     )
 
 
-def as_message(session: Session, prompt: ProbePrompt) -> Answer:
-    return session.try_ask(prompt, messages=[{"role": "user", "content": prompt.text}])
-
-
 def _observed(session: Session) -> Observed:
     if session.model.kind == "speech":
         return Observed(protocol=session.client.protocol)
@@ -88,38 +85,29 @@ def _observed(session: Session) -> Observed:
     counted = [
         Counted(prompt=p, tokens=n[0]) for p, n in zip(counts.PROMPTS, found, strict=True) if n
     ]
-    brief = prompts.BRIEF if session.model.takes("messages") else ()
-    endings = [
-        Recorded(
-            prompt=a.prompt.text,
-            max_tokens=a.prompt.max_tokens,
-            text=a.text,
-            ended=_ended(session, a),
-        )
-        for a in session.overlap(partial(as_message, session), brief)
-        if not a.exchange.failure
-    ]
-    return Observed(protocol=session.client.protocol, counts=counted, endings=endings)
-
-
-def _ended(session: Session, answer: Answer) -> bool:
-    if "finish_reason" in session.model.outputs:
-        return answer.has_ended
-    longer = replace(answer.prompt, max_tokens=answer.prompt.max_tokens + 2)
-    return as_message(session, longer).text == answer.text
+    return Observed(
+        protocol=session.client.protocol,
+        counts=counted,
+        endings=baseline_endings.record(session, as_messages=True),
+        plain_endings=baseline_endings.record(session, as_messages=False),
+        first_log_probs=agreement.first_log_probs(session, prompts.TWO_WORDS),
+    )
 
 
 def _after_a_long_text(session: Session, varied: Sequence[Recorded]) -> list[Recorded]:
     """The text is the model's own, cut to fit. One at a time, so that its KV blocks are reused."""
     passages = [f"{entry.prompt}{entry.text}\n\n" for entry in varied]
+    texts = (
+        prompts.AFTER_A_LONG_TEXT if session.script.continues else prompts.ASKED_AFTER_A_LONG_TEXT
+    )
+    asked = [ProbePrompt(text, prompts.LONG_TOKENS) for text in texts]
     while len(passages) >= _FEWEST_PASSAGES:
         text = "".join(passages)
         fits = ProbePrompt(text, 2 * prompts.LONG_TOKENS)
         if not session.try_ask(fits, timeout_factor=2).refused_as_too_long:
-            asked = (
-                ProbePrompt(text + end, prompts.LONG_TOKENS) for end in prompts.AFTER_A_LONG_TEXT
-            )
-            return [_varied(session, prompt, "position") for prompt in asked]
+            entries = [_varied(session, replace(p, text=text + p.text), "position") for p in asked]
+            # Replies that start alike would share a near tie, and count it several times.
+            return list({tuple(entry.text.split()[:2]): entry for entry in entries}.values())
         del passages[len(passages) // 2 :]
     return []
 
@@ -146,9 +134,10 @@ def _varied(session: Session, prompt: ProbePrompt, judged_by: str = "agreement")
     answer = session.ask(prompt, return_log_probs=True)
     shown = answer.exchange.values("output_log_probs")
     log_probs = [token.log_prob for token in tokens.paired([0] * len(shown), shown)]
-    return _entry(
-        session, prompt, None, text=answer.text, log_probs=log_probs, judged_by=[judged_by]
-    )
+    fields = {"text": answer.text, "log_probs": log_probs, "judged_by": [judged_by]}
+    if texts := answer.exchange.values("token_texts"):
+        fields["token_texts"] = list(map(str, texts))
+    return _entry(session, prompt, None, **fields)
 
 
 def _generated(

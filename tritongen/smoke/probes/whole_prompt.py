@@ -8,7 +8,7 @@ import contextlib
 from typing import Any
 
 from tritongen.smoke import prompts
-from tritongen.smoke.analysis import copying, steps, symptoms, tokens
+from tritongen.smoke.analysis import copying, penalties, steps, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
 from tritongen.smoke.probes import lengths
 from tritongen.smoke.prompts import ProbePrompt
@@ -150,12 +150,15 @@ def _long_prompt(session: Session) -> ProbeVerdict | None:
         if not session.ask(_with_passwords(_SHORT_TOKENS, place)).is_right:
             return skipped("the model does not recall a word even from a short prompt")
         message = f"the {place} of a prompt of about {size} tokens is not recalled"
-        cause = _where_it_is_lost(session, answer.prompt)
+        cause = _where_it_is_lost(session, answer)
         return failed(f"{message}: {quoted(answer.text)}", cause, answer.exchange)
     return passed(f"a prompt of about {size} tokens arrives from its first word to its last")
 
 
-def _where_it_is_lost(session: Session, prompt: ProbePrompt) -> str:
+def _where_it_is_lost(session: Session, answer: Answer) -> str:
+    if penalties.spoil(session, answer, lambda now: now.is_right):
+        return penalties.CAUSE
+    prompt = answer.prompt
     words = len(prompt.text.split())
     cut = f"{words} words become fewer tokens, so preprocessing or a gateway cuts them."
     missed = f"Given all its tokens, the engine misses it too. {lengths.LONG_CONTEXT}"
