@@ -235,10 +235,6 @@ AFTER_A_LONG_TEXT = (
     "A good night's sleep depends on",
     "The first paragraph above tells of",
 )
-ASKED_AFTER_A_LONG_TEXT = tuple(
-    f"Now for another subject. Write one sentence about {topic}."
-    for topic in ("bees", "Egypt", "chess", "volcanoes", "coffee", "owls", "Mars", "violins")
-)
 # A chat model answers each in a sentence, and ends. Baselines record that.
 BRIEF = tuple(
     ProbePrompt(f"{question} Answer in one short sentence.", 48)
@@ -261,5 +257,6 @@ BRIEF = tuple(
         "Can penguins fly?",
     )
 )
+ASKED_AFTER_A_LONG_TEXT = tuple(f"Question: {prompt.text}" for prompt in BRIEF)
 # So short that position plays next to no part in what follows them.
 TWO_WORDS = tuple(" ".join(text.split()[:2]) for text in VARIED)

@@ -19,7 +19,10 @@ _SAMPLER = (
     "Log-probs hardly change, so the model computes the same, and other tokens are chosen. Suspect "
     "the sampler's defaults: a logit bias, a penalty, or a temperature of 0 that is not greedy."
 )
-_WEIGHTS = "Suspect the weights: their quantisation or calibration, or another checkpoint."
+_WEIGHTS = (
+    "Suspect the weights: their quantisation or calibration, or another checkpoint. A quantised KV "
+    "cache can look the same."
+)
 # After two words the next token is uncertain, so damaged weights move its log-prob about 1.5 times
 # as far as a usual one. A wrong RoPE setting moves it less than a usual one.
 _TIMES_AT_FIRST = 1.2
@@ -30,7 +33,7 @@ _NOT_AT_FIRST = (
 _UNCHECKED = {
     "token counts": "the tokenizer",
     "penalties": "a default penalty",
-    "position": "the RoPE settings or a quantised KV cache",
+    "position": "the RoPE settings",
 }
 
 
@@ -59,15 +62,16 @@ def cause(session: Session, evidence: Evidence) -> str:
     usual = short.log_prob_change if short else None
     if short and usual is not None and 1 - short.share > _DISAGREEMENT_A_NAT * usual:
         return _SAMPLER
-    later = max(usual or 0, (long and long.log_prob_change) or 0)
+    far = long.log_prob_change if long else None
+    later = max(usual or 0, far or 0)
     if later and (first := agreement.first_log_prob_change(session, evidence.first_log_probs)):
         if first < later:
             return f"{_NOT_AT_FIRST.format(first, later)} {lengths.CHECK_POSITIONS}"
-        checked += ["position"] * (first > _TIMES_AT_FIRST * later)
+        checked += ["position"] * bool(far and first > _TIMES_AT_FIRST * later)
     lines = [f"These were checked, and do not explain it: {', '.join(checked)}."] * bool(checked)
     lines.append(_WEIGHTS)
     if others := [suspect for name, suspect in _UNCHECKED.items() if name not in checked]:
-        lines.append(f"This run cannot rule out {', or '.join(others)}.")
+        lines.append(f"This run cannot rule out {' or '.join(others)}.")
     return " ".join(lines)
 
 
