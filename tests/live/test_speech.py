@@ -18,6 +18,7 @@ from openai.types.audio import TranscriptionSegment
 from tests.support.engines import write_whisper
 from tests.support.triton import WHISPER, generate, infer, rendered, row, serving
 from tritongen.runtime.speech.features import log_mel
+from tritongen.runtime.speech.windows import Window
 from tritongen.smoke.analysis.transcripts import error_rate
 from tritongen.smoke.clips import bundled
 
@@ -69,17 +70,18 @@ def test_features_match_transformers(n_mels, samples):
     assert np.abs(log_mel(audio, n_mels).T - theirs).max() < 1e-3
 
 
-def test_short_clips_give_the_words_of_transformers_greedy_decoding(server):
+def test_short_clips_give_the_text_of_transformers_greedy_decoding(server):
     processor = transformers.AutoProcessor.from_pretrained(WHISPER)
     weights = transformers.AutoModelForSpeechSeq2Seq.from_pretrained(WHISPER, dtype=torch.float32)
     for clip in CLIPS.values():
-        features = processor(clip.samples, sampling_rate=16000, return_tensors="pt").input_features
+        # Quiet passages are amplified first, which can move a comma.
+        heard = Window(0, clip.samples).levelled().samples
+        features = processor(heard, sampling_rate=16000, return_tensors="pt").input_features
         tokens = weights.generate(features, do_sample=False, num_beams=1)[0]
         expected = processor.decode(tokens, skip_special_tokens=True).strip()
         for model, fields in (("ensemble", {}), ("whisper_bls", {"language": "en"})):
             answer = generate(server, model, audio=file_of(clip.samples), **fields)
-            # Quiet passages are amplified first, which can move a comma.
-            assert error_rate(expected, answer["text_output"]) == 0
+            assert answer["text_output"].strip() == expected
             assert answer["finish_reason"] == "stop"
 
 

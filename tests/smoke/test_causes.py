@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.smoke import proxies
+from tests.smoke import hooks, proxies
 from tests.smoke.fault_server import told
 from tests.smoke.faults import OPENAI
 from tests.support.triton import LLAMA
@@ -178,3 +178,13 @@ def test_a_guess_gives_way_to_what_another_probe_shows(fault_server, openai_base
     assert cause.startswith("The probe baseline shows another chat template")
     assert records["baseline (chat)"]["cause"].startswith("The chat template differs")
     assert records["known-answers"]["status"] == "pass"
+
+
+@pytest.mark.parametrize(("instead", "status"), [("€", "skip"), ("", "fail")])
+def test_a_stream_with_other_whole_characters_has_not_split_any(fault_server, instead, status):
+    gateway = hooks.editing_replies(
+        lambda text: re.sub("[🦊猫]", instead, text), when=lambda body: body.get("stream")
+    )
+    with proxies.gateway(fault_server.server.http, **gateway) as url:
+        record = fault_server.smoke(MODEL, url=url, only=["stream-characters"])["stream-characters"]
+    assert record["status"] == status

@@ -28,8 +28,8 @@ _OTHER_WORDS = "Suspect the quantisation, other weights, or other audio features
 def compare(
     every: Sequence[LoadedCase], baseline: Baseline, least: float | None, session: Session
 ) -> ProbeVerdict:
-    """Fails on other token counts or endings than those of `--baseline`, and on low agreement with
-    its replies."""
+    """Fails on other token counts or endings than those of `--baseline`, on low agreement with its
+    replies, and on a default penalty that leads away from them."""
     if (name := _matching_model(baseline, session)) is None:
         return skipped(f"the baseline has no {session.model.kind} model that is asked in this way")
     entries = baseline.models[name]

@@ -123,7 +123,8 @@ def template(session: Session) -> ProbeVerdict:
 
 def naive_client(session: Session) -> ProbeVerdict:
     """Fails on an error for a request with no optional field. Warns of a blank after a bare
-    question, and of trouble with only `temperature` or with no `max_tokens`."""
+    question, and of trouble with only `temperature` or with no `max_tokens`, such as a chat reply
+    that is then cut below 132 tokens."""
     # T5 and BART are no models to put a question to.
     texts = [session.script.knowledge[0].text] if session.has_encoder else _QUESTIONS
     asked = [ProbePrompt(text, _ROOM, as_typed=True) for text in texts]

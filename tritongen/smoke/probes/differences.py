@@ -11,7 +11,7 @@ from tritongen.smoke.probes import lengths
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.session import Answer, Session
 
-_TRIALS, _ENOUGH = 8, 3
+_WORST, _REPETITIVE, _ENOUGH = 8, 4, 3
 _TIMES_WORSE, _LEAST_GROWTH = 1.5, 0.05
 # Damage to the model costs 1 to 1.7 points of agreement for each 0.01 of log-prob.
 _DISAGREEMENT_A_NAT = 3
@@ -79,10 +79,9 @@ def spoilt_by_penalty(session: Session, evidence: Evidence) -> list[Exchange]:
     """The replies that prove a default penalty."""
     differed = {t.prompt: t.differed for t in evidence.short.tallies} if evidence.short else {}
 
-    def promise(entry: Recorded) -> tuple[int, int]:
-        """Those that disagreed most are tried, and then those that repeat most words."""
+    def repeats(entry: Recorded) -> int:
         words = f"{entry.prompt} {entry.text}".split()
-        return differed.get(entry.prompt or "", 0), len(words) - len(set(words))
+        return len(words) - len(set(words))
 
     def spoilt(entry: Recorded) -> Exchange | None:
         def agreed(answer: Answer) -> int:
@@ -97,9 +96,10 @@ def spoilt_by_penalty(session: Session, evidence: Evidence) -> list[Exchange]:
         return before.exchange if is_spoilt else None
 
     def find() -> list[Exchange]:
-        short = (entry for entry in evidence.entries if "position" not in entry.judged_by)
-        candidates = sorted(short, key=promise)
-        found = list(filter(None, session.overlap(spoilt, candidates[-_TRIALS:])))
+        # A fixed penalty shows at near ties, and one that grows shows where words repeat.
+        short = sorted((e for e in evidence.entries if "position" not in e.judged_by), key=repeats)
+        others = sorted(short[:-_REPETITIVE], key=lambda e: differed.get(e.prompt or "", 0))
+        found = list(filter(None, session.overlap(spoilt, short[-_REPETITIVE:] + others[-_WORST:])))
         return found if len(found) >= _ENOUGH else []
 
     return session.memo.once("penalty", find) if penalties.can_be_switched_off(session) else []

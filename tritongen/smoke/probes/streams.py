@@ -142,7 +142,8 @@ def stream_characters(session: Session) -> ProbeVerdict:
     # Streamed alone, each half of a cut character is a U+FFFD of its own.
     if wide[0] in joined and not re.search(f"{REPLACEMENT}[^{REPLACEMENT}]", joined):
         return passed(f"{quoted(joined.rstrip(REPLACEMENT))} arrives whole")
-    if REPLACEMENT not in joined and symptoms.words(joined) != symptoms.words(_ascii(plain.text)):
+    is_dropped = joined.isascii() and symptoms.words(joined) == symptoms.words(_ascii(plain.text))
+    if REPLACEMENT not in joined and not is_dropped:
         return skipped("the stream took another turn than the plain reply")
 
     message = f"the stream splits characters: {quoted(joined)}, not {quoted(plain.text)}"
