@@ -142,8 +142,10 @@ def stream_characters(session: Session) -> ProbeVerdict:
     # Streamed alone, each half of a cut character is a U+FFFD of its own.
     if wide[0] in joined and not re.search(f"{REPLACEMENT}[^{REPLACEMENT}]", joined):
         return passed(f"{quoted(joined.rstrip(REPLACEMENT))} arrives whole")
-    is_dropped = joined.isascii() and symptoms.words(joined) == symptoms.words(_ascii(plain.text))
-    if REPLACEMENT not in joined and not is_dropped:
+    uncut = joined.rstrip(REPLACEMENT)
+    is_same = symptoms.words(uncut) == symptoms.words(_ascii(plain.text))
+    # A stream that holds other characters, and holds them whole, splits none.
+    if REPLACEMENT not in uncut and not (uncut.isascii() and (is_same or uncut != joined)):
         return skipped("the stream took another turn than the plain reply")
 
     message = f"the stream splits characters: {quoted(joined)}, not {quoted(plain.text)}"
