@@ -71,7 +71,7 @@ FAULTS = {
     "small context": Fault("--ctx-size 512", "context is small", "context", "warn"),
     "low default limit": Fault("--n-predict 64", "default limit", "naive-client", "warn"),
 }
-# Each rounds or batches in its own way, so the healthy runs, which take them in turn, differ.
+# Ways to round and to batch, which the healthy runs take in turn.
 HEALTHY = (
     ("Q8_0", ""),
     ("Q8_0", "--flash-attn off"),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tritongen.smoke import prompts
 from tritongen.smoke.analysis import blanks, causes, counts, symptoms, tokens
 from tritongen.smoke.excerpts import quoted
-from tritongen.smoke.probes import controls, ending, lengths, streams
+from tritongen.smoke.probes import controls, ending, lengths, streams, whole_reply
 from tritongen.smoke.prompts import ProbePrompt
 from tritongen.smoke.servers import LLAMA_CPP, TRITON, on
 from tritongen.smoke.session import Answer, Session
@@ -24,7 +24,9 @@ _NO_TEMPLATE = (
     "Nothing applies the model's chat template, so clients such as LiteLLM and LangChain get "
     "nothing. Send messages to /v1/chat/completions."
 ) + on(TRITON, "send `messages`, or render with --set wrap_text_input=true.")
-_COUNT = ProbePrompt("Continue this count up to 99, and say nothing else: 1, 2, 3, 4, 5, 6,", 132)
+_COUNT = ProbePrompt(
+    "Continue this count up to 99, and say nothing else: 1, 2, 3, 4, 5, 6,", whole_reply.LONG_TOKENS
+)
 _LOW_DEFAULT = (
     "The server's default limit is this low, and many clients send none. Raise it, or send "
     "max_tokens."

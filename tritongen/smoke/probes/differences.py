@@ -13,7 +13,7 @@ from tritongen.smoke.session import Answer, Session
 
 _WORST, _REPETITIVE, _ENOUGH = 8, 4, 3
 _TIMES_WORSE, _LEAST_GROWTH = 1.5, 0.05
-# Damage to the model costs 1 to 1.7 points of agreement for each 0.01 of log-prob.
+# Damage to the model costs 1 to 2 points of agreement for each 0.01 of log-prob.
 _DISAGREEMENT_A_NAT = 3
 _SAMPLER = (
     "Log-probs hardly change, so the model computes the same, and other tokens are chosen. Suspect "

@@ -81,7 +81,7 @@ def written_out(session: Session, questions: Iterable[ProbePrompt]) -> list[Prob
 
 
 def _until_one_ends(session: Session) -> list[Answer]:
-    """A healthy model may be wordy on one question, so that a single try would pass by chance."""
+    """A healthy model may be wordy on one question, so a single try could skip by chance."""
     answers: list[Answer] = []
     for prompt in written_out(session, prompts.BRIEF[:_TRIES]):
         answers.append(session.try_ask(replace(prompt, max_tokens=_ROOM // 2)))

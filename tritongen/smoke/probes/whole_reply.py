@@ -16,7 +16,7 @@ from tritongen.smoke.session import Answer, Session
 from tritongen.smoke.verdicts import ProbeVerdict, failed, merged, passed
 
 # Past 128 tokens and 500 characters, where limits are commonly set.
-_LONG_TOKENS = 132
+LONG_TOKENS = 132
 _SHORT_TOKENS = 3
 _ROUNDS = 3
 CAPPED = (
@@ -58,7 +58,7 @@ def whole_reply(session: Session) -> ProbeVerdict:
         trials.append(partial(_to_the_limit, session, copied))
     # A chat route has the same cap as the completions route beside it.
     elif session.script.chats and not session.model.same_as:
-        essay = replace(session.script.lengthy[0], max_tokens=_LONG_TOKENS)
+        essay = replace(session.script.lengthy[0], max_tokens=LONG_TOKENS)
         trials.append(lambda: capped(session.try_ask(essay, timeout_factor=2)))
     trials += [partial(_only_cuts, session, full, cut) for cut in cuts]
     verdicts = list(filter(None, session.overlap(lambda trial: trial(), trials)))
@@ -79,21 +79,21 @@ def capped(answer: Answer) -> ProbeVerdict | None:
 
 
 def _to_the_limit(session: Session, short: Answer) -> ProbeVerdict | None:
-    long = session.try_ask(prompts.cycling(_LONG_TOKENS), timeout_factor=2)
+    long = session.try_ask(prompts.cycling(LONG_TOKENS), timeout_factor=2)
     if long.refused_as_too_long:
         return None
     if cap := capped(long):
         return cap
     said, known = long.required().text.split(), long.prompt.continuation.split()
     lacking = short.prompt.max_tokens - len(short.text.split())
-    if lacking and lacking == _LONG_TOKENS - len(said):
+    if lacking and lacking == LONG_TOKENS - len(said):
         message = f"asked for {short.prompt.max_tokens} words of one token each, it gave "
         return failed(message + quoted(short.text), _MISCOUNTED, short.exchange)
     if said == known:
-        return passed(f"a reply runs to its limit of {_LONG_TOKENS} tokens")
+        return passed(f"a reply runs to its limit of {LONG_TOKENS} tokens")
     right = divergence.first_difference(said, known, to_the_end=True) or 0
     # Words of several tokens cannot be counted, and a model that strays has not been cut off.
-    if lacking or right == _LONG_TOKENS or len(said) - right > _SHORT_TOKENS:
+    if lacking or right == LONG_TOKENS or len(said) - right > _SHORT_TOKENS:
         return None
     text = " ".join([long.prompt.text, *known[:right]])
     onward = session.try_ask(replace(long.prompt, text=text, max_tokens=_SHORT_TOKENS))
@@ -102,7 +102,7 @@ def _to_the_limit(session: Session, short: Answer) -> ProbeVerdict | None:
         or session.ask(long.prompt, timeout_factor=2).text != long.text
     ):
         return None
-    message = f"asked for {_LONG_TOKENS} tokens, the reply ends after {right}: {quoted(long.text)}"
+    message = f"asked for {LONG_TOKENS} tokens, the reply ends after {right}: {quoted(long.text)}"
     return failed(
         message, f"It goes on when the reply is fed back. {CAPPED}", long.exchange, onward.exchange
     )
