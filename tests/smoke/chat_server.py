@@ -50,6 +50,8 @@ class Model:
         answer = next(known, "That is a long story, which I cannot tell you today.")
         if self.fault == "ends long replies early" and "one short sentence" not in question:
             answer = answer.partition(", which")[0]
+        if self.fault == "goes wrong after a long text" and len(question) > 1000:
+            answer = "Nothing of the kind."
         if "this count" in question:
             answer = " ".join(f"{number}," for number in range(7, 200))
         if body.get("temperature"):

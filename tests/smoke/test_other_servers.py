@@ -141,6 +141,13 @@ def test_a_baseline_shows_replies_that_agree_and_end_early(baseline):
     assert (record["status"], "taken for the end token" in record["cause"]) == ("fail", True)
 
 
+def test_a_baseline_shows_a_chat_route_that_goes_wrong_after_a_long_text(baseline):
+    server = chat_server(fault="goes wrong after a long text")
+    record = smoke_of(server, baseline=baseline, only=["baseline"])["baseline"]
+    assert (record["status"], record["agreement"], record["long_agreement"]) == ("fail", 1, 0)
+    assert "grows with the length of the prompt" in record["cause"]
+
+
 def test_a_baseline_without_the_newer_parts_is_judged_by_what_it_holds(baseline, tmp_path):
     document = json.loads(baseline.read_text())
     del document["observed"]
